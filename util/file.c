@@ -1,0 +1,203 @@
+/* Reading regular files and replacing files atomically. */
+#include "util/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "util/mem.h"
+
+static bool system_fault(const char *path, struct error *e)
+{
+	int cause = errno;
+	error_set(e, STATUS_CANNOT, "%s: %s", path, strerror(cause));
+	errno = cause;
+	return false;
+}
+
+static bool check_regular(struct file *f, struct error *e)
+{
+	f->size = (uint64_t)f->stat.st_size;
+	if (S_ISREG(f->stat.st_mode))
+		return true;
+	error_set(e, STATUS_CANNOT, "%s: not a regular file", f->path);
+	errno = EINVAL;
+	return false;
+}
+
+bool file_open(struct file *f, const char *path, struct error *e)
+{
+	*f = (struct file){.path = path, .fd = -1};
+	/* Look first: merely opening some devices has effects. */
+	if (stat(path, &f->stat) != 0)
+		return system_fault(path, e);
+	if (!check_regular(f, e))
+		return false;
+	f->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	if (f->fd < 0)
+		return system_fault(path, e);
+	if (fstat(f->fd, &f->stat) == 0 ? check_regular(f, e) : system_fault(path, e))
+		return true;
+	file_close(f);
+	return false;
+}
+
+static bool copy_stream(struct file *f, FILE *from, struct error *e)
+{
+	FILE *copy = tmpfile();
+	if (!copy)
+		return system_fault("temporary file", e);
+	char block[65536];
+	for (size_t n; (n = fread(block, 1, sizeof block, from)) && !ferror(copy);)
+		f->size += fwrite(block, 1, n, copy);
+	bool ok = !ferror(from) && fflush(copy) == 0 && !ferror(copy) &&
+		  fstat(fileno(copy), &f->stat) == 0 && (f->fd = dup(fileno(copy))) >= 0;
+	if (!ok)
+		system_fault(f->path, e);
+	fclose(copy);
+	return ok;
+}
+
+bool file_open_stream(struct file *f, const char *path, struct error *e)
+{
+	*f = (struct file){.path = path, .fd = -1};
+	if (strcmp(path, "-") == 0)
+		return copy_stream(f, stdin, e);
+	if (stat(path, &f->stat) != 0 || !S_ISFIFO(f->stat.st_mode))
+		return file_open(f, path, e);
+
+	/* Opened without waiting, a FIFO that has no writer reads as empty. */
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	FILE *from = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!from)
+		return system_fault(path, e);
+	fcntl(fd, F_SETFL, 0);
+	bool ok = copy_stream(f, from, e);
+	fclose(from);
+	return ok;
+}
+
+void file_close(struct file *f)
+{
+	if (f->fd >= 0)
+		close(f->fd);
+	f->fd = -1;
+}
+
+void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)
+{
+	char cause[1024];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(cause, sizeof cause, format, args);
+	va_end(args);
+	error_set(e, STATUS_MALFORMED, "%s: offset 0x%" PRIx64 ": %s", f->path, offset, cause);
+}
+
+static bool check_extent(const struct file *f, uint64_t offset, uint64_t n, struct error *e)
+{
+	uint64_t left = offset < f->size ? f->size - offset : 0;
+	if (n <= left)
+		return true;
+	return malformed(f, offset, e, "cut short: %" PRIu64 " bytes needed, %" PRIu64 " remain", n,
+			 left);
+}
+
+bool file_read(const struct file *f, uint64_t offset, void *to, size_t n, struct error *e)
+{
+	if (!check_extent(f, offset, n, e))
+		return false;
+	for (size_t done = 0; done < n;) {
+		ssize_t got = pread(f->fd, (char *)to + done, n - done, (off_t)(offset + done));
+		if (got < 0)
+			return system_fault(f->path, e);
+		if (got == 0)
+			return malformed(f, offset + done, e, "the file shrank while being read");
+		done += (size_t)got;
+	}
+	return true;
+}
+
+uint8_t *file_load(const struct file *f, uint64_t offset, uint64_t n, struct error *e)
+{
+	if (!check_extent(f, offset, n, e))
+		return NULL;
+	uint8_t *bytes = mem_resize(NULL, n + 1, 1);
+	bytes[n] = 0;
+	if (file_read(f, offset, bytes, n, e))
+		return bytes;
+	free(bytes);
+	return NULL;
+}
+
+bool outfile_open(struct outfile *o, const char *path, struct error *e)
+{
+	*o = (struct outfile){.stream = stdout, .path = "standard output"};
+	if (!path)
+		return true;
+	o->path = path;
+	struct stat old;
+	bool exists = stat(path, &old) == 0;
+	if (exists && !S_ISREG(old.st_mode)) {
+		o->stream = fopen(path, "we");
+		return o->stream || system_fault(path, e);
+	}
+
+	/* Replace what a symbolic link points to, not the link. */
+	o->target = realpath(path, NULL);
+	if (!o->target)
+		o->target = mem_printf("%s", path);
+	o->temporary = mem_printf("%s.XXXXXX", o->target);
+	int fd = mkostemp(o->temporary, O_CLOEXEC);
+	o->stream = fd < 0 ? NULL : fdopen(fd, "w");
+	if (o->stream)
+		return true;
+	system_fault(path, e);
+	outfile_discard(o);
+	return false;
+}
+
+/* The mode of the file being replaced, or else what creating it would have given. */
+static mode_t final_mode(const char *path)
+{
+	struct stat old;
+	if (stat(path, &old) == 0)
+		return old.st_mode & 0777;
+	mode_t mask = umask(0);
+	umask(mask);
+	return 0666 & ~mask;
+}
+
+bool outfile_commit(struct outfile *o, struct error *e)
+{
+	bool ok = fflush(o->stream) == 0 && !ferror(o->stream);
+	if (ok && o->temporary) {
+		fchmod(fileno(o->stream), final_mode(o->target));
+		ok = fclose(o->stream) == 0 && rename(o->temporary, o->target) == 0;
+		o->stream = NULL;
+	}
+	/* A reader that has gone away, as head does, wanted no more. */
+	if (!ok && errno == EPIPE)
+		ok = true;
+	if (!ok)
+		error_set(e, STATUS_CANNOT, "%s: cannot write: %s", o->path, strerror(errno));
+	if (ok) {
+		free(o->temporary);
+		o->temporary = NULL;
+	}
+	outfile_discard(o);
+	return ok;
+}
+
+void outfile_discard(struct outfile *o)
+{
+	if (o->stream && o->stream != stdout)
+		fclose(o->stream);
+	if (o->temporary)
+		unlink(o->temporary);
+	free(o->temporary);
+	free(o->target);
+	*o = (struct outfile){0};
+}

@@ -1,0 +1,49 @@
+/* Opening and reading files that a stranger may have named, and writing files whole. */
+#ifndef UTIL_FILE_H
+#define UTIL_FILE_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "util/error.h"
+
+/* A regular file, open for reading. Files are read, not mapped, so that one that shrinks is an
+ * error rather than a signal, and so that memory does not grow with their size. */
+struct file {
+	const char *path; /* borrowed */
+	int fd;
+	uint64_t size;
+	struct stat stat;
+};
+
+/* Never opens a FIFO or a device. Fails with STATUS_CANNOT and leaves errno set. */
+bool file_open(struct file *f, const char *path, struct error *e);
+/* For a path that the user typed: "-" and pipes are copied to an unnamed temporary file. */
+bool file_open_stream(struct file *f, const char *path, struct error *e);
+/* Harmless after a failed open. */
+void file_close(struct file *f);
+/* Exactly n bytes. A file that ends sooner is STATUS_MALFORMED. Safe from several threads. */
+bool file_read(const struct file *f, uint64_t offset, void *to, size_t n, struct error *e);
+/* The same into new memory, with a NUL added, after checking n against the size; or NULL. */
+uint8_t *file_load(const struct file *f, uint64_t offset, uint64_t n, struct error *e);
+
+/* Fails with "path: offset 0x40: cause" and STATUS_MALFORMED. */
+#define malformed(...) (file_fault(__VA_ARGS__), error_false())
+void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)
+	__attribute__((format(printf, 4, 5)));
+
+/* Output that replaces its path only once it is complete. */
+struct outfile {
+	FILE *stream;
+	const char *path; /* borrowed */
+	char *target, *temporary;
+};
+
+/* A NULL path is stdout. It, devices and pipes are written directly. */
+bool outfile_open(struct outfile *o, const char *path, struct error *e);
+/* Checks that everything was written, and puts the file in place. Closes o either way. */
+bool outfile_commit(struct outfile *o, struct error *e);
+void outfile_discard(struct outfile *o);
+
+#endif

@@ -1,0 +1,37 @@
+/* A hash map from a pair of numbers to an index, a set of strings, and a sort by number. */
+#ifndef UTIL_MAP_H
+#define UTIL_MAP_H
+
+#include "util/mem.h"
+
+/* A zeroed map is an empty one. The value 0 means "absent". */
+struct map {
+	struct map_entry *entries;
+	size_t n, room;
+};
+
+uint32_t map_get(const struct map *m, uint64_t a, uint64_t b);
+/* Where the key's value is kept: 0 for a new key. Valid until the next map_slot on m. */
+uint32_t *map_slot(struct map *m, uint64_t a, uint64_t b);
+void map_destroy(struct map *m);
+
+/* Equal strings get one pointer, which can then serve as a key. A zeroed set is empty. */
+struct strings {
+	struct map index;
+	VEC(const char *) all;
+	struct arena arena;
+};
+
+const char *strings_add(struct strings *s, const char *text);
+/* The same, as a number: 0, 1, 2, ... in order of first appearance, an index into s->all. */
+uint32_t strings_number(struct strings *s, const char *text);
+void strings_destroy(struct strings *s);
+
+struct keyed {
+	uint64_t key, value;
+};
+
+/* By rising key; equal keys keep their order. Linear time. */
+void sort_keyed(struct keyed *items, size_t n);
+
+#endif

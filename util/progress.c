@@ -1,0 +1,44 @@
+/* The progress line. Its state is global because the terminal is. */
+#include "util/progress.h"
+
+#include <errno.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { FIRST_NS = 500000000, EVERY_NS = 100000000 };
+
+static uint64_t due_ns; /* 0 when off */
+static bool on_screen;
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void progress_enable(void)
+{
+	if (isatty(STDERR_FILENO))
+		due_ns = monotonic_ns() + FIRST_NS;
+}
+
+void progress_show(const char *what, uint64_t done, uint64_t total)
+{
+	if (!due_ns || monotonic_ns() < due_ns)
+		return;
+	due_ns = monotonic_ns() + EVERY_NS;
+	on_screen = true;
+	fprintf(stderr, "\r\033[K%s: %s", program_invocation_short_name, what);
+	if (total)
+		fprintf(stderr, " %.0f%%", 100.0 * (double)done / (double)total);
+}
+
+void progress_clear(void)
+{
+	if (on_screen)
+		fputs("\r\033[K", stderr);
+	on_screen = false;
+}

@@ -1,0 +1,15 @@
+/* A line on stderr that shows how long work is going. */
+#ifndef UTIL_PROGRESS_H
+#define UTIL_PROGRESS_H
+
+#include <stdint.h>
+
+/* Turns the line on if stderr is a terminal. It appears only after half a second. */
+void progress_enable(void);
+/* Cheap enough to call once a block of input. A total of 0 means unknown. */
+void progress_show(const char *what, uint64_t done, uint64_t total);
+void progress_clear(void);
+
+uint64_t monotonic_ns(void);
+
+#endif
