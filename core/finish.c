@@ -1,0 +1,94 @@
+/* The last step of loading: naming the sites, and checking the samples against the CPU used. */
+#include "debug/elffile.h"
+
+/* Stored symbols spare us a module's symbol table, unless some site lies outside them. */
+static void load_namelists(struct profile *p)
+{
+	vec_each (each, p->modules) {
+		struct module *m = *each;
+		if (m->loaded || !m->stored.n)
+			continue;
+		module_find(p, m);
+		if (p->settings->all_symbols)
+			namelist_load(p, m);
+		else
+			namelist_from_stored(m);
+	}
+	for (size_t i = 1; i < p->sites.n; i++) {
+		const struct site *s = &p->sites.at[i];
+		if (s->module->kind == MODULE_FILE && !s->module->loaded &&
+		    !nllookup(s->module, s->addr))
+			namelist_load(p, s->module);
+	}
+}
+
+/* Whether an arc's target is a call of the function that it lies in. */
+static bool is_call(const struct arc *arc, const struct site *to)
+{
+	if (to->module->kind != MODULE_FILE)
+		return true;
+	if (arc->entry_only)
+		return to->nl && to->nl->value == to->addr;
+	return to->module->rules != RULES_CLASSIC ||
+	       (to->nl && to->addr - to->nl->value < to->nl->size);
+}
+
+void profile_finish(struct profile *p)
+{
+	modules_flush(p);
+	load_namelists(p);
+	for (size_t i = 1; i < p->sites.n; i++) {
+		struct site *s = &p->sites.at[i];
+		if (s->module->kind == MODULE_FILE)
+			s->nl = nllookup(s->module, s->addr);
+		else if (s->module->kind == MODULE_NAMED)
+			s->nl = &s->module->nl.at[s->addr];
+	}
+	vec_each (arc, p->arcs)
+		if (!is_call(arc, &p->sites.at[arc->to]))
+			arc->count = 0;
+	if (p->settings->lines)
+		lines_resolve(p);
+}
+
+uint64_t profile_used_ns(const struct profile *p)
+{
+	/* Records of whole runs include their processes' own. */
+	uint64_t sum[2] = {0};
+	bool seen[2] = {false};
+	vec_each (u, p->usage) {
+		const uint64_t *value = u->of.value;
+		if (value[PROF_USER_NS] == PROF_NONE || value[PROF_SYSTEM_NS] == PROF_NONE)
+			continue;
+		bool whole = u->of.pid == PROF_NONE;
+		sum[whole] += value[PROF_USER_NS] + value[PROF_SYSTEM_NS];
+		seen[whole] = true;
+	}
+	return seen[true] ? sum[true] : seen[false] ? sum[false] : PROF_NONE;
+}
+
+uint64_t profile_sampled(const struct profile *p)
+{
+	uint64_t sampled = p->weight;
+	vec_each (t, p->tallies) {
+		const struct site *s = &p->sites.at[p->frames.at[t->stack].site];
+		if (s->module->kind == MODULE_NAMED && !*s->module->path &&
+		    strcmp(s->module->nl.at[s->addr].name, MARKER_UNSAMPLED) == 0)
+			sampled -= t->cost.weight;
+	}
+	return sampled;
+}
+
+void profile_check_coverage(struct profile *p)
+{
+	uint64_t used_ns = profile_used_ns(p);
+	if (used_ns == PROF_NONE || !profile_is_time(p) || (p->flags & PROF_WAS_PAUSED))
+		return;
+	double used = (double)used_ns / 1e9, scale = (double)p->scale;
+	double sampled = (double)profile_sampled(p) / scale;
+	/* A short run misses a few periods by chance. */
+	if (sampled < 0.75 * used - 5 * (double)p->period / scale - 0.01)
+		profile_warn(
+			p, "the samples cover only %.2f s (%.0f%%) of the %.2f s of CPU time used",
+			sampled, 100 * sampled / used, used);
+}

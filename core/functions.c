@@ -1,0 +1,232 @@
+/* Which function each site counts toward: its symbol, unless statics or clones are being folded,
+ * or the module's own row where there is no symbol. */
+#include "core/report.h"
+#include "debug/demangle.h"
+#include "util/text.h"
+
+static bool is_unknown(const struct site *s)
+{
+	return s->module->kind == MODULE_ANONYMOUS ||
+	       (s->module->kind == MODULE_NAMED && !*s->module->path &&
+		strcmp(s->nl->name, MARKER_UNKNOWN) == 0);
+}
+
+static bool is_folded_static(const struct profile *p, const struct nl *nl)
+{
+	return p->settings->statics == STATICS_FOLDED && nl && (nl->flags & PROF_SYMBOL_LOCAL);
+}
+
+static const char *gap_name(struct report *r, const struct module *m)
+{
+	if (m->gap_name)
+		return m->gap_name;
+	const char *name = base_name(m->path);
+	if (name[0] == '[' && ends_with(name, "]"))
+		return arena_printf(&r->arena, "<%.*s>", (int)strlen(name) - 2, name + 1);
+	return arena_printf(&r->arena, "<%s>", name);
+}
+
+/* A module's slots: first its gap, then each symbol. */
+struct slots {
+	uint32_t *function; /* 1 + index into report.functions; at first, 1 for "wanted" */
+	uint32_t *owner;    /* under -l, the slot that takes each slot's time */
+};
+
+/* As in Solaris prof, a static's time falls to the global function before it. */
+static uint32_t *static_owners(const struct profile *p, const struct module *m)
+{
+	uint32_t *owner = mem_zero(m->nl.n + 1, sizeof *owner), global = 0;
+	for (uint32_t i = 1; i <= m->nl.n; i++) {
+		const struct nl *nl = &m->nl.at[i - 1];
+		owner[i] = is_folded_static(p, nl) ? global : i;
+		if (!(nl->flags & (PROF_SYMBOL_LOCAL | PROF_SYMBOL_PLT)))
+			global = i;
+	}
+	return owner;
+}
+
+static uint32_t *site_slot(const struct profile *p, struct slots *all, const struct site *s)
+{
+	const struct module *m = s->module;
+	struct slots *slots = &all[m->id];
+	if (!slots->function)
+		slots->function = mem_zero(m->nl.n + 1, sizeof *slots->function);
+	size_t slot = s->nl ? (size_t)(s->nl - m->nl.at) + 1 : 0;
+	if (is_folded_static(p, s->nl)) {
+		if (!slots->owner)
+			slots->owner = static_owners(p, m);
+		slot = slots->owner[slot];
+	}
+	return &slots->function[slot];
+}
+
+static uint32_t add_function(struct report *r, const struct module *m, const struct nl *nl,
+			     const char *name)
+{
+	uint32_t index = (uint32_t)r->functions.n;
+	vec_push(r->functions, (struct profrec){name, m, nl, .function = index});
+	return index;
+}
+
+static void number_functions(struct builder *b, const struct module *m, uint32_t *slots)
+{
+	struct report *r = b->report;
+	bool all = (b->view->zeros || m->rules == RULES_OLD) && m->kind == MODULE_FILE;
+	for (size_t i = 0; (slots || all) && i < m->nl.n; i++) {
+		const struct nl *nl = &m->nl.at[i];
+		bool wanted = slots && slots[i + 1];
+		if (!wanted &&
+		    (!all || is_folded_static(b->profile, nl) || nl->flags & PROF_SYMBOL_PLT))
+			continue;
+		uint32_t index = add_function(r, m, nl, nl->name);
+		if (wanted)
+			slots[i + 1] = index + 1;
+	}
+	if (slots && slots[0])
+		slots[0] = add_function(r, m, NULL, gap_name(r, m)) + 1;
+}
+
+static void assign_sites(struct builder *b)
+{
+	const struct profile *p = b->profile;
+	struct slots *all = mem_zero(p->modules.n + 1, sizeof *all);
+	const struct module *nowhere = NULL;
+	for (const struct site *s = p->sites.at + 1; s < p->sites.at + p->sites.n; s++) {
+		if (is_unknown(s))
+			nowhere = s->module;
+		else
+			*site_slot(p, all, s) = 1;
+	}
+	vec_each (m, p->modules)
+		number_functions(b, *m, all[(*m)->id].function);
+	uint32_t unknown = nowhere ? add_function(b->report, nowhere, NULL, MARKER_UNKNOWN) : 0;
+
+	b->function_of[0] = NO_FUNCTION;
+	for (size_t i = 1; i < p->sites.n; i++) {
+		const struct site *s = &p->sites.at[i];
+		b->function_of[i] = is_unknown(s) ? unknown : *site_slot(p, all, s) - 1;
+	}
+	for (size_t i = 0; i <= p->modules.n; i++) {
+		free(all[i].function);
+		free(all[i].owner);
+	}
+	free(all);
+}
+
+/* ---- Clones ---- */
+
+static enum clone site_clone(const struct profile *p, site_id site)
+{
+	const struct site *s = &p->sites.at[site];
+	enum clone kind = CLONE_NONE;
+	if (s->nl && s->module->kind == MODULE_FILE)
+		clone_stem(s->nl->name, &kind);
+	return kind;
+}
+
+/* A clone's parent has its stem, and is a static of the same source file, or else global. */
+static uint32_t *find_parents(struct report *r)
+{
+	uint32_t *parent = mem_zero(r->functions.n, sizeof *parent);
+	struct strings names = {0};
+	struct map families = {0};
+	for (int clones = 0; clones < 2; clones++) {
+		vec_each (f, r->functions) {
+			enum clone kind = CLONE_NONE;
+			bool symbol = f->nl && f->module->kind == MODULE_FILE;
+			size_t length = symbol ? clone_stem(f->name, &kind) : 0;
+			if ((kind != CLONE_NONE) != clones)
+				continue;
+			parent[f->function] = f->function;
+			if (!symbol)
+				continue;
+			const char *stem =
+				clones ? arena_text(&r->arena, f->name, length) : f->name;
+			uint64_t family =
+				(uint64_t)f->module->id << 32 | strings_number(&names, stem);
+			uint64_t source = strings_number(&names, f->nl->source) + 1;
+			bool global = !(f->nl->flags & PROF_SYMBOL_LOCAL);
+			if (global || (clones && !map_get(&families, family, source) &&
+				       map_get(&families, family, 0)))
+				source = 0;
+			uint32_t *head = map_slot(&families, family, source);
+			if (*head && clones)
+				parent[f->function] = *head - 1;
+			else
+				*head = f->function + 1;
+			f->name = stem;
+		}
+	}
+	map_destroy(&families);
+	strings_destroy(&names);
+	return parent;
+}
+
+/* A head reaches its part by a call, or by a jump, which looks like a second call from the head's
+ * caller. Only the calls of a part whose head was inlined elsewhere are calls of the function. */
+static void discount_inner_calls(struct builder *b)
+{
+	const struct profile *p = b->profile;
+	struct map enters_head = {0};
+	vec_each (arc, p->arcs)
+		if (site_clone(p, arc->to) < CLONE_PART)
+			*map_slot(&enters_head, arc->from, b->function_of[arc->to]) = 1;
+	for (size_t i = 0; i < p->arcs.n; i++) {
+		const struct arc *arc = &p->arcs.at[i];
+		uint32_t callee = b->function_of[arc->to];
+		enum clone kind = site_clone(p, arc->to);
+		bool from_head = b->function_of[arc->from] == callee &&
+				 site_clone(p, arc->from) < CLONE_PART;
+		if (kind == CLONE_PIECE ||
+		    (kind == CLONE_PART && (from_head || map_get(&enters_head, arc->from, callee))))
+			b->arc_counts[i] = false;
+	}
+	map_destroy(&enters_head);
+}
+
+static void fold_clones(struct builder *b)
+{
+	struct report *r = b->report;
+	uint32_t *parent = find_parents(r), *moved = mem_zero(r->functions.n, sizeof *moved);
+	uint32_t kept = 0;
+	for (uint32_t i = 0; i < r->functions.n; i++) {
+		if (parent[i] != i)
+			continue;
+		r->functions.at[kept] = r->functions.at[i];
+		moved[i] = r->functions.at[kept].function = kept;
+		kept++;
+	}
+	r->functions.n = kept;
+	for (size_t i = 1; i < b->profile->sites.n; i++)
+		b->function_of[i] = moved[parent[b->function_of[i]]];
+	free(moved);
+	free(parent);
+	discount_inner_calls(b);
+}
+
+void collect_functions(struct builder *b)
+{
+	const struct profile *p = b->profile;
+	struct report *r = b->report;
+	b->function_of = mem_zero(p->sites.n, sizeof *b->function_of);
+	b->arc_counts = mem_zero(p->arcs.n, sizeof *b->arc_counts);
+	assign_sites(b);
+	for (size_t i = 0; i < p->arcs.n; i++)
+		b->arc_counts[i] = p->arcs.at[i].count &&
+				   !is_folded_static(p, p->sites.at[p->arcs.at[i].to].nl);
+	if (b->view->fold_clones)
+		fold_clones(b);
+	if (b->view->demangle)
+		vec_each (f, r->functions)
+			f->name = demangle(&r->arena, f->name, p->rules != RULES_NATIVE);
+}
+
+bool function_is(struct report *r, const struct profrec *function, const char *word)
+{
+	if (strcmp(function->name, word) == 0 ||
+	    (function->nl && !strcmp(function->nl->name, word)))
+		return true;
+	const char *name = demangle(&r->arena, function->name, false);
+	size_t length = strlen(word);
+	return starts_with(name, word) && (name[length] == '\0' || name[length] == '(');
+}

@@ -1,0 +1,93 @@
+/* Histograms and counters, for formats that give ranges of addresses rather than samples. */
+#include "core/histogram.h"
+
+static void charge(struct profile *p, struct module *m, uint64_t addr, struct cost cost)
+{
+	if (cost.weight)
+		profile_add(p, profile_push(p, 0, profile_module_site(p, m, addr)), 0, cost);
+}
+
+static uint64_t portion(uint64_t whole, uint64_t part, uint64_t of)
+{
+	return part == of ? whole : (uint64_t)((long double)whole * part / of + 0.5L);
+}
+
+void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64_t high,
+		       struct cost cost)
+{
+	namelist_load(p, m);
+	if (high <= low) {
+		charge(p, m, low, cost);
+		return;
+	}
+	/* Each share is a difference of running totals, so that the shares add up exactly. */
+	struct cost given = {0};
+	size_t next = locate(m->values, m->nl.n, low + 1);
+	for (uint64_t start = low; start < high; next++) {
+		uint64_t end = next < m->nl.n ? MIN(m->values[next], high) : high;
+		struct cost so_far = {portion(cost.weight, end - low, high - low),
+				      .samples = portion(cost.samples, end - low, high - low)};
+		charge(p, m, start,
+		       (struct cost){so_far.weight - given.weight,
+				     .samples = so_far.samples - given.samples});
+		given = so_far;
+		start = end;
+	}
+}
+
+/* ---- Old-style Solaris files, whose arithmetic is fixed to the bit ---- */
+
+/* The ticks below link-time addr, times OLD_TICK. sums[i] is the sum of the buckets before i. */
+static uint64_t ticks_below(const struct old_style *old, const uint64_t *sums, size_t n,
+			    uint64_t addr)
+{
+	uint64_t offset = addr - old->low;
+	uint64_t i = MIN(offset * old->scale / OLD_TICK, n - 1);
+	uint64_t share = MIN(OLD_TICK, (offset - OLD_TICK * i / old->scale) * old->scale);
+	return sums[i] * OLD_TICK + (sums[i + 1] - sums[i]) * share;
+}
+
+void old_add_histogram(struct profile *p, struct module *m, const uint64_t *sums, size_t n)
+{
+	uint64_t left = sums[n] * OLD_TICK;
+	for (size_t i = 0; i < m->nl.n && p->old.scale; i++) {
+		uint64_t start = m->values[i],
+			 end = i + 1 < m->nl.n ? m->values[i + 1] : p->old.high;
+		uint64_t weight =
+			ticks_below(&p->old, sums, n, end) - ticks_below(&p->old, sums, n, start);
+		charge(p, m, start, (struct cost){weight, .samples = weight / OLD_TICK});
+		left -= weight;
+	}
+	if (left)
+		profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
+			    (struct cost){left, .samples = left / OLD_TICK});
+}
+
+/* Whether a counter at pc lies in one of the synonyms that end just before nl[after]. */
+static bool holds_counter(const struct module *m, size_t after, uint64_t pc)
+{
+	uint64_t value = m->values[after - 1];
+	if (m->nl.at[after - 1].size == 0)
+		return true;
+	for (; after && m->values[after - 1] == value; after--)
+		if (pc - value <= m->nl.at[after - 1].size)
+			return true;
+	return false;
+}
+
+void old_add_counters(struct profile *p, struct module *m, struct keyed *counters, size_t n)
+{
+	sort_keyed(counters, n);
+	size_t counted = 0;
+	for (const struct keyed *c = counters; c < counters + n; c++) {
+		/* Only a symbol's lowest counter is its own: the others are MARKs. */
+		size_t after = locate(m->values, m->nl.n, c->key);
+		if (after == counted)
+			continue;
+		counted = after;
+		if (holds_counter(m, after, c->key))
+			profile_add_arc(p, (struct arc){.to = profile_module_site(
+								p, m, m->values[after - 1]),
+							.count = c->value});
+	}
+}

@@ -1,0 +1,85 @@
+/* Solaris's rules for the entries of a module list, as libraries come, go and come back. */
+#include "debug/elffile.h"
+#include "read/versioned.h"
+#include "util/text.h"
+
+/* Unmaps, whole, m and every library that overlaps [start, end). */
+static void displace(struct profile *p, struct space *s, const struct module *m, uint64_t start,
+		     uint64_t end)
+{
+	size_t kept = 0;
+	vec_each (map, s->mappings) {
+		bool overlaps = map->start < end && start < map->end;
+		if (map->module != m && (!overlaps || map->module == p->program))
+			s->mappings.at[kept++] = *map;
+	}
+	p->mappings -= s->mappings.n - kept;
+	s->mappings.n = kept;
+}
+
+static void activate(struct profile *p, struct space *s, struct module *m, uint64_t start,
+		     uint64_t end)
+{
+	displace(p, s, m, start, end);
+	if (m)
+		space_map(p, s, (struct mapping){start, end, m->layout.origin, true, m});
+}
+
+bool modlist_start(struct profile *p, struct space *s)
+{
+	struct module *m = profile_open_program(p);
+	if (!m)
+		return false;
+	bool has_table = namelist_load(p, m);
+	if (p->rules == RULES_CLASSIC && !has_table)
+		return fail(p->error, STATUS_BAD_PROGRAM,
+			    "%s: no symbol table: it is stripped or damaged", m->path);
+	if (p->rules == RULES_CLASSIC && !m->nl.n)
+		return fail(p->error, STATUS_MALFORMED, "%s: no function symbols%s", m->path,
+			    p->settings->statics == STATICS_SHOWN ? "" : " (try -g)");
+	activate(p, s, m, m->layout.origin, m->end_symbol ? m->end_symbol : m->layout.end);
+	return true;
+}
+
+static bool same_file(const char *a, const char *b)
+{
+	struct stat sa, sb;
+	return stat(a, &sa) == 0 && stat(b, &sb) == 0 && sa.st_dev == sb.st_dev &&
+	       sa.st_ino == sb.st_ino;
+}
+
+static bool overlaps_program(const struct profile *p, const struct space *s, uint64_t start,
+			     uint64_t end)
+{
+	vec_each (map, s->mappings)
+		if (map->module == p->program)
+			return map->start < end && start < map->end;
+	return false;
+}
+
+void modlist_apply(struct profile *p, struct space *s, const struct file *profile_file,
+		   const char *path, uint64_t start, uint64_t end)
+{
+	struct module *program = p->program;
+	bool is_program = same_file(path, program->path);
+	if (program->layout.relocatable &&
+	    (is_program || strcmp(base_name(path), base_name(program->path)) == 0)) {
+		activate(p, s, program, start, end);
+		return;
+	}
+	if (is_program || overlaps_program(p, s, start, end))
+		return;
+
+	struct module *m = module_get(p, path, NULL);
+	bool known = m->sought;
+	if (module_find(p, m) && !m->layout.relocatable)
+		return;
+	namelist_load(p, m);
+	if (m->file && !m->nl.n && !known)
+		profile_warn(p, "%s: no function symbols; its functions cannot be named", path);
+	const struct timespec *written = &profile_file->stat.st_mtim;
+	if (m->nl.n && !known &&
+	    m->layout.identity.mtime_ns / NS_PER_SECOND > (uint64_t)written->tv_sec)
+		profile_warn(p, "%s: newer than the profile; using it anyway", path);
+	activate(p, s, m->nl.n || p->rules == RULES_NATIVE ? m : NULL, start, end);
+}

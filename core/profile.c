@@ -1,0 +1,312 @@
+/* The profile's tables: sites, stacks, contexts, and the costs and calls charged to them.
+ * Equal things are stored once, so memory follows what ran, not for how long. */
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "profv.h"
+
+enum { MAX_WARNINGS = 50 };
+
+struct profile *profile_create(const struct settings *s, enum rules rules, struct error *e)
+{
+	struct profile *p = mem_zero(1, sizeof *p);
+	p->settings = s;
+	p->rules = rules;
+	p->error = e;
+	strings_add(&p->strings, "");
+	vec_push(p->sites, (struct site){0});
+	vec_push(p->frames, (struct frame){0});
+	vec_push(p->contexts, (struct context){PROF_NONE, PROF_NONE, PROF_NONE, NULL});
+	return p;
+}
+
+void profile_destroy(struct profile *p)
+{
+	if (!p)
+		return;
+	vec_each (m, p->modules)
+		module_destroy(*m);
+	vec_each (s, p->spaces)
+		space_clear(p, *s);
+	void *arrays[] = {p->modules.at,    p->spaces.at,  p->sites.at, p->frames.at,
+			  p->contexts.at,   p->tallies.at, p->arcs.at,  p->usage.at,
+			  p->side_files.at, p->warnings.at};
+	for (size_t i = 0; i < COUNT_OF(arrays); i++)
+		free(arrays[i]);
+	struct map *maps[] = {&p->module_index, &p->site_index,    &p->timed_index, &p->name_index,
+			      &p->frame_index,  &p->context_index, &p->tally_index, &p->arc_index,
+			      &p->stored_index, &p->task_names,    &p->warned};
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		map_destroy(maps[i]);
+	strings_destroy(&p->strings);
+	arena_destroy(&p->arena);
+	free(p);
+}
+
+bool profile_failed(const struct profile *p)
+{
+	return p->error->status != STATUS_OK;
+}
+
+static uint32_t string_number(struct profile *p, const char *s)
+{
+	if (strnlen(s, LIMIT_NAME_BYTES + 1) <= LIMIT_NAME_BYTES)
+		return strings_number(&p->strings, s);
+	error_set(p->error, STATUS_MALFORMED, "a name is longer than the limit of %d bytes",
+		  LIMIT_NAME_BYTES);
+	return 0;
+}
+
+const char *profile_string(struct profile *p, const char *s)
+{
+	uint32_t number = string_number(p, s);
+	return p->strings.all.at[number];
+}
+
+void profile_warn(struct profile *p, const char *format, ...)
+{
+	if (p->warnings.n > MAX_WARNINGS)
+		return;
+	char text[2048] = "further warnings are left out";
+	va_list args;
+	va_start(args, format);
+	if (p->warnings.n < MAX_WARNINGS)
+		vsnprintf(text, sizeof text, format, args);
+	va_end(args);
+	uint32_t *seen = map_slot(&p->warned, string_number(p, text), 0);
+	if (!*seen)
+		vec_push(p->warnings, profile_string(p, text));
+	*seen = 1;
+}
+
+bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
+		     uint64_t period, const char *clock)
+{
+	unit = profile_string(p, unit);
+	clock = clock && *clock ? profile_string(p, clock) : NULL;
+	if (!p->unit) {
+		p->unit = unit;
+		p->scale = scale;
+		p->period = period;
+		p->clock = clock;
+	}
+	if (p->unit != unit || p->scale != scale)
+		return fail(p->error, STATUS_MALFORMED,
+			    "%s: counts 1/%" PRIu64 " %s, so it cannot be added to a profile that "
+			    "counts 1/%" PRIu64 " %s",
+			    path, scale, unit, p->scale, p->unit);
+	if (p->period != period)
+		p->period = 0;
+	if (p->clock != clock)
+		p->clock = "mixed";
+	return true;
+}
+
+bool profile_is_time(const struct profile *p)
+{
+	return strcmp(p->unit, "seconds") == 0;
+}
+
+/* ---- Sites ---- */
+
+static site_id intern_site(struct profile *p, site_id *slot, struct site site)
+{
+	if (!*slot) {
+		*slot = (site_id)p->sites.n;
+		vec_push(p->sites, site);
+	}
+	return *slot;
+}
+
+site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_addr)
+{
+	if (p->settings->live)
+		namelist_load(p, m);
+	return intern_site(p, map_slot(&p->site_index, link_addr, m->id),
+			   (struct site){.module = m, .addr = link_addr});
+}
+
+site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64_t addr)
+{
+	struct module *m = map->module;
+	uint64_t link_addr = mapping_link_address(p, map, addr);
+	if (!m->hit)
+		m->first_bias = addr - link_addr;
+	m->hit = true;
+	return profile_module_site(p, m, link_addr);
+}
+
+uint64_t mapping_link_address(struct profile *p, const struct mapping *map, uint64_t addr)
+{
+	uint64_t offset = addr - map->start + map->offset;
+	const struct layout *l = &map->module->layout;
+	if (map->linked || !module_find(p, map->module))
+		return offset;
+	for (const struct segment *s = l->segments; s < l->segments + l->nsegments; s++)
+		if (offset - s->file_off < s->file_size)
+			return offset - s->file_off + s->addr;
+	return l->end; /* in the file, but in nothing that was linked */
+}
+
+site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, uint64_t time_ns)
+{
+	const struct mapping *map = space_find(s, addr);
+	if (map)
+		return profile_mapped_site(p, map, addr);
+
+	struct module *m = module_intern(p, MODULE_ANONYMOUS, "", s->pid);
+	m->pid = s->pid;
+	site_id untimed = profile_module_site(p, m, addr);
+	if (!time_ns || p->timed_index.n >= LIMIT_TIMED_SITES)
+		return untimed;
+	return intern_site(p, map_slot(&p->timed_index, time_ns, untimed),
+			   (struct site){.module = m, .addr = addr, .time_ns = time_ns});
+}
+
+site_id profile_named_site(struct profile *p, const char *module, const char *name,
+			   const char *file, uint32_t line)
+{
+	struct module *m = module_intern(p, MODULE_NAMED, module, 0);
+	uint32_t *known = map_slot(&p->name_index, string_number(p, name), m->id);
+	if (!*known) {
+		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), "", 0, 0});
+		*known = (uint32_t)m->nl.n;
+	}
+	uint64_t index = *known - 1, file_number = file ? string_number(p, file) : 0;
+	struct site site = {.module = m, .addr = index};
+	if (file_number) {
+		site.file = p->strings.all.at[file_number];
+		site.line = line;
+	}
+	uint64_t position = (uint64_t)site.line << 32 | index;
+	return intern_site(p, map_slot(&p->site_index, position, file_number << 32 | m->id), site);
+}
+
+site_id profile_marker(struct profile *p, const char *name)
+{
+	return profile_named_site(p, "", name, NULL, 0);
+}
+
+/* ---- Stacks and contexts ---- */
+
+stack_id profile_push(struct profile *p, stack_id caller, site_id site)
+{
+	uint32_t depth = p->frames.at[caller].depth + 1;
+	if (depth > LIMIT_STACK_DEPTH) {
+		error_set(p->error, STATUS_MALFORMED,
+			  "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
+		return caller;
+	}
+	stack_id *slot =
+		caller ? map_slot(&p->frame_index, caller, site) : &p->sites.at[site].alone;
+	if (!*slot) {
+		*slot = (stack_id)p->frames.n;
+		vec_push(p->frames, (struct frame){caller, site, depth, 0});
+	}
+	return *slot;
+}
+
+stack_id profile_stack(struct profile *p, const site_id *sites, size_t n)
+{
+	stack_id stack = 0;
+	while (n > 0)
+		stack = profile_push(p, stack, sites[--n]);
+	return stack;
+}
+
+context_id profile_context(struct profile *p, struct context c)
+{
+	uint64_t state = c.state ? string_number(p, c.state) : 0;
+	c.state = state ? p->strings.all.at[state] : NULL;
+	if (c.pid == PROF_NONE && c.tid == PROF_NONE && c.cpu == PROF_NONE && !state)
+		return 0;
+	/* The key has room for 32 bits of each number; wider ones take further attempts. */
+	for (uint64_t key = c.pid << 32 ^ c.tid;; key++) {
+		context_id *slot = map_slot(&p->context_index, key * 0x9E3779B97F4A7C15 + c.pid,
+					    c.cpu << 32 ^ state);
+		if (!*slot) {
+			*slot = (context_id)p->contexts.n;
+			vec_push(p->contexts, c);
+		}
+		const struct context *known = &p->contexts.at[*slot];
+		if (known->pid == c.pid && known->tid == c.tid && known->cpu == c.cpu &&
+		    known->state == c.state)
+			return *slot;
+	}
+}
+
+enum { PROCESS_NAME, THREAD_NAME };
+
+static void name_task(struct profile *p, uint64_t id, int kind, const char *name)
+{
+	if (*name && id != PROF_NONE)
+		*map_slot(&p->task_names, id, (uint64_t)kind) = string_number(p, name);
+}
+
+void profile_name_process(struct profile *p, uint64_t pid, const char *name)
+{
+	name_task(p, pid, PROCESS_NAME, name);
+}
+
+void profile_name_thread(struct profile *p, uint64_t tid, const char *name)
+{
+	name_task(p, tid, THREAD_NAME, name);
+}
+
+const char *profile_process_name(const struct profile *p, uint64_t pid)
+{
+	return p->strings.all.at[map_get(&p->task_names, pid, PROCESS_NAME)];
+}
+
+const char *profile_thread_name(const struct profile *p, uint64_t tid)
+{
+	return p->strings.all.at[map_get(&p->task_names, tid, THREAD_NAME)];
+}
+
+/* ---- Costs and calls ---- */
+
+void cost_add(struct cost *to, const struct cost *more)
+{
+	to->weight += more->weight;
+	to->samples += more->samples;
+	to->instructions += more->instructions;
+	to->loads += more->loads;
+	to->stores += more->stores;
+}
+
+void profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost)
+{
+	if (__builtin_add_overflow(p->weight, cost.weight, &p->weight))
+		error_set(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
+	uint32_t *slot = &p->frames.at[stack].first_tally;
+	if (*slot && p->tallies.at[*slot - 1].context != context)
+		slot = map_slot(&p->tally_index, stack, context);
+	if (!*slot) {
+		vec_push(p->tallies, (struct tally){.stack = stack, .context = context});
+		*slot = (uint32_t)p->tallies.n;
+	}
+	cost_add(&p->tallies.at[*slot - 1].cost, &cost);
+}
+
+size_t profile_add_arc(struct profile *p, struct arc arc)
+{
+	uint32_t *slot = map_slot(&p->arc_index, (uint64_t)arc.from << 32 | arc.to,
+				  (uint64_t)arc.context << 1 | arc.entry_only);
+	if (*slot) {
+		p->arcs.at[*slot - 1].count += arc.count;
+	} else {
+		vec_push(p->arcs, arc);
+		*slot = (uint32_t)p->arcs.n;
+	}
+	return *slot - 1;
+}
+
+void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name)
+{
+	vec_push(p->usage, (struct usage){*usage, profile_string(p, name)});
+}
+
+void profile_add_side_file(struct profile *p, const char *path, uint64_t pid)
+{
+	vec_push(p->side_files, (struct side_file){profile_string(p, path), pid});
+}

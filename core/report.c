@@ -1,0 +1,315 @@
+/* Sums a finished profile into a report: a row for each function, or for each function and value
+ * of the view's grouping. */
+#include "core/report.h"
+
+#include "debug/demangle.h"
+#include "util/text.h"
+
+/* Rows being summed, in one of the report's arrays. */
+struct table {
+	struct builder *builder;
+	enum by by;
+	VEC(struct profrec) rows;
+	struct map index;
+};
+
+static struct group group_of(const struct profile *p, enum by by, const struct site *s,
+			     const struct context *c)
+{
+	switch (by) {
+	case BY_THREAD:
+		return (struct group){c->tid, profile_thread_name(p, c->tid), NULL};
+	case BY_PROCESS:
+		return (struct group){c->pid, profile_process_name(p, c->pid), NULL};
+	case BY_CPU:
+		return (struct group){c->cpu, "", NULL};
+	case BY_LINE:
+		return (struct group){s->file ? s->line : PROF_NONE, s->file ? s->file : "",
+				      s->inlined};
+	default:
+		return (struct group){PROF_NONE, c->state ? c->state : "", NULL};
+	}
+}
+
+static struct profrec new_row(struct table *t, const struct profrec *f, struct group group)
+{
+	struct report *r = t->builder->report;
+	struct profrec row = {f->name, f->module, f->nl, .function = f->function};
+	if (t->by == BY_MODULE) {
+		row.name = *f->module->path ? base_name(f->module->path) : f->name;
+		row.nl = NULL;
+		return row;
+	}
+	if (group.inlined && r->view->demangle)
+		group.inlined = demangle(&r->arena, group.inlined, false);
+	row.group = memcpy(arena_alloc(&r->arena, sizeof group), &group, sizeof group);
+	return row;
+}
+
+static size_t row_of(struct table *t, site_id site, context_id context)
+{
+	const struct profile *p = t->builder->profile;
+	uint32_t function = t->builder->function_of[site];
+	if (t->by == BY_FUNCTION)
+		return function;
+
+	const struct profrec *f = &t->builder->report->functions.at[function];
+	struct group group = group_of(p, t->by, &p->sites.at[site], &p->contexts.at[context]);
+	uint32_t *slot;
+	if (t->by == BY_MODULE) {
+		slot = *f->module->path ? map_slot(&t->index, f->module->id, 1)
+					: map_slot(&t->index, function, 0);
+	} else {
+		/* Strings are interned, so their addresses tell them apart. */
+		uint32_t *text =
+			map_slot(&t->index, (uintptr_t)group.text, (uintptr_t)group.inlined);
+		if (!*text)
+			*text = (uint32_t)t->index.n;
+		slot = map_slot(&t->index, group.number,
+				1ULL << 63 | (uint64_t)*text << 32 | function);
+	}
+	if (!*slot) {
+		struct profrec row = new_row(t, f, group);
+		vec_push(t->rows, row);
+		*slot = (uint32_t)t->rows.n;
+	}
+	return *slot - 1;
+}
+
+/* A stack counts once toward each row on it, however often it recurs. */
+static void sum_totals(struct table *t)
+{
+	const struct profile *p = t->builder->profile;
+	VEC(const struct tally *) counted_for = {0};
+	vec_each (tally, p->tallies) {
+		for (stack_id at = tally->stack; at; at = p->frames.at[at].caller) {
+			size_t row = row_of(t, p->frames.at[at].site, tally->context);
+			while (counted_for.n <= row)
+				vec_push(counted_for, NULL);
+			if (counted_for.at[row] != tally)
+				t->rows.at[row].total += tally->cost.weight;
+			counted_for.at[row] = tally;
+		}
+	}
+	free(counted_for.at);
+}
+
+static void sum_table(struct table *t)
+{
+	const struct profile *p = t->builder->profile;
+	const struct view *v = t->builder->view;
+	vec_each (tally, p->tallies) {
+		size_t row = row_of(t, p->frames.at[tally->stack].site, tally->context);
+		cost_add(&t->rows.at[row].self, &tally->cost);
+	}
+	for (size_t i = 0; i < p->arcs.n; i++) {
+		const struct arc *arc = &p->arcs.at[i];
+		if (!t->builder->arc_counts[i])
+			continue;
+		size_t row = row_of(t, arc->to, arc->context);
+		t->rows.at[row].calls += arc->count;
+		t->rows.at[row].calls_known = true;
+	}
+	if ((p->flags & PROF_HAS_STACKS) && (v->total || v->plain))
+		sum_totals(t);
+	/* Solaris prof shows no calls as 0, and a trace misses none. */
+	vec_each (row, t->rows)
+		row->calls_known |= p->rules == RULES_CLASSIC ||
+				    ((p->flags & PROF_HAS_TRACE) && row->nl && *row->module->path);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const struct profrec *a = left, *b = right;
+	if (a->function != b->function || !a->group)
+		return ORDER(a->function, b->function);
+	int order = strcmp(a->group->text, b->group->text);
+	if (order || a->group->number != b->group->number)
+		return order ? order : ORDER(a->group->number, b->group->number);
+	return strcmp(a->group->inlined ? a->group->inlined : "",
+		      b->group->inlined ? b->group->inlined : "");
+}
+
+static struct table sum_by(struct builder *b, enum by by)
+{
+	struct table t = {.builder = b, .by = by};
+	for (site_id i = 1; b->view->annotate && i < b->profile->sites.n; i++)
+		row_of(&t, i, 0);
+	sum_table(&t);
+	if (t.rows.n)
+		qsort(t.rows.at, t.rows.n, sizeof *t.rows.at, compare_groups);
+	map_destroy(&t.index);
+	return t;
+}
+
+static void sum_functions(struct builder *b)
+{
+	struct report *r = b->report;
+	struct table t = {b, BY_FUNCTION, {r->functions.at, r->functions.n, 0}, {0}};
+	sum_table(&t);
+
+	bool *listed = mem_zero(b->profile->modules.n + 1, sizeof *listed);
+	uint64_t symbols = 0, used = 0;
+	vec_each (f, r->functions) {
+		cost_add(&r->all, &f->self);
+		if (!f->nl)
+			cost_add(&r->missed, &f->self);
+		r->all_calls += f->calls;
+		bool active = f->self.weight || f->calls;
+		used += active && f->nl && f->module->kind == MODULE_FILE;
+		listed[f->module->id] |= active && *f->module->path;
+	}
+	vec_each (each, b->profile->modules) {
+		const struct module *m = *each;
+		size_t n = m->kind == MODULE_FILE ? m->nl.n : 0;
+		symbols += n;
+		if (n || listed[m->id])
+			vec_push(r->modules, m);
+	}
+	r->zero_symbols = symbols - used;
+	free(listed);
+}
+
+static bool has_context(const struct profile *p, enum by by)
+{
+	vec_each (c, p->contexts)
+		if (by == BY_STATE ? c->state != NULL
+				   : group_of(p, by, NULL, c).number != PROF_NONE)
+			return true;
+	return false;
+}
+
+static bool has_lines(const struct profile *p)
+{
+	vec_each (s, p->sites)
+		if (s->file)
+			return true;
+	return false;
+}
+
+static bool has_callers(const struct profile *p)
+{
+	vec_each (arc, p->arcs)
+		if (arc->from)
+			return true;
+	return p->flags & PROF_HAS_STACKS;
+}
+
+/* What the view needs and the profile lacks, or NULL. */
+static const char *lacking(const struct profile *p, const struct view *v)
+{
+	static const char *const contexts[] = {[BY_THREAD] = "thread ids",
+					       [BY_PROCESS] = "process ids",
+					       [BY_CPU] = "CPU numbers",
+					       [BY_STATE] = "thread states"};
+	/* A run too short for a sample lacks nothing: it is just empty. */
+	bool empty = !p->tallies.n && !p->arcs.n;
+	if (contexts[v->by] && !empty && !has_context(p, v->by))
+		return contexts[v->by];
+	if (v->by == BY_LINE && !empty && !has_lines(p))
+		return "line information: that needs the profiled files, built with -g";
+	if (v->total && !(p->flags & PROF_HAS_STACKS))
+		return "stacks, which inclusive time needs; record with --stacks";
+	if ((v->callers || v->callees) && !has_callers(p))
+		return "callers; build with -p, or record with --stacks";
+	if (v->counts && !p->arcs.n)
+		return "call counts; build the program with -p";
+	if (v->usage && !p->usage.n)
+		return "resource usage";
+	if (v->cycles && !(p->flags & PROF_HAS_TRACE))
+		return "instruction and cycle counts: only a trace does";
+	return NULL;
+}
+
+static bool check_subject(struct report *r, struct error *e)
+{
+	const struct view *v = r->view;
+	const char *word = v->callers ? v->callers : v->callees ? v->callees : v->annotate;
+	if (!word)
+		return true;
+	vec_each (f, r->functions)
+		if (function_is(r, f, word))
+			return true;
+	return fail(e, STATUS_CANNOT, "the profile has no time or calls in a function named %s",
+		    word);
+}
+
+static void collect_rows(struct builder *b)
+{
+	struct report *r = b->report;
+	const struct view *v = b->view;
+	if (v->graph || v->callers || v->callees)
+		collect_graph(b);
+	if (v->graph && has_context(b->profile, BY_THREAD)) {
+		struct table t = sum_by(b, BY_THREAD);
+		r->by_thread.at = t.rows.at;
+		r->by_thread.n = t.rows.n;
+	}
+
+	if (v->callers || v->callees) {
+		collect_neighbours(b);
+	} else if (v->by == BY_FUNCTION) {
+		r->rows.at = mem_resize(NULL, r->functions.n, sizeof *r->rows.at);
+		vec_each (f, r->functions)
+			r->rows.at[r->rows.n++] = *f;
+	} else {
+		struct table t = sum_by(b, v->by);
+		r->rows.at = t.rows.at;
+		r->rows.n = t.rows.n;
+	}
+}
+
+struct report *report_create(const struct profile *p, const struct view *v, struct error *e)
+{
+	const char *missing = lacking(p, v);
+	if (missing) {
+		error_set(e, STATUS_CANNOT, "the profile has no %s", missing);
+		return NULL;
+	}
+	struct report *r = mem_zero(1, sizeof *r);
+	r->profile = p;
+	r->view = v;
+	struct builder b = {.report = r, .profile = p, .view = v};
+	collect_functions(&b);
+	sum_functions(&b);
+	bool ok = check_subject(r, e);
+	if (ok) {
+		collect_rows(&b);
+		profrec_select(r);
+	}
+	free(b.function_of);
+	free(b.arc_counts);
+	if (ok && (!v->annotate || v->plain || collect_sources(r, e)))
+		return r;
+	report_destroy(r);
+	return NULL;
+}
+
+void report_destroy(struct report *r)
+{
+	if (!r)
+		return;
+	vec_each (source, r->sources)
+		free(source->text);
+	void *arrays[] = {r->functions.at, r->rows.at,    r->edges.at,  r->paths.at,
+			  r->by_thread.at, r->sources.at, r->modules.at};
+	for (size_t i = 0; i < COUNT_OF(arrays); i++)
+		free(arrays[i]);
+	arena_destroy(&r->arena);
+	free(r);
+}
+
+double report_units(const struct report *r, uint64_t weight)
+{
+	return (double)weight / (double)r->profile->scale;
+}
+
+double report_percent(const struct report *r, uint64_t weight)
+{
+	return r->all.weight ? (double)weight / (double)r->all.weight * 100 : 0;
+}
+
+uint64_t profrec_address(const struct profrec *row)
+{
+	return row->nl && row->module->kind == MODULE_FILE ? row->nl->value : 0;
+}

@@ -1,0 +1,44 @@
+/* The source files of an annotated function. */
+#include "core/report.h"
+
+enum { LIMIT_SOURCE_BYTES = 64 << 20 };
+
+static char *read_source(const struct report *r, const char *path, struct error *why)
+{
+	const char *sysroot = r->profile->settings->sysroot;
+	char *rooted = mem_printf("%s/%s", sysroot ? sysroot : "", path);
+	struct file f;
+	struct error ignored = {0};
+	char *text = NULL;
+	if ((sysroot && file_open(&f, rooted, &ignored)) || file_open(&f, path, why)) {
+		if (f.size > LIMIT_SOURCE_BYTES)
+			error_set(why, STATUS_CANNOT, "%s: larger than the limit of %d bytes",
+				  f.path, LIMIT_SOURCE_BYTES);
+		else
+			text = (char *)file_load(&f, 0, f.size, why);
+		file_close(&f);
+	}
+	free(rooted);
+	return text;
+}
+
+bool collect_sources(struct report *r, struct error *e)
+{
+	struct error why = {0};
+	bool any = false;
+	vec_each (row, r->rows) {
+		/* Paths are interned, and the rows are in order of file. */
+		const char *path = row->group->text;
+		if (!*path || (r->sources.n && r->sources.at[r->sources.n - 1].path == path))
+			continue;
+		char *text = read_source(r, path, &why);
+		vec_push(r->sources, (struct source_file){path, text});
+		any |= text != NULL;
+	}
+	if (!r->sources.n)
+		return fail(e, STATUS_CANNOT, "%s has no line information; build it with -g",
+			    r->view->annotate);
+	return any ||
+	       fail(e, STATUS_CANNOT, "cannot read the source of %s: %s; --by=line needs none",
+		    r->view->annotate, why.text);
+}

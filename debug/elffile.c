@@ -1,0 +1,135 @@
+/* Opening ELF files, and what their headers say. */
+#include "debug/elffile.h"
+
+#include <elfutils/libdwelf.h>
+#include <link.h>
+#include <sys/auxv.h>
+
+static bool check_header(struct elffile *f)
+{
+	if (f->elf && elf_kind(f->elf) == ELF_K_ELF && gelf_getehdr(f->elf, &f->header))
+		return true;
+	elffile_close(f);
+	return false;
+}
+
+bool elffile_adopt(struct elffile *f, void *image, size_t size)
+{
+	elf_version(EV_CURRENT);
+	*f = (struct elffile){.elf = elf_memory(image, size), .image = image};
+	return check_header(f);
+}
+
+static bool open_vdso(struct elffile *f)
+{
+	const ElfW(Ehdr) *vdso = (const ElfW(Ehdr) *)getauxval(AT_SYSINFO_EHDR);
+	if (!vdso)
+		return false;
+	/* The section headers come last. */
+	size_t size = vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize;
+	return elffile_adopt(f, memcpy(mem_zero(size, 1), vdso, size), size);
+}
+
+bool elffile_open(struct elffile *f, const char *path, struct error *e)
+{
+	*f = (struct elffile){0};
+	if (strcmp(path, VDSO_PATH) == 0)
+		return open_vdso(f) || fail(e, STATUS_CANNOT, "%s: this system has none", path);
+	if (!file_open(&f->file, path, e))
+		return false;
+	elf_version(EV_CURRENT);
+	f->elf = elf_begin(f->file.fd, ELF_C_READ, NULL);
+	return check_header(f) || fail(e, STATUS_BAD_PROGRAM, "%s: not an ELF file", path);
+}
+
+void elffile_close(struct elffile *f)
+{
+	elf_end(f->elf);
+	if (f->file.path)
+		file_close(&f->file);
+	free(f->image);
+	*f = (struct elffile){0};
+}
+
+void elffile_identity(const struct elffile *f, struct identity *id)
+{
+	const struct timespec *mtime = &f->file.stat.st_mtim;
+	*id = (struct identity){
+		.file_size = f->file.size,
+		.mtime_ns = (uint64_t)mtime->tv_sec * NS_PER_SECOND + (uint64_t)mtime->tv_nsec,
+	};
+	const void *bytes;
+	ssize_t size = dwelf_elf_gnu_build_id(f->elf, &bytes);
+	if (size > 0) {
+		id->build_id_size = (uint32_t)MIN(size, PROF_BUILD_ID_MAX);
+		memcpy(id->build_id, bytes, id->build_id_size);
+	}
+}
+
+void elffile_layout(const struct elffile *f, struct layout *l, struct arena *arena)
+{
+	*l = (struct layout){
+		.machine = f->header.e_machine,
+		.word_bytes = f->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4,
+		.big_endian = f->header.e_ident[EI_DATA] == ELFDATA2MSB,
+		.relocatable = f->header.e_type == ET_DYN,
+		.executable = f->header.e_type == ET_EXEC,
+		.origin = UINT64_MAX,
+	};
+	elffile_identity(f, &l->identity);
+
+	size_t n;
+	if (elf_getphdrnum(f->elf, &n) != 0)
+		n = 0;
+	l->segments = arena_alloc(arena, n * sizeof *l->segments);
+	for (size_t i = 0; i < n; i++) {
+		GElf_Phdr h;
+		if (!gelf_getphdr(f->elf, (int)i, &h) || h.p_type != PT_LOAD)
+			continue;
+		l->segments[l->nsegments++] =
+			(struct segment){h.p_offset, h.p_filesz, h.p_vaddr, h.p_flags & PF_X};
+		if (!(h.p_flags & PF_W))
+			l->origin = MIN(l->origin, h.p_vaddr);
+		l->end = MAX(l->end, h.p_vaddr + h.p_memsz);
+	}
+	if (l->origin == UINT64_MAX)
+		l->origin = 0;
+}
+
+Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+	if (elf_getshdrstrndx(f->elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(f->elf, s)) && gelf_getshdr(s, header);) {
+		const char *found = elf_strptr(f->elf, names, header->sh_name);
+		if (found && strcmp(found, name) == 0)
+			return s;
+	}
+	return NULL;
+}
+
+Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header)
+{
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(f->elf, s)) && gelf_getshdr(s, header);)
+		if (header->sh_type == type)
+			return s;
+	return NULL;
+}
+
+bool identity_fits(const struct identity *expected, const struct identity *found)
+{
+	/* perf keeps only the first 20 bytes of an id, and pads a shorter one with zeros. */
+	if (expected->build_id_size)
+		return memcmp(expected->build_id, found->build_id,
+			      MAX(expected->build_id_size, 20)) == 0;
+	return !expected->file_size ||
+	       (expected->file_size == found->file_size && expected->mtime_ns == found->mtime_ns);
+}
+
+void identity_hex(const struct identity *id, char text[2 * PROF_BUILD_ID_MAX + 1])
+{
+	text[0] = '\0';
+	for (size_t i = 0; i < id->build_id_size; i++)
+		snprintf(text + 2 * i, 3, "%02x", id->build_id[i]);
+}

@@ -1,0 +1,51 @@
+/* ELF files through libelf: the one place that opens them. */
+#ifndef DEBUG_ELFFILE_H
+#define DEBUG_ELFFILE_H
+
+#include <gelf.h>
+
+#include "profv.h"
+
+#define VDSO_PATH "[vdso]"
+
+struct elffile {
+	Elf *elf; /* NULL when closed */
+	GElf_Ehdr header;
+	struct file file;
+	void *image; /* owned bytes, for a file that lives in memory */
+};
+
+/* STATUS_CANNOT if it cannot be opened; STATUS_BAD_PROGRAM if it is not ELF.
+ * VDSO_PATH opens this process's own vDSO. */
+bool elffile_open(struct elffile *f, const char *path, struct error *e);
+/* Takes over image, which came from malloc, even on failure. */
+bool elffile_adopt(struct elffile *f, void *image, size_t size);
+/* Harmless on a zeroed or closed one. */
+void elffile_close(struct elffile *f);
+
+void elffile_identity(const struct elffile *f, struct identity *id);
+void elffile_layout(const struct elffile *f, struct layout *l, struct arena *arena);
+/* The first section with this name or type, or NULL. */
+Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
+Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);
+
+/* False only if they are known to be different builds. */
+bool identity_fits(const struct identity *expected, const struct identity *found);
+/* The build id in lower-case hexadecimal; "" if there is none. */
+void identity_hex(const struct identity *id, char text[2 * PROF_BUILD_ID_MAX + 1]);
+
+/* debug/search.c. Each fails quietly, and opens only the build that the profile saw. */
+bool module_open(struct profile *p, struct module *m, struct elffile *f);
+/* The separate debug file of m, whose own file, if it has one, is open as main. */
+bool module_open_debug(struct profile *p, const struct module *m, const struct elffile *main,
+		       struct elffile *f);
+/* The MiniDebugInfo inside main. */
+bool elffile_open_minidebug(const struct elffile *main, struct elffile *f);
+
+/* debug/plt.c: adds a name@plt symbol to m->nl for each stub, given m's other symbols. */
+void plt_add_symbols(struct profile *p, struct module *m, const struct elffile *f);
+
+/* debug/lines.c: gives every site of a file its source position, where that is known. */
+void lines_resolve(struct profile *p);
+
+#endif

@@ -1,0 +1,139 @@
+/* Names for PLT stubs, which have no symbols. A stub jumps through a GOT slot, and the
+ * relocation of that slot names the function. The stubs are decoded rather than counted, because
+ * linkers differ in their order and size. */
+#include "debug/elffile.h"
+#include "util/cursor.h"
+
+struct slots {
+	struct map index; /* link-time address of a slot -> 1 + index into names */
+	VEC(const char *) names;
+	uint64_t got; /* what %ebx holds in i386 position-independent code */
+};
+
+/* An ifunc's slot has no symbol, only the address of its resolver. */
+static const char *name_at(const struct module *m, struct map *by_value, uint64_t value)
+{
+	for (size_t i = by_value->n ? 0 : m->nl.n; i > 0; i--)
+		*map_slot(by_value, m->nl.at[i - 1].value, 0) = (uint32_t)i;
+	uint32_t found = map_get(by_value, value, 0);
+	return found ? m->nl.at[found - 1].name : NULL;
+}
+
+static void read_relocations(const struct module *m, const struct elffile *f, Elf_Scn *section,
+			     const GElf_Shdr *header, struct slots *slots)
+{
+	Elf_Scn *table = elf_getscn(f->elf, header->sh_link);
+	GElf_Shdr table_header = {0};
+	Elf_Data *symbols = gelf_getshdr(table, &table_header) ? elf_getdata(table, NULL) : NULL;
+	Elf_Data *data = elf_getdata(section, NULL);
+	struct map by_value = {0};
+	for (int i = 0; data; i++) {
+		GElf_Rela r = {0};
+		GElf_Rel plain;
+		if (header->sh_type == SHT_REL && gelf_getrel(data, i, &plain))
+			r = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+		else if (header->sh_type == SHT_REL || !gelf_getrela(data, i, &r))
+			break;
+
+		const char *name = NULL;
+		GElf_Sym symbol;
+		uint64_t type = GELF_R_TYPE(r.r_info);
+		if (GELF_R_SYM(r.r_info) &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(r.r_info), &symbol))
+			name = elf_strptr(f->elf, table_header.sh_link, symbol.st_name);
+		else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
+			name = name_at(m, &by_value, (uint64_t)r.r_addend);
+		if (name && *name) {
+			vec_push(slots->names, name);
+			*map_slot(&slots->index, r.r_offset, 0) = (uint32_t)slots->names.n;
+		}
+	}
+	map_destroy(&by_value);
+}
+
+/* Each decoder gives the slot of the stub that starts at c, at link-time addr, or 0. */
+static uint64_t x86_slot(struct cursor c, uint64_t addr, const struct slots *slots, bool wide)
+{
+	size_t start = c.at;
+	if ((cur_u32(&c) | 0x01000000) != 0xFB1E0FF3) /* endbr64 or endbr32 */
+		cur_seek(&c, start);
+	uint8_t opcode = cur_u8(&c);
+	if (opcode == 0xF2) /* bnd */
+		opcode = cur_u8(&c);
+	uint8_t form = cur_u8(&c);
+	uint64_t operand = (uint64_t)(int32_t)cur_u32(&c);
+	if (cur_failed(&c) || opcode != 0xFF)
+		return 0;
+	if (form == 0x25)
+		return wide ? addr + (c.at - start) + operand : (uint32_t)operand;
+	return form == 0xA3 && !wide ? (uint32_t)(slots->got + operand) : 0;
+}
+
+static uint64_t aarch64_slot(struct cursor c, uint64_t addr)
+{
+	uint32_t adrp = cur_u32(&c), ldr = cur_u32(&c);
+	if ((adrp & 0x9F00001F) != 0x90000010 || (ldr & 0xFFC003FF) != 0xF9400211)
+		return 0;
+	uint64_t pages = (adrp >> 5 & 0x7FFFF) << 2 | (adrp >> 29 & 3);
+	pages = (pages ^ 0x100000) - 0x100000;
+	return (addr & ~0xFFFULL) + (pages << 12) + (uint64_t)(ldr >> 10 & 0xFFF) * 8;
+}
+
+static uint64_t arm_slot(struct cursor c, uint64_t addr)
+{
+	uint32_t high = cur_u32(&c), middle = cur_u32(&c), low = cur_u32(&c);
+	if (high >> 8 != 0xE28FC6 || middle >> 8 != 0xE28CCA || low >> 12 != 0xE5BCF)
+		return 0;
+	return addr + 8 + ((high & 0xFF) << 20) + ((middle & 0xFF) << 12) + (low & 0xFFF);
+}
+
+static void name_stubs(struct profile *p, struct module *m, const struct elffile *f,
+		       const char *section_name, const struct slots *slots)
+{
+	GElf_Shdr h;
+	Elf_Scn *section = elffile_section(f, section_name, &h);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return;
+	unsigned machine = f->header.e_machine;
+	bool x86 = machine == EM_X86_64 || machine == EM_386;
+	size_t size = machine == EM_ARM ? 12 : 16;
+	const uint8_t *bytes = data->d_buf;
+	/* Short x86 stubs are a jump and a two-byte no-op. */
+	if (x86 && data->d_size >= 8 && bytes[6] == 0x66 && bytes[7] == 0x90)
+		size = 8;
+
+	struct cursor c = cur_make(bytes, data->d_size, false);
+	for (; cur_left(&c) >= size; cur_bytes(&c, x86 ? size : 4)) {
+		uint64_t addr = h.sh_addr + c.at;
+		uint64_t slot = x86                 ? x86_slot(c, addr, slots, machine == EM_X86_64)
+				: machine == EM_ARM ? arm_slot(c, addr)
+						    : aarch64_slot(c, addr);
+		uint32_t found = map_get(&slots->index, slot, 0);
+		if (!slot || !found)
+			continue;
+		const char *name = slots->names.at[found - 1];
+		name = arena_printf(&p->arena, "%.*s@plt", (int)strcspn(name, "@"), name);
+		vec_push(m->nl, (struct nl){addr, size, name, "", PROF_SYMBOL_PLT, 0});
+	}
+}
+
+void plt_add_symbols(struct profile *p, struct module *m, const struct elffile *f)
+{
+	unsigned machine = f->header.e_machine;
+	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64 && machine != EM_ARM)
+		return;
+	struct slots slots = {0};
+	GElf_Shdr h;
+	if (elffile_section(f, ".got.plt", &h) || elffile_section(f, ".got", &h))
+		slots.got = h.sh_addr;
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(f->elf, s)) && gelf_getshdr(s, &h);)
+		if ((h.sh_type == SHT_RELA || h.sh_type == SHT_REL) && (h.sh_flags & SHF_ALLOC))
+			read_relocations(m, f, s, &h, &slots);
+
+	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
+	for (size_t i = 0; i < COUNT_OF(sections) && slots.names.n; i++)
+		name_stubs(p, m, f, sections[i], &slots);
+	map_destroy(&slots.index);
+	free(slots.names.at);
+}

@@ -1,0 +1,444 @@
+/* Modules, the address spaces that map them, and the bucketing of sample buffers into them. */
+#include <endian.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "debug/elffile.h"
+#include "util/progress.h"
+
+size_t locate(const uint64_t *addrs, size_t n, uint64_t key)
+{
+	/* Samples come in no order, so a branch here would be mispredicted half the time. */
+	size_t first = 0;
+	for (; n > 1; n -= n / 2)
+		first += addrs[first + n / 2 - 1] < key ? n / 2 : 0;
+	return first + (n && addrs[first] < key);
+}
+
+/* ---- Modules ---- */
+
+struct module *module_intern(struct profile *p, enum module_kind kind, const char *path,
+			     uint64_t detail)
+{
+	uint64_t name = strings_number(&p->strings, path);
+	uint32_t *id = map_slot(&p->module_index, name << 8 | kind, detail);
+	if (*id)
+		return p->modules.at[*id - 1];
+	if (p->modules.n == LIMIT_MODULES)
+		error_set(p->error, STATUS_MALFORMED, "more than the limit of %d modules",
+			  LIMIT_MODULES);
+
+	struct module *m = arena_alloc(&p->arena, sizeof *m);
+	vec_push(p->modules, m);
+	m->id = *id = (uint32_t)p->modules.n;
+	m->kind = kind;
+	m->path = profile_string(p, path);
+	m->rules = kind == MODULE_FILE ? p->rules : RULES_NATIVE;
+	return m;
+}
+
+struct module *module_get(struct profile *p, const char *path, const struct identity *expected)
+{
+	if (!expected || (!expected->build_id_size && !expected->file_size))
+		return module_intern(p, MODULE_FILE, path, 0);
+	uint64_t build = expected->mtime_ns * 31 + expected->file_size;
+	if (expected->build_id_size) {
+		char hex[2 * PROF_BUILD_ID_MAX + 1];
+		identity_hex(expected, hex);
+		build = strings_number(&p->strings, hex) + 1ULL;
+	}
+	struct module *m = module_intern(p, MODULE_FILE, path, build);
+	m->expected = *expected;
+	return m;
+}
+
+const struct identity *module_identity(const struct module *m)
+{
+	return m->file && !m->expected.file_size ? &m->layout.identity : &m->expected;
+}
+
+void module_store_symbol(struct profile *p, struct module *m, struct nl nl)
+{
+	uint32_t *stored = map_slot(&p->stored_index, nl.value, m->id);
+	if (*stored)
+		return;
+	*stored = 1;
+	vec_push(m->stored, nl);
+	m->loaded = false;
+}
+
+/* ---- Address spaces ---- */
+
+static bool count_mappings(struct profile *p, const struct space *s, size_t n)
+{
+	if (n > LIMIT_SPACE_MAPPINGS || p->mappings - s->mappings.n + n > LIMIT_ALL_MAPPINGS)
+		return fail(p->error, STATUS_MALFORMED,
+			    "more than the limit of %d mappings in a process, or %d in all",
+			    LIMIT_SPACE_MAPPINGS, LIMIT_ALL_MAPPINGS);
+	p->mappings += n - s->mappings.n;
+	return true;
+}
+
+struct space *space_create(struct profile *p, uint64_t pid, const struct space *parent)
+{
+	struct space *s = arena_alloc(&p->arena, sizeof *s);
+	s->pid = pid;
+	vec_push(p->spaces, s);
+	if (parent && count_mappings(p, s, parent->mappings.n))
+		vec_each (map, parent->mappings)
+			vec_push(s->mappings, *map);
+	return s;
+}
+
+void space_clear(struct profile *p, struct space *s)
+{
+	p->mappings -= s->mappings.n;
+	free(s->mappings.at);
+	*s = (struct space){.pid = s->pid};
+}
+
+/* The index of the first mapping that ends above addr. */
+static size_t first_above(const struct space *s, uint64_t addr)
+{
+	size_t low = 0, high = s->mappings.n;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (s->mappings.at[middle].end <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct mapping *space_find(const struct space *s, uint64_t addr)
+{
+	size_t i = first_above(s, addr);
+	return i < s->mappings.n && s->mappings.at[i].start <= addr ? &s->mappings.at[i] : NULL;
+}
+
+void space_map(struct profile *p, struct space *s, struct mapping map)
+{
+	if (map.start >= map.end)
+		return;
+	size_t first = first_above(s, map.start), after = first;
+	while (after < s->mappings.n && s->mappings.at[after].start < map.end)
+		after++;
+
+	/* What takes the place of [first, after): map, and the ends that stick out of it. */
+	struct mapping pieces[3];
+	size_t npieces = 0;
+	if (first < after && s->mappings.at[first].start < map.start) {
+		pieces[npieces] = s->mappings.at[first];
+		pieces[npieces++].end = map.start;
+	}
+	if (map.module)
+		pieces[npieces++] = map;
+	if (first < after && s->mappings.at[after - 1].end > map.end) {
+		struct mapping *above = &pieces[npieces++];
+		*above = s->mappings.at[after - 1];
+		above->offset += map.end - above->start;
+		above->start = map.end;
+	}
+
+	size_t tail = s->mappings.n - after, n = first + npieces + tail;
+	if (!count_mappings(p, s, n))
+		return;
+	s->mappings.at = vec_grow(s->mappings.at, n, &s->mappings.room, sizeof map);
+	memmove(s->mappings.at + first + npieces, s->mappings.at + after, tail * sizeof map);
+	memcpy(s->mappings.at + first, pieces, npieces * sizeof map);
+	s->mappings.n = n;
+}
+
+/* ---- Bucketing ----
+ *
+ * A bucket is a stretch of a module within which nllookup gives one answer. In front of the
+ * buckets' bounds stands a table with an entry for each granule of addresses, so that most
+ * samples cost one load and one increment. locate decides the rest. */
+
+enum {
+	MAX_WORKERS = 4,
+	SAMPLES_PER_WORKER = 1 << 19, /* fewer would not repay starting a thread */
+	BLOCK_SAMPLES = 8192,         /* read at a time: small enough to stay in the cache */
+	SLICE_SAMPLES = 1 << 17,      /* handed to a worker at a time */
+	SPLIT_BITS = 8,
+	MAX_INDEXED = (1 << (32 - SPLIT_BITS)) - 1,
+};
+#define CROWDED UINT32_MAX /* a granule with more than one bound inside it */
+
+struct buckets {
+	uint64_t *bounds; /* link-time; bucket i starts at bounds[i], and bounds[0] is 0 */
+	size_t n;
+	uint64_t base; /* link-time start of the first granule */
+	uint64_t granules;
+	unsigned shift;
+	/* bucket << SPLIT_BITS, plus 2^SPLIT_BITS less the offset at which the next one starts:
+	 * adding an address's offset in its granule carries into the right bucket. */
+	uint32_t *table;
+	uint64_t *counts[MAX_WORKERS];
+};
+
+static void find_bounds(struct buckets *b, const struct module *m)
+{
+	struct keyed *edges = mem_zero(2 * m->nl.n + 1, sizeof *edges);
+	size_t n = 1;
+	vec_each (nl, m->nl) {
+		edges[n++].key = nl->value;
+		if (m->rules != RULES_CLASSIC)
+			edges[n++].key = nl->value + nl->size;
+	}
+	sort_keyed(edges, n);
+	b->bounds = mem_resize(NULL, n, sizeof *b->bounds);
+	for (size_t i = 0; i < n; i++)
+		if (i == 0 || edges[i].key != edges[i - 1].key)
+			b->bounds[b->n++] = edges[i].key;
+	free(edges);
+}
+
+/* The coarsest granule that leaves few bounds crowded, within a table of bounded size. */
+static unsigned choose_shift(const struct buckets *b, uint64_t span)
+{
+	unsigned shift = SPLIT_BITS;
+	for (; shift > 0 && span >> (shift - 1) <= 16 * b->n + 65536; shift--) {
+		size_t crowded = 0;
+		for (size_t i = 2; i < b->n; i++) {
+			uint64_t before = b->bounds[i - 1] - b->base, at = b->bounds[i] - b->base;
+			crowded += before >> shift == at >> shift && (before & ((1U << shift) - 1));
+		}
+		if (crowded <= b->n / 128)
+			break;
+	}
+	return shift;
+}
+
+static struct buckets *buckets_create(const struct module *m)
+{
+	struct buckets *b = mem_zero(1, sizeof *b);
+	find_bounds(b, m);
+	if (b->n < 2 || b->n >= MAX_INDEXED)
+		return b;
+	b->base = b->bounds[1];
+	uint64_t span = b->bounds[b->n - 1] - b->base;
+	b->shift = choose_shift(b, span);
+	b->granules = MIN(span >> b->shift, 16 * b->n + 65536);
+	b->table = mem_resize(NULL, b->granules, sizeof *b->table);
+
+	size_t bucket = 1;
+	for (uint64_t g = 0; g < b->granules; g++) {
+		uint64_t start = b->base + (g << b->shift), end = start + (1U << b->shift);
+		while (bucket + 1 < b->n && b->bounds[bucket + 1] <= start)
+			bucket++;
+		b->table[g] = (uint32_t)bucket << SPLIT_BITS;
+		if (bucket + 2 < b->n && b->bounds[bucket + 2] < end)
+			b->table[g] = CROWDED;
+		else if (bucket + 1 < b->n && b->bounds[bucket + 1] < end)
+			b->table[g] +=
+				(1U << SPLIT_BITS) - (uint32_t)(b->bounds[bucket + 1] - start);
+	}
+	return b;
+}
+
+static void buckets_destroy(struct buckets *b)
+{
+	if (!b)
+		return;
+	for (size_t i = 0; i < MAX_WORKERS; i++)
+		free(b->counts[i]);
+	free(b->table);
+	free(b->bounds);
+	free(b);
+}
+
+void module_destroy(struct module *m)
+{
+	buckets_destroy(m->buckets);
+	free(m->values);
+	free(m->nl.at);
+	free(m->stored.at);
+}
+
+/* One mapping as a worker's inner loop needs it. */
+struct target {
+	uint64_t start, size; /* run-time */
+	uint64_t base;        /* the run-time address of the first granule */
+	uint64_t granules;
+	const uint32_t *table;
+	uint64_t *counts;
+	const struct buckets *buckets;
+	unsigned shift;
+};
+
+struct job {
+	const struct file *file;
+	bool swap;
+	VEC(struct run) slices;
+	atomic_size_t next_slice;
+	uint64_t *lasts; /* the last run-time address of each mapping */
+	size_t ntargets;
+};
+
+struct worker {
+	struct job *job;
+	struct target *targets; /* one more than there are mappings: the last is empty */
+	uint64_t missed;
+	struct error error;
+	pthread_t thread;
+	bool threaded;
+};
+
+static inline void count_sample(const struct target *t, uint64_t pc)
+{
+	uint64_t offset = pc - t->base, granule = offset >> t->shift;
+	uint32_t entry = granule < t->granules ? t->table[granule] : CROWDED;
+	if (__builtin_expect(entry != CROWDED, 1)) {
+		t->counts[(entry + (offset & ((1U << t->shift) - 1))) >> SPLIT_BITS]++;
+		return;
+	}
+	const struct buckets *b = t->buckets;
+	uint64_t addr = offset + b->base;
+	size_t at = locate(b->bounds, b->n, addr);
+	t->counts[at < b->n && b->bounds[at] == addr ? at : at - 1]++;
+}
+
+static void count_block(struct worker *w, const uint64_t *pcs, size_t n)
+{
+	const struct job *job = w->job;
+	/* Most programs spend their time in one module: keep that one in registers while the
+	 * samples stay there, and search afresh for each only once they have often left it. */
+	const struct target usual = w->targets[locate(job->lasts, job->ntargets, pcs[0])];
+	size_t i = 0;
+	for (size_t strays = 0; i < n; i++) {
+		if (__builtin_expect(pcs[i] - usual.start < usual.size, 1)) {
+			count_sample(&usual, pcs[i]);
+			continue;
+		}
+		if (++strays > 16 + i / 16)
+			break;
+		const struct target *t = &w->targets[locate(job->lasts, job->ntargets, pcs[i])];
+		if (pcs[i] - t->start < t->size)
+			count_sample(t, pcs[i]);
+		else
+			w->missed++;
+	}
+	for (; i < n; i++) {
+		const struct target *t = &w->targets[locate(job->lasts, job->ntargets, pcs[i])];
+		if (pcs[i] - t->start < t->size)
+			count_sample(t, pcs[i]);
+		else
+			w->missed++;
+	}
+}
+
+static void *work(void *argument)
+{
+	struct worker *w = argument;
+	struct job *job = w->job;
+	uint64_t pcs[BLOCK_SAMPLES];
+	for (size_t i; (i = atomic_fetch_add(&job->next_slice, 1)) < job->slices.n;) {
+		struct run run = job->slices.at[i];
+		if (!w->threaded)
+			progress_show("reading samples", run.file_off, job->file->size);
+		for (uint64_t done = 0; done < run.count; done += BLOCK_SAMPLES) {
+			size_t n = MIN(run.count - done, BLOCK_SAMPLES);
+			if (!file_read(job->file, run.file_off + done * 8, pcs, n * 8, &w->error))
+				return NULL;
+			for (size_t k = 0; job->swap && k < n; k++)
+				pcs[k] = __builtin_bswap64(pcs[k]);
+			count_block(w, pcs, n);
+		}
+	}
+	return NULL;
+}
+
+static struct target *make_targets(struct profile *p, const struct space *s, size_t worker)
+{
+	struct target *targets = mem_zero(s->mappings.n + 1, sizeof *targets), *t = targets;
+	vec_each (map, s->mappings) {
+		struct module *m = map->module;
+		if (!m->buckets) {
+			namelist_load(p, m);
+			m->buckets = buckets_create(m);
+		}
+		struct buckets *b = m->buckets;
+		if (!b->counts[worker])
+			b->counts[worker] = mem_zero(b->n, sizeof(uint64_t));
+		*t++ = (struct target){
+			.start = map->start,
+			.size = map->end - map->start,
+			.base = map->start - map->offset + b->base,
+			.granules = b->granules,
+			.table = b->table,
+			.counts = b->counts[worker],
+			.buckets = b,
+			.shift = b->shift,
+		};
+	}
+	return targets;
+}
+
+static size_t choose_workers(uint64_t samples)
+{
+	cpu_set_t cpus;
+	if (samples < 2ULL * SAMPLES_PER_WORKER || sched_getaffinity(0, sizeof cpus, &cpus) != 0)
+		return 1;
+	return MIN(MIN((size_t)CPU_COUNT(&cpus), MAX_WORKERS), samples / SAMPLES_PER_WORKER);
+}
+
+bool space_bucket(struct profile *p, const struct space *s, const struct file *f, bool big_endian,
+		  const struct run *runs, size_t nruns)
+{
+	struct job job = {.file = f, .swap = big_endian != (BYTE_ORDER == BIG_ENDIAN)};
+	uint64_t samples = 0;
+	for (const struct run *r = runs; r < runs + nruns; samples += r++->count)
+		for (uint64_t at = 0; at < r->count; at += SLICE_SAMPLES)
+			vec_push(job.slices, (struct run){r->file_off + at * 8,
+							  MIN(r->count - at, SLICE_SAMPLES)});
+	job.lasts = mem_zero(s->mappings.n, sizeof *job.lasts);
+	vec_each (map, s->mappings)
+		job.lasts[job.ntargets++] = map->end - 1;
+
+	struct worker workers[MAX_WORKERS];
+	size_t nworkers = choose_workers(samples);
+	for (size_t i = 0; i < nworkers; i++)
+		workers[i] = (struct worker){&job, make_targets(p, s, i), .threaded = i > 0};
+	/* A thread that cannot start leaves its share to the others. */
+	for (size_t i = 1; i < nworkers; i++)
+		if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
+			workers[i].threaded = false;
+	work(&workers[0]);
+
+	for (struct worker *w = workers; w < workers + nworkers; w++) {
+		if (w->threaded)
+			pthread_join(w->thread, NULL);
+		if (w->error.status)
+			error_set(p->error, w->error.status, "%s", w->error.text);
+		if (w->missed)
+			profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
+				    (struct cost){w->missed * PROF_TICK_NS, .samples = w->missed});
+		free(w->targets);
+	}
+	free(job.lasts);
+	free(job.slices.at);
+	return !profile_failed(p);
+}
+
+void modules_flush(struct profile *p)
+{
+	for (size_t id = 0; id < p->modules.n; id++) {
+		struct module *m = p->modules.at[id];
+		struct buckets *b = m->buckets;
+		for (size_t i = 0; b && i < b->n; i++) {
+			uint64_t n = 0;
+			for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
+				n += b->counts[w][i];
+			if (n)
+				profile_add(
+					p,
+					profile_push(p, 0, profile_module_site(p, m, b->bounds[i])),
+					0, (struct cost){n * PROF_TICK_NS, .samples = n});
+		}
+		buckets_destroy(b);
+		m->buckets = NULL;
+	}
+}

@@ -1,0 +1,153 @@
+/* The versioned mon.out on disk, shared by prof, prof-record and libprof.
+ *
+ * doc/mon-out.md specifies every byte. Writers store these structures as they are, in their own
+ * byte order; readers use them only for sizes and go through a cursor. Every offset inside an
+ * object counts from that object's first byte, and a link of 0 ends a chain. */
+#ifndef MONV_H
+#define MONV_H
+
+#include <stdint.h>
+
+#define PROF_MAGIC 0x50524F46U
+#define PROF_MAJOR_VERSION 1
+#define PROF_MINOR_VERSION 0
+
+#define PROF_BUFFER_T 1U
+#define PROF_CALLGRAPH_T 2U
+#define PROF_MODULES_T 3U
+#define PROF_DUMMY_T 0xFFFFFFFFU
+
+#define PROF_OBJECT_VER 1
+#define PROF_BUFFER_SIZE 131072 /* the most pcs that a writer puts in one buffer */
+#define PROF_TICK_NS 10000000U  /* one sample, in a file that does not say */
+
+typedef struct {
+	uint32_t magic;
+	uint16_t major, minor;
+	uint64_t size;
+} ProfHeader;
+
+typedef struct {
+	uint32_t type, version;
+	uint64_t size;
+} ProfObject;
+
+typedef struct {
+	ProfObject object;
+	uint64_t pcs, count;
+} ProfBuffer;
+
+typedef struct {
+	ProfObject object;
+	uint64_t functions;
+} ProfCallGraph;
+
+typedef struct {
+	uint64_t next_to, next_from, frompc, topc, count, next_hash;
+} ProfFunction;
+
+typedef struct {
+	ProfObject object;
+	uint64_t modules;
+} ProfModuleList;
+
+typedef struct {
+	uint64_t next, path, start, end;
+} ProfModule;
+
+/* Our extensions: dummy objects that open with this magic. Strings end in NUL, and an object is
+ * padded with zeros to a multiple of 8 bytes. A reader ignores bytes after the fields it knows. */
+#define PROF_EXT_MAGIC "prof.ext"
+#define PROF_EXT_VER 1
+
+typedef struct {
+	ProfObject object;
+	char magic[8];
+	uint32_t kind, version;
+} ProfExtension;
+
+enum {
+	PROF_EXT_INFO = 1, /* ProfInfo, then strings: unit, clock, command */
+	PROF_EXT_MODULE,   /* ProfModuleInfo, strings: path, gap name; then each ProfSymbol */
+	PROF_EXT_NAMES,    /* u64 count, string: module; each: ProfName, strings: name, file */
+	PROF_EXT_CONTEXT,  /* ProfContext, strings: state, process name, thread name */
+	PROF_EXT_STACKS,   /* u64 count; each ProfFrame */
+	PROF_EXT_CALLERS,  /* u64 count; a u32 frame number for each pc of the next buffer */
+	PROF_EXT_WEIGHTS,  /* u64 count; each ProfWeight */
+	PROF_EXT_USAGE,    /* ProfUsage, string: name */
+	PROF_EXT_NOTE,     /* string: a warning from the time of recording */
+	PROF_EXT_END,      /* nothing: without it the file was cut short */
+};
+
+#define PROF_NONE UINT64_MAX /* a number that is not known */
+
+enum { PROF_HAS_STACKS = 1, PROF_HAS_TRACE = 2, PROF_HAS_ACCESSES = 4, PROF_WAS_PAUSED = 8 };
+
+/* What a recording could not keep, by kind. */
+enum { PROF_LOST_SAMPLES, PROF_LOST_CALLS, PROF_CUT_STACKS, PROF_FAILED_STACKS, PROF_LOSSES };
+
+typedef struct {
+	uint64_t period; /* the weight of one pc in a standard buffer */
+	uint64_t scale;  /* the weight of one unit: 1000000000 for nanoseconds */
+	uint64_t flags;  /* PROF_HAS_*, PROF_WAS_PAUSED */
+	uint64_t lost[PROF_LOSSES];
+} ProfInfo;
+
+enum { PROF_MODULE_PROGRAM = 1, PROF_MODULE_FILELESS = 2 };
+enum { PROF_BUILD_ID_MAX = 64 };
+
+typedef struct {
+	uint64_t start, end; /* run-time */
+	uint64_t origin;     /* the link-time address of start */
+	uint64_t file_size, mtime_ns;
+	uint64_t symbols;
+	uint32_t flags, build_id_size;
+	uint8_t build_id[PROF_BUILD_ID_MAX];
+} ProfModuleInfo;
+
+/* Followed by strings: name, source file. */
+typedef struct {
+	uint64_t value, size, flags;
+} ProfSymbol;
+
+enum { PROF_SYMBOL_LOCAL = 1, PROF_SYMBOL_PLT = 2 };
+
+typedef struct {
+	uint64_t pc, line;
+} ProfName;
+
+typedef struct {
+	uint64_t pid, tid, cpu;
+} ProfContext;
+
+/* Frames are numbered from 1 through the file; a caller is 0 or an earlier frame. */
+typedef struct {
+	uint64_t caller, pc;
+} ProfFrame;
+
+typedef struct {
+	ProfFrame frame;
+	uint64_t weight, samples, instructions, loads, stores;
+} ProfWeight;
+
+enum {
+	PROF_WALL_NS,
+	PROF_USER_NS,
+	PROF_SYSTEM_NS,
+	PROF_MINOR_FAULTS,
+	PROF_MAJOR_FAULTS,
+	PROF_INPUT_BLOCKS,
+	PROF_OUTPUT_BLOCKS,
+	PROF_VOLUNTARY_SWITCHES,
+	PROF_INVOLUNTARY_SWITCHES,
+	PROF_PEAK_KB,
+	PROF_SLEEP_NS,
+	PROF_USAGE_FIELDS
+};
+
+typedef struct {
+	uint64_t pid; /* PROF_NONE: a whole run, all its processes included */
+	uint64_t value[PROF_USAGE_FIELDS];
+} ProfUsage;
+
+#endif

@@ -1,0 +1,432 @@
+/* The flat profile's rows: which profrecs are shown, in what order, and how they print. */
+#include <inttypes.h>
+
+#include "core/report.h"
+#include "util/text.h"
+
+/* ---- Sorting. Rows arrive by module and address, and ties keep that order. ---- */
+
+static int compare_names(const void *left, const void *right, void *report)
+{
+	const struct report *r = report;
+	const struct keyed *i = left, *k = right;
+	const struct profrec *a = &r->rows.at[i->value], *b = &r->rows.at[k->value];
+	if (r->view->annotate) {
+		int order = strcmp(a->group->text, b->group->text);
+		return order ? order : ORDER(a->group->number, b->group->number);
+	}
+	int order = strcmp(a->name, b->name);
+	if (!order && r->view->counts)
+		order = ORDER(a->calls, b->calls);
+	return order ? order : ORDER(i->value, k->value);
+}
+
+static uint64_t sort_key(const struct report *r, const struct profrec *row)
+{
+	switch (r->view->order) {
+	case ORDER_TIME:
+		return ~row->self.weight;
+	case ORDER_CALLS:
+		return ~row->calls;
+	case ORDER_TOTAL:
+		return ~row->total;
+	default:
+		return 0;
+	}
+}
+
+static void sort_rows(struct report *r)
+{
+	const struct view *v = r->view;
+	size_t n = r->rows.n;
+	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	/* Among a function's neighbours, calls settle what time leaves tied. */
+	for (size_t i = 0; i < n; i++)
+		order[i] = (struct keyed){v->callers || v->callees ? ~r->rows.at[i].calls : 0, i};
+	if (v->order != ORDER_ADDRESS)
+		sort_keyed(order, n);
+	for (size_t i = 0; i < n; i++)
+		order[i].key = sort_key(r, &r->rows.at[order[i].value]);
+	if (v->order == ORDER_NAME || v->annotate)
+		qsort_r(order, n, sizeof *order, compare_names, r);
+	else
+		sort_keyed(order, n);
+
+	struct profrec *sorted = mem_resize(NULL, n, sizeof *sorted);
+	for (size_t i = 0; i < n; i++)
+		sorted[i] = r->rows.at[order[i].value];
+	free(r->rows.at);
+	r->rows.at = sorted;
+	free(order);
+}
+
+/* ---- Selecting ---- */
+
+static bool is_shown(struct report *r, const struct profrec *row)
+{
+	const struct view *v = r->view;
+	if (v->annotate)
+		return function_is(r, row, v->annotate);
+	bool used = row->self.weight || row->calls || row->total || row->self.instructions ||
+		    row->self.loads || row->self.stores;
+	bool neighbours = v->callers || v->callees;
+	if (v->counts ? !row->calls : !used && (!v->zeros || !row->nl || neighbours))
+		return false;
+	/* The Solaris report has no row for what it misses; its summary counts that. */
+	if (!row->nl && r->profile->rules != RULES_NATIVE && v->by == BY_FUNCTION && !neighbours)
+		return false;
+	uint64_t weight = v->order == ORDER_TOTAL ? row->total : row->self.weight;
+	return (!v->min_percent || report_percent(r, weight) >= v->min_percent) &&
+	       (!v->match || regex_matches(v->match, row->name)) &&
+	       (!v->exclude || !regex_matches(v->exclude, row->name)) &&
+	       (!v->module || regex_matches(v->module, row->module->path));
+}
+
+/* Whether the rows print in Solaris's own layout, which has no room for further columns. */
+static bool prints_as_solaris(const struct report *r)
+{
+	const struct view *v = r->view;
+	return r->profile->rules != RULES_NATIVE && v->by == BY_FUNCTION && !v->plain &&
+	       !v->counts && !v->callers && !v->callees && v->per_call_unit == PER_CALL_MS;
+}
+
+/* Solaris's layouts print names raw, so on a terminal they are escaped beforehand. */
+static const char *safe_name(struct report *r, const char *name)
+{
+	if (!r->view->terminal)
+		return name;
+	struct arena *arena = &r->arena;
+	char *text = NULL;
+	size_t length;
+	FILE *memory = open_memstream(&text, &length);
+	if (!memory)
+		mem_exhausted();
+	put_visible(memory, name);
+	fclose(memory);
+	name = arena_text(arena, text, length);
+	free(text);
+	return name;
+}
+
+static void use_solaris_names(struct report *r)
+{
+	vec_each (row, r->rows) {
+		bool demangled = row->nl && row->name != row->nl->name && r->view->demangle;
+		row->name = safe_name(r, row->name);
+		if (demangled && r->profile->rules == RULES_OLD)
+			row->name = arena_printf(&r->arena, "%s\n\t\t\t\t\t    [%s]", row->name,
+						 safe_name(r, row->nl->name));
+	}
+}
+
+/* Old-style synonyms are sorted apart, then joined in a row where the first of them fell. */
+static void join_synonyms(struct report *r)
+{
+	struct map rows = {0};
+	size_t kept = 0;
+	vec_each (row, r->rows) {
+		uint32_t *slot = row->nl ? map_slot(&rows, row->nl->value, 0) : &(uint32_t){0};
+		if (!*slot) {
+			r->rows.at[kept++] = *row;
+			*slot = (uint32_t)kept;
+			continue;
+		}
+		struct profrec *first = &r->rows.at[*slot - 1];
+		if (strlen(first->name) < LIMIT_NAME_BYTES / 16)
+			first->name = arena_printf(&r->arena, "%s, %s", first->name, row->name);
+		cost_add(&first->self, &row->self);
+		first->calls += row->calls;
+		first->calls_known |= row->calls_known;
+	}
+	r->rows.n = kept;
+	map_destroy(&rows);
+}
+
+static void keep_shown(struct report *r)
+{
+	size_t kept = 0;
+	vec_each (row, r->rows)
+		if (is_shown(r, row))
+			r->rows.at[kept++] = *row;
+	r->rows.n = kept;
+}
+
+void profrec_select(struct report *r)
+{
+	if (prints_as_solaris(r))
+		use_solaris_names(r);
+	if (r->profile->rules == RULES_OLD && r->view->by == BY_FUNCTION) {
+		sort_rows(r);
+		join_synonyms(r);
+		keep_shown(r);
+	} else {
+		keep_shown(r);
+		sort_rows(r);
+	}
+	if (r->view->top && !r->view->annotate)
+		r->rows.n = MIN(r->rows.n, r->view->top);
+}
+
+/* ---- Printing ---- */
+
+static void print_old_row(FILE *out, const struct report *r, const struct profrec *row,
+			  double cumulative)
+{
+	if (r->view->radix)
+		fprintf(out, r->view->radix == 8 ? "%8" PRIo64 " " : "%8" PRIx64 " ",
+			row->nl->value);
+	double seconds = report_units(r, row->self.weight);
+	fprintf(out, "%6.1f%8.2f%8.2f", report_percent(r, row->self.weight), seconds, cumulative);
+
+	const char *first = row->nl->name;
+	bool is_hook = strcmp(first, "mcount") == 0 || strcmp(first, "_mcount") == 0;
+	uint64_t calls = is_hook ? r->all_calls : row->calls;
+	if (calls) {
+		char digits[NUMBER_MAX];
+		int decimals = MIN(4, format_count(digits, calls) - 1);
+		fprintf(out, "%8s%#*.*f%*s", digits, 8 + decimals, decimals,
+			seconds * 1000 / (double)calls, 6 - decimals, "");
+	} else {
+		fprintf(out, "%22s", "");
+	}
+	fprintf(out, "%s\n", row->name);
+}
+
+static void print_old(FILE *out, const struct report *r)
+{
+	if (!r->view->no_heading)
+		fprintf(out, "%s %%Time Seconds Cumsecs  #Calls   msec/call  Name\n",
+			r->view->radix ? " Address " : "");
+	double cumulative = 0;
+	vec_each (row, r->rows) {
+		cumulative += report_units(r, row->self.weight);
+		print_old_row(out, r, row, cumulative);
+	}
+}
+
+enum { ADDRESS, PERCENT, SELF, CUMULATIVE, TOTAL, INSTRUCTIONS, CYCLES, CALLS, PER_CALL, COLUMNS };
+
+struct table_layout {
+	const struct report *report;
+	bool solaris;
+	const char *heading[COLUMNS]; /* NULL if the column is not shown */
+	int width[COLUMNS];
+	const char *group_heading;
+	int group_width;
+	uint32_t *module_number; /* by module id, as the summary lists them */
+	bool *ambiguous;         /* by row: its name is in another row too */
+};
+
+static int format_cell(char text[NUMBER_MAX], const struct table_layout *l, int column,
+		       const struct profrec *row, double cumulative)
+{
+	static const double per_call_scale[] = {1, 1e3, 1e6, 1e9};
+	const struct report *r = l->report;
+	double self = report_units(r, row->self.weight);
+	int decimals = r->profile->scale == 1 ? 0 : 2;
+	switch (column) {
+	case ADDRESS:
+		return snprintf(text, NUMBER_MAX, r->view->radix == 8 ? "%" PRIo64 : "%" PRIx64,
+				profrec_address(row));
+	case PERCENT:
+		return format_fixed(text, report_percent(r, row->self.weight), 1);
+	case SELF:
+		return format_fixed(text, self, decimals);
+	case CUMULATIVE:
+		return format_fixed(text, cumulative, decimals);
+	case TOTAL:
+		return format_fixed(text, report_units(r, row->total), decimals);
+	case INSTRUCTIONS:
+		return format_count(text, row->self.instructions);
+	case CYCLES:
+		return format_count(text, row->self.weight);
+	case CALLS:
+		return row->calls_known ? format_count(text, row->calls) : 0;
+	default:
+		if (profile_is_time(r->profile))
+			self *= per_call_scale[r->view->per_call_unit];
+		if (row->calls)
+			return format_fixed(text, self / (double)row->calls, 4);
+		return l->solaris ? format_fixed(text, 0, 4) : 0;
+	}
+}
+
+static void choose_columns(struct table_layout *l)
+{
+	static const char *const per_call[] = {"sec/call", "msec/call", "usec/call", "nsec/call"};
+	static const char *const groups[] = {[BY_THREAD] = "Thread",
+					     [BY_PROCESS] = "Process",
+					     [BY_CPU] = "CPU",
+					     [BY_LINE] = "Line",
+					     [BY_STATE] = "State"};
+	const struct view *v = l->report->view;
+	const struct profile *p = l->report->profile;
+	bool time = profile_is_time(p), neighbours = v->callers || v->callees;
+	l->heading[ADDRESS] = v->radix ? "Address" : NULL;
+	l->heading[CALLS] = "#Calls";
+	l->group_heading = groups[v->by];
+	if (v->counts || (neighbours && !(p->flags & PROF_HAS_STACKS)))
+		return;
+	l->heading[SELF] = time ? "Seconds" : "Count";
+	l->heading[TOTAL] = v->total || neighbours ? "Total" : NULL;
+	if (neighbours)
+		return;
+	l->heading[PERCENT] = time ? "%Time" : "%Count";
+	l->heading[CUMULATIVE] = time ? "Cumsecs" : "Cumulative";
+	l->heading[INSTRUCTIONS] = v->cycles ? "Instructions" : NULL;
+	l->heading[CYCLES] = v->cycles ? "Cycles" : NULL;
+	l->heading[PER_CALL] = time ? per_call[v->per_call_unit] : "count/call";
+}
+
+/* Writes a row's group, if out is not NULL, and returns its width. */
+static int put_group(FILE *out, enum by by, const struct group *g)
+{
+	char number[NUMBER_MAX] = "";
+	if (g->number != PROF_NONE)
+		format_count(number, g->number);
+	const char *first = by == BY_LINE ? base_name(g->text) : number;
+	const char *second = by == BY_LINE ? number : g->text;
+	const char *between = !*first && !*second   ? "?"
+			      : !*first || !*second ? ""
+			      : by == BY_LINE       ? ":"
+						    : " ";
+	if (out) {
+		put_visible(out, first);
+		fputs(between, out);
+		put_visible(out, second);
+	}
+	return visible_width(first) + (int)strlen(between) + visible_width(second);
+}
+
+/* Solaris's widths are minimums that a cell may overflow. Ours grow to keep a blank. */
+static void measure_columns(struct table_layout *l)
+{
+	static const int least[COLUMNS] = {16, 6, 8, 8, 8, 8, 8, 8, 12};
+	const struct report *r = l->report;
+	memcpy(l->width, least, sizeof least);
+	if (r->view->counts)
+		l->width[CALLS] = 14; /* so that one count growing seldom moves the others */
+	if (l->solaris)
+		return;
+	for (int c = 0; c < COLUMNS; c++)
+		if (l->heading[c])
+			l->width[c] = MAX(l->width[c], (int)strlen(l->heading[c]) + 1);
+	l->group_width = l->group_heading ? (int)strlen(l->group_heading) : 0;
+	double cumulative = 0;
+	vec_each (row, r->rows) {
+		cumulative += report_units(r, row->self.weight);
+		char text[NUMBER_MAX];
+		for (int c = 0; c < COLUMNS; c++) {
+			int length = l->heading[c] ? format_cell(text, l, c, row, cumulative) : 0;
+			l->width[c] = MAX(l->width[c], length + (c != ADDRESS));
+		}
+		int width = row->group ? put_group(NULL, r->view->by, row->group) : 0;
+		l->group_width = MAX(l->group_width, MIN(width, 60));
+	}
+}
+
+static void find_ambiguous(struct table_layout *l)
+{
+	const struct report *r = l->report;
+	l->module_number = mem_zero(r->profile->modules.n + 1, sizeof *l->module_number);
+	l->ambiguous = mem_zero(r->rows.n, sizeof *l->ambiguous);
+	if (!r->view->summary)
+		return;
+	for (uint32_t i = 0; i < r->modules.n; i++)
+		l->module_number[r->modules.at[i]->id] = i + 1;
+	struct strings names = {0};
+	uint32_t *function = mem_zero(r->rows.n, sizeof *function);
+	bool *shared = mem_zero(r->rows.n, sizeof *shared);
+	vec_each (row, r->rows) {
+		size_t known = names.all.n, name = strings_number(&names, row->name);
+		shared[name] |= name < known && function[name] != row->function;
+		function[name] = row->function;
+	}
+	for (size_t i = 0; i < r->rows.n; i++)
+		l->ambiguous[i] = shared[strings_number(&names, r->rows.at[i].name)];
+	free(shared);
+	free(function);
+	strings_destroy(&names);
+}
+
+/* The numbers of a row, or with no row their headings, and the two blanks before a name. */
+static void print_cells(FILE *out, const struct table_layout *l, const struct profrec *row,
+			double cumulative)
+{
+	char line[COLUMNS * (NUMBER_MAX + 1) + 2], *at = line;
+	for (int c = 0; c < COLUMNS; c++) {
+		if (!l->heading[c])
+			continue;
+		char text[NUMBER_MAX];
+		int length =
+			row ? format_cell(text, l, c, row, cumulative) : (int)strlen(l->heading[c]);
+		for (int pad = l->width[c] - length; pad > 0; pad--)
+			*at++ = ' ';
+		at = mempcpy(at, row ? text : l->heading[c], (size_t)length);
+		if (c == ADDRESS)
+			*at++ = ' ';
+	}
+	at = mempcpy(at, "  ", 2);
+	fwrite_unlocked(line, 1, (size_t)(at - line), out);
+}
+
+static void print_name(FILE *out, const struct table_layout *l, const struct profrec *row)
+{
+	if (row->group) {
+		int width = put_group(out, l->report->view->by, row->group);
+		fprintf(out, "%*s", MAX(l->group_width - width, 0) + 2, "");
+	}
+	uint32_t module = l->module_number[row->module->id];
+	if (l->ambiguous[row - l->report->rows.at] && module)
+		fprintf(out, "%" PRIu32 ":", module);
+	if (l->solaris)
+		fputs_unlocked(row->name, out);
+	else
+		put_visible(out, row->name);
+	if (row->group && row->group->inlined) {
+		fputs(" (inlined ", out);
+		put_visible(out, row->group->inlined);
+		fputc(')', out);
+	}
+	putc_unlocked('\n', out);
+}
+
+static void print_heading(FILE *out, const struct table_layout *l)
+{
+	const struct view *v = l->report->view;
+	if (!profile_is_time(l->report->profile) && !v->counts) {
+		fputs("Counting ", out);
+		put_visible(out, l->report->profile->unit);
+		fputc('\n', out);
+	}
+	print_cells(out, l, NULL, 0);
+	if (l->group_heading)
+		fprintf(out, "%-*s  ", l->group_width, l->group_heading);
+	fputs(v->callers ? "Caller\n" : v->callees ? "Callee\n" : "Name\n", out);
+}
+
+void profrec_print(FILE *out, const struct report *r)
+{
+	const struct view *v = r->view;
+	struct table_layout l = {.report = r, .solaris = prints_as_solaris(r)};
+	if (l.solaris && r->profile->rules == RULES_OLD) {
+		print_old(out, r);
+		return;
+	}
+	choose_columns(&l);
+	measure_columns(&l);
+	find_ambiguous(&l);
+	if (!v->no_heading)
+		print_heading(out, &l);
+	double cumulative = 0;
+	vec_each (row, r->rows) {
+		if (v->summary && v->order == ORDER_ADDRESS &&
+		    (row == r->rows.at || row->module != row[-1].module))
+			fputc('\n', out);
+		cumulative += report_units(r, row->self.weight);
+		print_cells(out, &l, row, cumulative);
+		print_name(out, &l, row);
+	}
+	free(l.ambiguous);
+	free(l.module_number);
+}

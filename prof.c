@@ -1,0 +1,346 @@
+/* prof: options, dispatch and exit status. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "read/options.h"
+#include "read/read.h"
+#include "util/progress.h"
+#include "util/text.h"
+#include "write/write.h"
+
+#define USAGE "usage: prof [-ChsVz] [-a|-c|-n|-t] [-o|-x] [-g|-l] [-m profile] [program]\n"
+
+static const char help_report[] = USAGE
+	"\n"
+	"Prints the flat profile of a program: the time and calls of each function.\n"
+	"\n"
+	"  -m PATH                 the profile (mon.out); several, or a directory, are added up\n"
+	"  -t, -c, -n, -a          sort by time (the default), calls, name or address\n"
+	"  -x, -o                  show addresses, in hexadecimal or octal\n"
+	"  -g, -l                  list static functions, or fold them into the one before\n"
+	"  -C                      demangle names\n"
+	"  -z, -h, -s              also list unused functions; no heading; add a summary\n"
+	"  -V, --version           show the version\n"
+	"\n"
+	"Views:\n"
+	"      --by=module|thread|process|cpu|line|state\n"
+	"      --callers=FUNCTION, --callees=FUNCTION, --annotate=FUNCTION\n"
+	"      --total             add inclusive time, where there are stacks\n"
+	"      --sort=time|calls|name|address|total\n"
+	"      --top=N, --min-percent=P, --match=REGEX, --exclude=REGEX, --module=REGEX\n"
+	"      --fold-clones       add f.cold, f.part.0 and the like to f\n"
+	"      --unit=s|ms|us|ns   of the time per call\n"
+	"      --cycles            add a trace's instructions and cycles\n"
+	"      --counts            calls and names only, the same on every run\n"
+	"      --usage             the resource usage alone\n"
+	"\n"
+	"Output:\n"
+	"      --format=text|tsv|csv|json|html|pprof|folded|callgrind|dot\n"
+	"      --output=FILE       write FILE, atomically\n"
+	"      --sum=FILE          write the inputs' sum as one self-contained profile\n"
+	"\n"
+	"Input:\n";
+
+static const char help_examples[] =
+	"\n"
+	"Examples:\n"
+	"  cc -O2 -p prog.c && prof-record ./a.out && prof -g -m mon.out a.out\n"
+	"  prof --top=10 --unit=ns\n"
+	"  prof -m perf.data --by=thread\n"
+	"  prof --format=html --output=profile.html\n";
+
+struct options {
+	struct settings settings;
+	struct view view;
+	VEC(const char *) profiles;
+	const struct writer *writer;
+	const char *output, *sum;
+	const char *order_flag; /* the last that chose an order */
+	bool done;              /* the options asked for nothing more */
+};
+
+enum {
+	OPT_HELP = OPT_OWN,
+	OPT_VERSION,
+	OPT_BY,
+	OPT_CALLERS,
+	OPT_CALLEES,
+	OPT_ANNOTATE,
+	OPT_TOTAL,
+	OPT_SORT,
+	OPT_TOP,
+	OPT_MIN_PERCENT,
+	OPT_MATCH,
+	OPT_EXCLUDE,
+	OPT_MODULE,
+	OPT_FOLD_CLONES,
+	OPT_UNIT,
+	OPT_CYCLES,
+	OPT_COUNTS,
+	OPT_USAGE,
+	OPT_FORMAT,
+	OPT_OUTPUT,
+	OPT_SUM,
+};
+
+static const struct option long_options[] = {
+	INPUT_OPTIONS,
+	{"help", no_argument, NULL, OPT_HELP},
+	{"version", no_argument, NULL, OPT_VERSION},
+	{"by", required_argument, NULL, OPT_BY},
+	{"callers", required_argument, NULL, OPT_CALLERS},
+	{"callees", required_argument, NULL, OPT_CALLEES},
+	{"annotate", required_argument, NULL, OPT_ANNOTATE},
+	{"total", no_argument, NULL, OPT_TOTAL},
+	{"sort", required_argument, NULL, OPT_SORT},
+	{"top", required_argument, NULL, OPT_TOP},
+	{"min-percent", required_argument, NULL, OPT_MIN_PERCENT},
+	{"match", required_argument, NULL, OPT_MATCH},
+	{"exclude", required_argument, NULL, OPT_EXCLUDE},
+	{"module", required_argument, NULL, OPT_MODULE},
+	{"fold-clones", no_argument, NULL, OPT_FOLD_CLONES},
+	{"unit", required_argument, NULL, OPT_UNIT},
+	{"cycles", no_argument, NULL, OPT_CYCLES},
+	{"counts", no_argument, NULL, OPT_COUNTS},
+	{"usage", no_argument, NULL, OPT_USAGE},
+	{"format", required_argument, NULL, OPT_FORMAT},
+	{"output", required_argument, NULL, OPT_OUTPUT},
+	{"sum", required_argument, NULL, OPT_SUM},
+	{0},
+};
+
+static bool set_order(struct options *o, enum order order)
+{
+	static const char *const flags[] = {"-t", "-c", "-n", "-a", "--sort=total"};
+	if (o->order_flag && o->view.order != order)
+		say("warning: %s overrides %s", flags[order], o->order_flag);
+	o->order_flag = flags[order];
+	o->view.order = order;
+	return true;
+}
+
+static bool take_choice(struct options *o, int option, const char *value, struct error *e)
+{
+	int chosen = 0;
+	if (option == OPT_SORT)
+		return parse_choice("--sort", value, "time|calls|name|address|total", &chosen, e) &&
+		       set_order(o, (enum order)chosen);
+	if (option == OPT_BY &&
+	    parse_choice("--by", value, "function|module|thread|process|cpu|line|state", &chosen,
+			 e))
+		o->view.by = (enum by)chosen;
+	if (option == OPT_UNIT && parse_choice("--unit", value, "s|ms|us|ns", &chosen, e))
+		o->view.per_call_unit = (enum per_call)chosen;
+	return e->status == STATUS_OK;
+}
+
+/* Where an option that is just a switch is kept, or NULL. */
+static bool *switch_of(struct view *v, int option)
+{
+	const struct {
+		int option;
+		bool *value;
+	} switches[] = {
+		{'C', &v->demangle},      {'h', &v->no_heading},
+		{'s', &v->summary},       {'z', &v->zeros},
+		{OPT_TOTAL, &v->total},   {OPT_FOLD_CLONES, &v->fold_clones},
+		{OPT_CYCLES, &v->cycles}, {OPT_COUNTS, &v->counts},
+		{OPT_USAGE, &v->usage},
+	};
+	for (size_t i = 0; i < COUNT_OF(switches); i++)
+		if (switches[i].option == option)
+			return switches[i].value;
+	return NULL;
+}
+
+static bool take_option(struct options *o, int option, const char *value, struct error *e)
+{
+	struct view *v = &o->view;
+	switch (option) {
+	case 't':
+		return set_order(o, ORDER_TIME);
+	case 'c':
+		return set_order(o, ORDER_CALLS);
+	case 'n':
+		return set_order(o, ORDER_NAME);
+	case 'a':
+		return set_order(o, ORDER_ADDRESS);
+	case 'o':
+	case 'x':
+		v->radix = option == 'o' ? 8 : 16;
+		return true;
+	case 'g':
+	case 'l':
+		o->settings.statics = option == 'g' ? STATICS_SHOWN : STATICS_FOLDED;
+		return true;
+	case 'm':
+		vec_push(o->profiles, value);
+		return true;
+	case OPT_BY:
+	case OPT_SORT:
+	case OPT_UNIT:
+		return take_choice(o, option, value, e);
+	case OPT_CALLERS:
+		return (v->callers = value);
+	case OPT_CALLEES:
+		return (v->callees = value);
+	case OPT_ANNOTATE:
+		return (v->annotate = value);
+	case OPT_TOP:
+		return parse_count("--top", value, 1, UINT32_MAX, &v->top, e);
+	case OPT_MIN_PERCENT:
+		return parse_number("--min-percent", value, 0, 100, &v->min_percent, e);
+	case OPT_MATCH:
+		return parse_regex("--match", value, &v->match, e);
+	case OPT_EXCLUDE:
+		return parse_regex("--exclude", value, &v->exclude, e);
+	case OPT_MODULE:
+		return parse_regex("--module", value, &v->module, e);
+	case OPT_FORMAT:
+		return (o->writer = writer_find(value, e));
+	case OPT_OUTPUT:
+		return (o->output = value);
+	case OPT_SUM:
+		return (o->sum = value);
+	case '?': /* getopt has said why */
+		return false;
+	default:
+		if (switch_of(v, option))
+			return *switch_of(v, option) = true;
+		return settings_take(&o->settings, option, value, e);
+	}
+}
+
+/* Checks that the options go together, and works out what they imply. */
+static bool settle(struct options *o, struct error *e)
+{
+	struct view *v = &o->view;
+	struct settings *s = &o->settings;
+	int views = !!v->callers + !!v->callees + !!v->annotate + v->usage +
+		    (v->counts || v->by != BY_FUNCTION);
+	if (views > 1)
+		return fail(
+			e, STATUS_CANNOT,
+			"choose one of --by, --callers, --callees, --annotate, --counts and --usage");
+	if (views && (o->writer->graph || o->sum))
+		return fail(e, STATUS_CANNOT,
+			    "%s%s writes the whole profile, so it takes none of --by, --callers, "
+			    "--callees, --annotate, --counts and --usage",
+			    o->sum ? "--sum" : "--format=", o->sum ? "" : o->writer->name);
+	if (o->sum && o->output)
+		return fail(e, STATUS_CANNOT, "--sum names its own output file");
+	if (!o->profiles.n)
+		vec_push(o->profiles, "mon.out");
+
+	if (v->annotate)
+		v->by = BY_LINE;
+	v->total |= v->order == ORDER_TOTAL;
+	if (!o->order_flag && v->counts)
+		v->order = ORDER_NAME;
+	if (!o->order_flag && (v->callers || v->callees))
+		v->order = ORDER_TOTAL;
+	v->graph = o->writer->graph;
+	v->plain = o->writer->write != write_text;
+	s->lines = v->by == BY_LINE;
+	s->line_bounds = v->annotate && !v->plain;
+	s->exact_addresses = s->lines || s->jit_files.n || o->sum;
+	s->all_symbols = v->zeros;
+	s->force_native |= o->sum != NULL;
+	return true;
+}
+
+static bool parse_options(struct options *o, int argc, char **argv, struct error *e)
+{
+	for (int option;
+	     (option = getopt_long(argc, argv, "ChsVzacntoxglm:", long_options, NULL)) != -1;) {
+		if (option == OPT_HELP) {
+			printf("%s%s%s", help_report, input_options_help, help_examples);
+			return o->done = true;
+		}
+		if (option == OPT_VERSION) {
+			puts("prof " PROF_VERSION);
+			return o->done = true;
+		}
+		if (option == 'V') {
+			fputs("prof " PROF_VERSION "\n", stderr);
+			o->done = argc == 2 && strcmp(argv[1], "-V") == 0;
+		} else if (!take_option(o, option, optarg, e)) {
+			return false;
+		}
+	}
+	if (argc - optind > 1)
+		return fail(e, STATUS_CANNOT, "more than one program: %s", argv[optind + 1]);
+	o->settings.program = argv[optind];
+	return settle(o, e);
+}
+
+static bool write_report(struct options *o, const struct profile *p, struct outfile *out,
+			 struct error *e)
+{
+	struct report *r = report_create(p, &o->view, e);
+	if (!r)
+		return false;
+	progress_clear();
+	vec_each (source, r->sources)
+		if (source->text)
+			say("opened the source file %s", source->path);
+	o->writer->write(out->stream, r);
+	bool ok = outfile_commit(out, e);
+	if (ok)
+		write_old_summary(stderr, r);
+	report_destroy(r);
+	return ok;
+}
+
+static bool run(struct options *o, struct error *e)
+{
+	struct profile *p = profile_load(o->profiles.at, o->profiles.n, &o->settings, e);
+	if (!p)
+		return false;
+	vec_each (warning, p->warnings)
+		say("warning: %s", *warning);
+
+	struct outfile out;
+	bool ok = outfile_open(&out, o->sum ? o->sum : o->output, e);
+	o->view.terminal = ok && isatty(fileno(out.stream));
+	if (o->view.terminal && (o->sum || o->writer->binary))
+		ok = fail(e, STATUS_CANNOT,
+			  "binary output is not written to a terminal; use --output=FILE");
+	if (ok && o->sum) {
+		write_monout(out.stream, p, false);
+		ok = outfile_commit(&out, e);
+	} else if (ok) {
+		ok = write_report(o, p, &out, e);
+	}
+	progress_clear();
+	outfile_discard(&out);
+	profile_destroy(p);
+	return ok;
+}
+
+int main(int argc, char **argv)
+{
+	/* Both then show as failed writes: the first is passed over, the second reported. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	progress_enable();
+
+	struct error e = {0};
+	struct options o = {.view.per_call_unit = PER_CALL_MS, .writer = writer_find("text", &e)};
+	struct outfile out;
+	if (!parse_options(&o, argc, argv, &e)) {
+		if (e.status)
+			say("%s", e.text);
+		fputs(USAGE "prof --help lists every option.\n", stderr);
+		e.status = STATUS_CANNOT;
+	} else if (!(o.done ? outfile_open(&out, NULL, &e) && outfile_commit(&out, &e)
+			    : run(&o, &e))) {
+		say("%s", e.text);
+	}
+	regex_destroy(o.view.match);
+	regex_destroy(o.view.exclude);
+	regex_destroy(o.view.module);
+	settings_destroy(&o.settings);
+	free(o.profiles.at);
+	return (int)e.status;
+}

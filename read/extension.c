@@ -1,0 +1,205 @@
+/* Our extensions to mon.out. The structures are in monv.h; doc/mon-out.md specifies them. */
+#include <inttypes.h>
+#include <limits.h>
+
+#include "read/versioned.h"
+
+static bool read_info(struct versioned *v, struct cursor *c)
+{
+	struct profile *p = v->profile;
+	v->period = cur_u64(c);
+	uint64_t scale = cur_u64(c);
+	p->flags |= cur_u64(c);
+	for (int i = 0; i < PROF_LOSSES; i++)
+		p->lost[i] += cur_u64(c);
+	const char *unit = cur_string(c), *clock = cur_string(c), *command = cur_string(c);
+	if (cur_failed(c) || !scale)
+		return false;
+	if (!p->command && *command)
+		p->command = profile_string(p, command);
+	v->described = true;
+	return profile_measure(p, v->file->path, unit, scale, v->period, clock);
+}
+
+static void read_symbols(struct profile *p, struct module *m, struct cursor *c, uint64_t n)
+{
+	for (uint64_t i = 0; i < n; i++) {
+		struct nl nl = {0};
+		nl.value = cur_u64(c);
+		nl.size = cur_u64(c);
+		nl.flags = (uint32_t)cur_u64(c);
+		nl.name = profile_string(p, cur_string(c));
+		nl.source = profile_string(p, cur_string(c));
+		if (cur_failed(c))
+			return;
+		module_store_symbol(p, m, nl);
+	}
+}
+
+static bool read_module(struct versioned *v, struct cursor *c)
+{
+	struct profile *p = v->profile;
+	struct mapping map = {.linked = true};
+	map.start = cur_u64(c);
+	map.end = cur_u64(c);
+	map.offset = cur_u64(c);
+	struct identity id = {0};
+	id.file_size = cur_u64(c);
+	id.mtime_ns = cur_u64(c);
+	uint64_t symbols = cur_u64(c);
+	uint32_t flags = cur_u32(c);
+	id.build_id_size = cur_u32(c);
+	cur_copy(c, id.build_id, sizeof id.build_id);
+	const char *path = cur_string(c), *gap_name = cur_string(c);
+	if (cur_failed(c) || id.build_id_size > sizeof id.build_id)
+		return false;
+
+	struct module *m = map.module = module_get(p, path, &id);
+	m->fileless |= flags & PROF_MODULE_FILELESS;
+	if (*gap_name)
+		m->gap_name = profile_string(p, gap_name);
+	if ((flags & PROF_MODULE_PROGRAM) && !p->program)
+		p->program = m;
+	read_symbols(p, m, c, symbols);
+	space_map(p, v->space, map);
+	return true;
+}
+
+static bool read_names(struct versioned *v, struct cursor *c)
+{
+	uint64_t n = cur_u64(c);
+	const char *module = cur_string(c);
+	if (strlen(module) > PATH_MAX)
+		return false;
+	for (uint64_t i = 0; i < n; i++) {
+		uint64_t pc = cur_u64(c), line = cur_u64(c);
+		const char *name = cur_string(c), *file = cur_string(c);
+		if (cur_failed(c))
+			return false;
+		site_id site = profile_named_site(v->profile, module, name, file, (uint32_t)line);
+		*map_slot(&v->named, pc, 0) = site;
+	}
+	return true;
+}
+
+static bool read_context(struct versioned *v, struct cursor *c)
+{
+	struct context context;
+	context.pid = cur_u64(c);
+	context.tid = cur_u64(c);
+	context.cpu = cur_u64(c);
+	context.state = cur_string(c);
+	profile_name_process(v->profile, context.pid, cur_string(c));
+	profile_name_thread(v->profile, context.tid, cur_string(c));
+	v->context = profile_context(v->profile, context);
+	v->space->pid = context.pid;
+	return true;
+}
+
+/* Turns a frame's number in the file into its stack. */
+static bool find_frame(const struct versioned *v, uint64_t number, stack_id *stack)
+{
+	if (number > v->frames.n)
+		return false;
+	*stack = number ? v->frames.at[number - 1] : 0;
+	return true;
+}
+
+static bool read_frame(struct versioned *v, struct cursor *c, stack_id *stack)
+{
+	uint64_t caller = cur_u64(c), pc = cur_u64(c);
+	if (cur_failed(c) || !find_frame(v, caller, stack))
+		return false;
+	*stack = profile_push(v->profile, *stack, versioned_site(v, pc));
+	return true;
+}
+
+static bool read_stacks(struct versioned *v, struct cursor *c)
+{
+	for (uint64_t n = cur_u64(c); n > 0; n--) {
+		stack_id stack;
+		if (!read_frame(v, c, &stack))
+			return false;
+		vec_push(v->frames, stack);
+	}
+	return true;
+}
+
+static bool read_callers(struct versioned *v, struct cursor *c)
+{
+	v->callers.n = 0;
+	for (uint64_t n = cur_u64(c); n > 0; n--) {
+		stack_id stack;
+		if (!find_frame(v, cur_u32(c), &stack) || cur_failed(c))
+			return false;
+		vec_push(v->callers, stack);
+	}
+	return true;
+}
+
+static bool read_weights(struct versioned *v, struct cursor *c)
+{
+	for (uint64_t n = cur_u64(c); n > 0; n--) {
+		stack_id stack;
+		if (!read_frame(v, c, &stack))
+			return false;
+		struct cost cost;
+		cost.weight = cur_u64(c);
+		cost.samples = cur_u64(c);
+		cost.instructions = cur_u64(c);
+		cost.loads = cur_u64(c);
+		cost.stores = cur_u64(c);
+		profile_add(v->profile, stack, v->context, cost);
+	}
+	return true;
+}
+
+static bool read_usage(struct versioned *v, struct cursor *c)
+{
+	ProfUsage usage = {.pid = cur_u64(c)};
+	for (int i = 0; i < PROF_USAGE_FIELDS; i++)
+		usage.value[i] = cur_u64(c);
+	profile_add_usage(v->profile, &usage, cur_string(c));
+	return true;
+}
+
+static bool read_note(struct versioned *v, struct cursor *c)
+{
+	profile_warn(v->profile, "%s", cur_string(c));
+	return true;
+}
+
+static bool read_end(struct versioned *v, struct cursor *c)
+{
+	(void)c;
+	return v->ended = v->described;
+}
+
+static const struct {
+	const char *name;
+	bool (*read)(struct versioned *v, struct cursor *c);
+} kinds[] = {
+	[PROF_EXT_INFO] = {"description", read_info},
+	[PROF_EXT_MODULE] = {"module", read_module},
+	[PROF_EXT_NAMES] = {"list of names", read_names},
+	[PROF_EXT_CONTEXT] = {"context", read_context},
+	[PROF_EXT_STACKS] = {"list of stack frames", read_stacks},
+	[PROF_EXT_CALLERS] = {"list of callers", read_callers},
+	[PROF_EXT_WEIGHTS] = {"list of weighted samples", read_weights},
+	[PROF_EXT_USAGE] = {"usage record", read_usage},
+	[PROF_EXT_NOTE] = {"note", read_note},
+	[PROF_EXT_END] = {"end mark", read_end},
+};
+
+bool extension_read(struct versioned *v, struct cursor *c)
+{
+	uint32_t kind = cur_u32(c), version = cur_u32(c);
+	if (kind >= COUNT_OF(kinds) || !kinds[kind].read)
+		return true;
+	if (version > PROF_EXT_VER)
+		return fault(v, "version %" PRIu32 " of the %s needs a newer prof", version,
+			     kinds[kind].name);
+	if (!kinds[kind].read(v, c) || cur_failed(c))
+		return fault(v, "damaged %s", kinds[kind].name);
+	return true;
+}

@@ -1,0 +1,70 @@
+/* The options that fill in struct settings. */
+#include "read/options.h"
+
+#include <errno.h>
+
+#include "util/text.h"
+
+const char input_options_help[] =
+	"      --sysroot=DIR       find the profiled files under DIR\n"
+	"      --debug-dir=DIR     look for debug files in DIR too\n"
+	"      --kernel=FILE       the kernel's ELF file, for a trace or perf.data\n"
+	"      --jit=FILE          name generated code from a jitdump or perf map\n"
+	"      --event=NAME        which event of a perf.data\n"
+	"      --methods           a trace's interpreted methods\n"
+	"      --mhz=N             a traced CPU's clock rate (200)\n"
+	"      --input-format=F    do not recognise the input by its content\n"
+	"      --rules=classic|native  Solaris's report rules, or ours, for a mon.out\n";
+
+/* A mistyped path would otherwise just leave functions unnamed. */
+static bool check_exists(const char *option, const char *path, struct error *e)
+{
+	struct stat st;
+	return stat(path, &st) == 0 ||
+	       fail(e, STATUS_CANNOT, "%s: %s: %s", option, path, strerror(errno));
+}
+
+bool settings_take(struct settings *s, int option, const char *value, struct error *e)
+{
+	double mhz;
+	int native;
+	switch (option) {
+	case OPT_SYSROOT:
+		s->sysroot = value;
+		return check_exists("--sysroot", value, e);
+	case OPT_DEBUG_DIR:
+		vec_push(s->debug_dirs, value);
+		return check_exists("--debug-dir", value, e);
+	case OPT_KERNEL:
+		s->kernel = value;
+		return check_exists("--kernel", value, e);
+	case OPT_EVENT:
+		s->event = value;
+		return true;
+	case OPT_JIT:
+		vec_push(s->jit_files, value);
+		return true;
+	case OPT_METHODS:
+		return s->methods = true;
+	case OPT_MHZ:
+		if (!parse_number("--mhz", value, 0.001, 1e6, &mhz, e))
+			return false;
+		s->clock_hz = (uint64_t)(mhz * 1e6 + 0.5);
+		return true;
+	case OPT_INPUT_FORMAT:
+		s->input_format = value;
+		return true;
+	default:
+		if (!parse_choice("--rules", value, "classic|native", &native, e))
+			return false;
+		s->force_native = native;
+		s->force_classic = !native;
+		return true;
+	}
+}
+
+void settings_destroy(struct settings *s)
+{
+	free(s->debug_dirs.at);
+	free(s->jit_files.at);
+}

@@ -1,0 +1,41 @@
+/* The command-line options that say how to find and read inputs, shared by prof and prof-diff. */
+#ifndef READ_OPTIONS_H
+#define READ_OPTIONS_H
+
+#include <getopt.h>
+
+#include "profv.h"
+
+enum {
+	OPT_SYSROOT = 256,
+	OPT_DEBUG_DIR,
+	OPT_KERNEL,
+	OPT_EVENT,
+	OPT_JIT,
+	OPT_METHODS,
+	OPT_MHZ,
+	OPT_INPUT_FORMAT,
+	OPT_RULES,
+	OPT_OWN, /* a command numbers its own options from here */
+};
+
+/* clang-format off */
+#define INPUT_OPTIONS \
+	{"sysroot", required_argument, NULL, OPT_SYSROOT}, \
+	{"debug-dir", required_argument, NULL, OPT_DEBUG_DIR}, \
+	{"kernel", required_argument, NULL, OPT_KERNEL}, \
+	{"event", required_argument, NULL, OPT_EVENT}, \
+	{"jit", required_argument, NULL, OPT_JIT}, \
+	{"methods", no_argument, NULL, OPT_METHODS}, \
+	{"mhz", required_argument, NULL, OPT_MHZ}, \
+	{"input-format", required_argument, NULL, OPT_INPUT_FORMAT}, \
+	{"rules", required_argument, NULL, OPT_RULES}
+/* clang-format on */
+
+extern const char input_options_help[];
+
+/* Takes one of the options above. */
+bool settings_take(struct settings *s, int option, const char *value, struct error *e);
+void settings_destroy(struct settings *s);
+
+#endif

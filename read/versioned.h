@@ -1,0 +1,37 @@
+/* The state shared by the parts of the versioned mon.out reader: profv.c walks the standard
+ * objects, read/extension.c reads ours, and core/modlist.c applies Solaris's module rules. */
+#ifndef READ_VERSIONED_H
+#define READ_VERSIONED_H
+
+#include "read/read.h"
+
+struct versioned {
+	struct profile *profile;
+	const struct file *file;
+	bool big_endian;
+	uint64_t object_off; /* of the object being read */
+	struct space *space;
+	VEC(struct run) pending; /* sample buffers not yet bucketed */
+
+	bool extended;         /* the file has our extensions, and they are being used */
+	bool described, ended; /* its first and last extensions have been seen */
+	uint64_t period;
+	context_id context;
+	struct map named;      /* pc -> the site of a function known only by name */
+	VEC(stack_id) frames;  /* by number in the file, less one */
+	VEC(stack_id) callers; /* of the next buffer's samples */
+};
+
+/* Fails at the object being read. */
+#define fault(v, ...) malformed((v)->file, (v)->object_off, (v)->profile->error, __VA_ARGS__)
+
+site_id versioned_site(struct versioned *v, uint64_t pc);
+/* Reads a dummy object that has our magic; c is at its kind. */
+bool extension_read(struct versioned *v, struct cursor *c);
+
+/* Maps the program, and fails unless it is fit to be profiled. */
+bool modlist_start(struct profile *p, struct space *s);
+void modlist_apply(struct profile *p, struct space *s, const struct file *profile_file,
+		   const char *path, uint64_t start, uint64_t end);
+
+#endif

@@ -1,0 +1,335 @@
+/* Per-module namelists: which ELF symbols count under each set of rules, which of several at one
+ * address is kept, how far each reaches, and nllookup. */
+#include "debug/elffile.h"
+#include "util/progress.h"
+#include "util/text.h"
+
+#define SHT_SUNW_LDYNSYM 0x6FFFFFF3
+
+struct candidate {
+	struct nl nl;
+	uint64_t section_end; /* link-time */
+	uint8_t type, bind;
+	bool old_version; /* name@VERSION, kept for programs linked long ago */
+};
+
+struct loader {
+	struct profile *profile;
+	struct module *module;
+	VEC(struct candidate) found;
+	bool has_table;
+};
+
+struct section {
+	uint64_t end;
+	bool executable;
+};
+
+static bool is_solaris(enum rules rules)
+{
+	return rules == RULES_CLASSIC || rules == RULES_OLD;
+}
+
+static bool is_mapping_symbol(const char *name, unsigned machine)
+{
+	return (machine == EM_ARM || machine == EM_AARCH64) && name[0] == '$' && name[1] &&
+	       strchr("atdx", name[1]) && (!name[2] || name[2] == '.');
+}
+
+static bool qualifies(const struct loader *l, const struct candidate *c, bool in_code)
+{
+	const struct profile *p = l->profile;
+	bool function = c->type == STT_FUNC, label = c->type == STT_NOTYPE;
+	bool local = c->bind == STB_LOCAL, global = c->bind == STB_GLOBAL;
+	bool statics = p->settings->statics == STATICS_SHOWN || p->rules == RULES_NATIVE;
+	const char *name = c->nl.name;
+
+	switch (l->module->rules) {
+	case RULES_CLASSIC:
+		return (function || (label && in_code)) &&
+		       (global || c->bind == STB_WEAK || (local && statics));
+	case RULES_OLD:
+		return (function || label) && in_code && (global || (local && statics)) &&
+		       c->nl.value >= p->old.low && c->nl.value < p->old.high;
+	case RULES_TRACE:
+		return in_code && *name && *name != '$' &&
+		       (function || (label && (!local || l->module->kernel)));
+	default:
+		/* Assemblers and annobin leave labels that are no part of the program. */
+		if (label)
+			return in_code && *name && *name != '$' && *name != '.' &&
+			       c->nl.value < c->section_end;
+		return *name && (function || c->type == STT_GNU_IFUNC);
+	}
+}
+
+static struct section *read_sections(const struct elffile *f, size_t *n)
+{
+	if (elf_getshdrnum(f->elf, n) != 0)
+		*n = 0;
+	struct section *sections = mem_zero(*n, sizeof *sections);
+	GElf_Shdr h;
+	for (size_t i = 0; i < *n; i++)
+		if (gelf_getshdr(elf_getscn(f->elf, i), &h))
+			sections[i] =
+				(struct section){h.sh_addr + h.sh_size, h.sh_flags & SHF_EXECINSTR};
+	return sections;
+}
+
+static Elf_Data *section_data(const struct elffile *f, unsigned type)
+{
+	GElf_Shdr h;
+	return elf_getdata(elffile_section_of_type(f, type, &h), NULL);
+}
+
+/* The default version of a symbol is the symbol; an older one keeps its @VERSION. */
+static void drop_default_version(struct loader *l, struct candidate *c)
+{
+	const char *at = strchr(c->nl.name, '@');
+	if (at && at[1] == '@')
+		c->nl.name = arena_text(&l->profile->arena, c->nl.name, (size_t)(at - c->nl.name));
+	else if (at)
+		c->old_version = true;
+}
+
+static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
+{
+	GElf_Shdr h;
+	if (!f->elf || !elffile_section_of_type(f, type, &h))
+		return false;
+	/* Asked for by range, because libelf does not know that .SUNW_ldynsym holds symbols. */
+	Elf_Data *data =
+		type == SHT_SUNW_LDYNSYM
+			? elf_getdata_rawchunk(f->elf, (int64_t)h.sh_offset, h.sh_size, ELF_T_SYM)
+			: section_data(f, type);
+	Elf_Data *strings = elf_rawdata(elf_getscn(f->elf, h.sh_link), NULL);
+	if (!data || !strings || !strings->d_buf)
+		return false;
+	const char *names = arena_text(&l->profile->arena, strings->d_buf, strings->d_size);
+	Elf_Data *versions = type == SHT_DYNSYM ? section_data(f, SHT_GNU_versym) : NULL;
+	Elf_Data *far_sections = type == SHT_SYMTAB ? section_data(f, SHT_SYMTAB_SHNDX) : NULL;
+	size_t nsections;
+	struct section *sections = read_sections(f, &nsections);
+
+	struct module *m = l->module;
+	const char *source = "";
+	GElf_Sym s;
+	Elf32_Word far = 0;
+	for (int i = 0; gelf_getsymshndx(data, far_sections, i, &s, &far); i++) {
+		m->table_entries++;
+		if (s.st_shndx == SHN_UNDEF || s.st_name >= strings->d_size)
+			continue;
+		struct candidate c = {
+			.nl = {s.st_value, s.st_size, names + s.st_name, "", 0, 0},
+			.type = GELF_ST_TYPE(s.st_info),
+			.bind = GELF_ST_BIND(s.st_info),
+		};
+		if (c.type == STT_FILE)
+			source = c.nl.name;
+		if (c.nl.name[0] == '_' && strcmp(c.nl.name, "_end") == 0)
+			m->end_symbol = s.st_value;
+		size_t in = s.st_shndx == SHN_XINDEX ? far : s.st_shndx;
+		if (in >= nsections || (s.st_shndx >= SHN_LORESERVE && s.st_shndx != SHN_XINDEX))
+			in = 0;
+		c.section_end = sections[in].end;
+		if (f->header.e_machine == EM_ARM &&
+		    (c.type == STT_FUNC || m->rules == RULES_TRACE))
+			c.nl.value &= ~1ULL;
+		if (is_mapping_symbol(c.nl.name, f->header.e_machine) ||
+		    !qualifies(l, &c, sections[in].executable))
+			continue;
+
+		if (c.bind == STB_LOCAL) {
+			c.nl.flags = PROF_SYMBOL_LOCAL;
+			c.nl.source = source;
+		}
+		GElf_Versym version;
+		c.old_version = gelf_getversym(versions, i, &version) && (version & 0x8000);
+		if (!is_solaris(m->rules))
+			drop_default_version(l, &c);
+		vec_push(l->found, c);
+	}
+	free(sections);
+	return l->has_table = true;
+}
+
+static void read_tables(struct loader *l, const struct elffile *f)
+{
+	struct module *m = l->module;
+	if (read_table(l, f, SHT_SYMTAB))
+		return;
+	if (!is_solaris(m->rules)) {
+		struct elffile other;
+		bool complete = module_open_debug(l->profile, m, f, &other) &&
+				read_table(l, &other, SHT_SYMTAB);
+		elffile_close(&other);
+		if (complete)
+			return;
+		/* MiniDebugInfo holds just what .dynsym lacks. */
+		if (f->elf && elffile_open_minidebug(f, &other))
+			read_table(l, &other, SHT_SYMTAB);
+		elffile_close(&other);
+	}
+	read_table(l, f, SHT_SUNW_LDYNSYM);
+	read_table(l, f, SHT_DYNSYM);
+}
+
+/* The emulator's tools name the start of a code section that has no symbol there. */
+static void add_section_names(struct loader *l, const struct elffile *f)
+{
+	size_t names;
+	if (!l->found.n || elf_getshdrstrndx(f->elf, &names) != 0)
+		return;
+	GElf_Shdr h;
+	for (Elf_Scn *s = NULL; (s = elf_nextscn(f->elf, s)) && gelf_getshdr(s, &h);) {
+		const char *name = elf_strptr(f->elf, names, h.sh_name);
+		if (!name || !(h.sh_flags & SHF_EXECINSTR) || !h.sh_size)
+			continue;
+		name = strcmp(name, ".plt") == 0
+			       ? arena_printf(&l->profile->arena, "%s:.plt", l->module->path)
+			       : profile_string(l->profile, name);
+		vec_push(l->found, (struct candidate){.nl = {h.sh_addr, 0, name, "", 0, 0},
+						      .type = STT_SECTION});
+	}
+}
+
+/* Negative if a person would look for a rather than its alias b: read, not __GI___libc_read. */
+static int compare_aliases(const struct candidate *a, const struct candidate *b, enum rules rules)
+{
+	int typed = ORDER(a->type == STT_NOTYPE, b->type == STT_NOTYPE);
+	int weak = ORDER(a->bind == STB_WEAK, b->bind == STB_WEAK);
+	if (rules == RULES_CLASSIC)
+		return typed ? typed : weak;
+
+	int underscores = ORDER(strspn(a->nl.name, "_"), strspn(b->nl.name, "_"));
+	int spelling = strcmp(a->nl.name, b->nl.name);
+	const int trace[] = {ORDER(a->type == STT_SECTION, b->type == STT_SECTION), underscores,
+			     spelling};
+	const int native[] = {typed,       ORDER(a->old_version, b->old_version),
+			      underscores, ORDER(a->bind == STB_LOCAL, b->bind == STB_LOCAL),
+			      weak,        ORDER(strlen(a->nl.name), strlen(b->nl.name)),
+			      spelling};
+	const int *tests = rules == RULES_TRACE ? trace : native;
+	for (size_t i = 0; i < (rules == RULES_TRACE ? COUNT_OF(trace) : COUNT_OF(native)); i++)
+		if (tests[i])
+			return tests[i];
+	return 0;
+}
+
+static uint64_t nl_end(const struct nl *nl)
+{
+	return nl->value + MIN(nl->size, UINT64_MAX - nl->value);
+}
+
+/* Fills m->nl in order of value, with one symbol for each, and gives each its reach. */
+static void choose_symbols(struct loader *l)
+{
+	struct module *m = l->module;
+	size_t n = l->found.n;
+	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	for (size_t i = 0; i < n; i++)
+		order[i] = (struct keyed){l->found.at[i].nl.value, i};
+	sort_keyed(order, n);
+
+	uint64_t covered = 0; /* the furthest end of a sized symbol so far */
+	for (size_t i = 0; i < n;) {
+		const struct candidate *best = &l->found.at[order[i++].value];
+		uint64_t size = best->nl.size;
+		for (; m->rules != RULES_OLD && i < n && order[i].key == best->nl.value; i++) {
+			const struct candidate *alias = &l->found.at[order[i].value];
+			size = MAX(size, alias->nl.size);
+			if (compare_aliases(alias, best, m->rules) < 0)
+				best = alias;
+		}
+
+		struct nl nl = best->nl;
+		uint64_t next = i < n ? order[i].key : MAX(m->layout.end, best->section_end);
+		if (m->rules == RULES_NEAREST || m->rules == RULES_TRACE) {
+			nl.size = next > nl.value ? next - nl.value : 1;
+		} else if (m->rules == RULES_NATIVE && size) {
+			nl.size = size;
+			covered = MAX(covered, nl_end(&nl));
+		} else if (m->rules == RULES_NATIVE) {
+			/* A label inside a function ends with it. */
+			next = MIN(next, covered > nl.value ? covered : best->section_end);
+			nl.size = next > nl.value ? next - nl.value : 0;
+		}
+		vec_push(m->nl, nl);
+	}
+	free(order);
+}
+
+/* Merges the stored symbols into m->nl, ahead of any at the same address, and sorts the lot. */
+static void merge_stored(struct module *m)
+{
+	size_t stored = m->stored.n, n = stored + m->nl.n;
+	struct nl *all = mem_resize(NULL, n, sizeof *all);
+	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	for (size_t i = 0; i < n; i++) {
+		all[i] = i < stored ? m->stored.at[i] : m->nl.at[i - stored];
+		order[i] = (struct keyed){all[i].value, i};
+	}
+	sort_keyed(order, n);
+	m->nl.n = 0;
+	for (size_t i = 0; i < n; i++)
+		if (i == 0 || order[i].key != order[i - 1].key)
+			vec_push(m->nl, all[order[i].value]);
+	free(order);
+	free(all);
+}
+
+static void index_namelist(struct module *m)
+{
+	m->values = mem_resize(m->values, m->nl.n, sizeof *m->values);
+	for (size_t i = 0; i < m->nl.n; i++) {
+		struct nl *nl = &m->nl.at[i];
+		m->values[i] = nl->value;
+		nl->outer = (uint32_t)i;
+		while (nl->outer && nl_end(&m->nl.at[nl->outer - 1]) <= nl_end(nl))
+			nl->outer = m->nl.at[nl->outer - 1].outer;
+	}
+}
+
+void namelist_from_stored(struct module *m)
+{
+	m->nl.n = 0;
+	merge_stored(m);
+	index_namelist(m);
+}
+
+bool namelist_load(struct profile *p, struct module *m)
+{
+	if (m->loaded || m->kind != MODULE_FILE)
+		return m->table_entries;
+	m->loaded = true;
+	m->nl.n = 0;
+	progress_show("reading symbols", 0, 0);
+
+	struct loader l = {.profile = p, .module = m};
+	struct elffile f;
+	/* Without the file, offsets cannot be turned into the addresses of a debug file. */
+	if (module_open(p, m, &f) || m->stored.n)
+		read_tables(&l, &f);
+	if (f.elf && m->rules == RULES_TRACE)
+		add_section_names(&l, &f);
+	choose_symbols(&l);
+	free(l.found.at);
+
+	size_t chosen = m->nl.n;
+	if (f.elf && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))
+		plt_add_symbols(p, m, &f);
+	elffile_close(&f);
+	if (m->stored.n || m->nl.n > chosen)
+		merge_stored(m);
+	index_namelist(m);
+	return l.has_table;
+}
+
+const struct nl *nllookup(const struct module *m, uint64_t addr)
+{
+	size_t after = addr == UINT64_MAX ? m->nl.n : locate(m->values, m->nl.n, addr + 1);
+	if (!is_solaris(m->rules))
+		while (after && addr >= nl_end(&m->nl.at[after - 1]))
+			after = m->nl.at[after - 1].outer;
+	return after ? &m->nl.at[after - 1] : NULL;
+}

@@ -1,0 +1,72 @@
+# Shared by every suite: load lib/common. Each case runs in an empty directory of its own, with
+# the commands under test first on PATH. BUILD names the build directory.
+bats_require_minimum_version 1.5.0
+
+TESTS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+ROOT=$(dirname "$TESTS")
+BUILD=$(cd "$ROOT" && cd "${BUILD:-build}" && pwd)
+CORPUS=${CORPUS:-$ROOT/../shared/corpus}
+export TESTS ROOT BUILD CORPUS
+export PATH=$BUILD:$PATH
+export PYTHONPATH=$TESTS/lib PYTHONDONTWRITEBYTECODE=1
+# A sanitizer's report must not pass for one of prof's own exit statuses.
+export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exitcode=99:print_stacktrace=1
+unset DEBUGINFOD_URLS PROFDIR NO_COLOR
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+}
+
+# need PROGRAM...: skips the case unless all are installed.
+need() {
+	local program
+	for program; do
+		command -v "$program" >/dev/null || skip "$program is not installed"
+	done
+}
+
+# need_corpus FOLDER
+need_corpus() {
+	[ -d "$CORPUS/$1" ] || skip "no corpus at $CORPUS/$1"
+}
+
+# has TEXT PART, lacks TEXT PART
+has() {
+	[[ $1 == *"$2"* ]] || { printf 'expected "%s" in:\n%s\n' "$2" "$1" && false; }
+}
+
+lacks() {
+	[[ $1 != *"$2"* ]] || { printf 'did not expect "%s" in:\n%s\n' "$2" "$1" && false; }
+}
+
+# same ACTUAL EXPECTED
+same() {
+	[ "$1" = "$2" ] || { printf 'expected:\n%s\ngot:\n%s\n' "$2" "$1" && false; }
+}
+
+# within VALUE LOW HIGH
+within() {
+	awk -v v="$1" -v low="$2" -v high="$3" 'BEGIN { exit !(v != "" && v >= low && v <= high) }' ||
+		{ echo "expected $2 to $3, got '$1'" && false; }
+}
+
+# column COLUMN [NAME] <tsv: that column of every row, or of the rows with that name.
+column() {
+	NAME=${2-} awk -F '\t' -v wanted="$1" '
+		NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i; if (!at[wanted]) exit 1; next }
+		ENVIRON["NAME"] == "" || $at["name"] == ENVIRON["NAME"] { print $at[wanted] }'
+}
+
+# total: the sum of the numbers on stdin.
+total() {
+	awk '{ sum += $1 } END { printf "%.15g\n", sum }'
+}
+
+# refuses STATUS MESSAGE COMMAND...: it fails so, soon, and prints nothing on stdout.
+refuses() {
+	local wanted=$1 message=$2 got=0
+	shift 2
+	timeout 20 "$@" >"$BATS_TEST_TMPDIR/.stdout" 2>"$BATS_TEST_TMPDIR/.stderr" || got=$?
+	has "$(cat "$BATS_TEST_TMPDIR/.stderr")" "$message" && same "$got" "$wanted" &&
+		same "$(cat "$BATS_TEST_TMPDIR/.stdout")" ""
+}

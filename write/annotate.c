@@ -1,0 +1,102 @@
+/* --annotate: a function's source, with the time beside each line. */
+#include <inttypes.h>
+
+#include "util/text.h"
+#include "write/write.h"
+
+enum { CONTEXT_LINES = 2, TAB_WIDTH = 8 };
+
+static void put_weight(FILE *out, const struct report *r, uint64_t weight)
+{
+	if (weight)
+		fprintf(out, "%6.1f %9.3f", report_percent(r, weight), report_units(r, weight));
+	else
+		fprintf(out, "%16s", "");
+}
+
+static void put_source_line(FILE *out, const char *text, size_t length)
+{
+	char *line = mem_printf("%.*s", (int)(length - (length && text[length - 1] == '\r')), text);
+	int column = 0;
+	for (char *rest = line, *piece; (piece = strsep(&rest, "\t"));) {
+		put_visible(out, piece);
+		column += visible_width(piece);
+		if (rest)
+			column += fprintf(out, "%*s", TAB_WIDTH - column % TAB_WIDTH, "");
+	}
+	fputc('\n', out);
+	free(line);
+}
+
+/* The rows [row, end) are those of one file, by line. The function's own text is shown whole,
+ * and what it inlined with a little around each line that took time. */
+static void write_file(FILE *out, const struct report *r, const struct source_file *source,
+		       const struct profrec *row, const struct profrec *end)
+{
+	uint64_t first = UINT64_MAX, last = 0, shown = 0, previous_hit = 0;
+	for (const struct profrec *own = row; own < end; own++) {
+		if (!own->group->inlined && own->group->number) {
+			first = MIN(first, own->group->number);
+			last = MAX(last, own->group->number);
+		}
+	}
+	fputs("Source file ", out);
+	put_visible(out, source->path);
+	fputs(source->text ? "\n" : " (cannot be read)\n", out);
+	if (!r->view->no_heading)
+		fputs(profile_is_time(r->profile) ? " %Time   Seconds   Line\n"
+						  : "%Count     Count   Line\n",
+		      out);
+
+	const char *text = source->text ? source->text : "";
+	if (starts_with(text, "\xEF\xBB\xBF"))
+		text += 3;
+	for (uint64_t line = 0; row < end || (*text && line <= previous_hit + CONTEXT_LINES);
+	     line++) {
+		if (!*text && row < end)
+			line = row->group->number;
+		uint64_t weight = 0;
+		for (; row < end && row->group->number == line; row++)
+			weight += row->self.weight;
+		const struct profrec *next = row;
+		while (next < end && !next->self.weight &&
+		       next->group->number <= line + CONTEXT_LINES)
+			next++;
+		if (weight)
+			previous_hit = line;
+		bool near = (previous_hit && line <= previous_hit + CONTEXT_LINES) ||
+			    (next < end && next->self.weight &&
+			     next->group->number <= line + CONTEXT_LINES);
+		size_t length = line ? strcspn(text, "\n") : 0;
+		if (weight || (line && *text && (near || (line >= first && line <= last)))) {
+			if (shown && line > shown + 1)
+				fprintf(out, "%23s\n", "...");
+			put_weight(out, r, weight);
+			fprintf(out, " %6" PRIu64 "  ", line);
+			put_source_line(out, text, length);
+			shown = line;
+		}
+		text += length + (line && text[length]);
+	}
+}
+
+void write_annotated(FILE *out, const struct report *r)
+{
+	const struct profrec *row = r->rows.at, *all = row + r->rows.n;
+	uint64_t lineless = 0;
+	for (; row < all && !*row->group->text; row++)
+		lineless += row->self.weight;
+	vec_each (source, r->sources) {
+		const struct profrec *end = row;
+		while (end < all && end->group->text == source->path)
+			end++;
+		if (source != r->sources.at)
+			fputc('\n', out);
+		write_file(out, r, source, row, end);
+		row = end;
+	}
+	if (lineless) {
+		put_weight(out, r, lineless);
+		fputs("      ?  (no line information)\n", out);
+	}
+}

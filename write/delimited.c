@@ -1,0 +1,71 @@
+/* --format=tsv and --format=csv: a header line, then a line for each row or usage record. */
+#include "write/fields.h"
+#include "write/write.h"
+
+struct dialect {
+	char separator;
+	const char *line_end;
+	void (*put_text)(FILE *out, const char *text);
+};
+
+/* RFC 4180. A spreadsheet runs a cell that starts with one of =+-@, unless a quote mark leads. */
+static void put_csv(FILE *out, const char *text)
+{
+	char first = text[strspn(text, " ")];
+	bool formula = first && strchr("=+-@", first);
+	bool quoted = formula || strpbrk(text, ",;\" ");
+	if (quoted)
+		fputs(formula ? "\"'" : "\"", out);
+	for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
+		char *before = mem_printf("%.*s", (int)(quote - text), text);
+		put_visible(out, before);
+		fputs("\"\"", out);
+		free(before);
+	}
+	put_visible(out, text);
+	if (quoted)
+		fputc('"', out);
+}
+
+static void put_line(FILE *out, const struct dialect *d, const struct fields *f, bool header)
+{
+	for (const struct field *field = f->at; field < f->at + f->n; field++) {
+		if (field > f->at)
+			putc_unlocked(d->separator, out);
+		if (header || !field->text)
+			fputs_unlocked(header ? field->name : field->number, out);
+		else
+			d->put_text(out, field->text);
+	}
+	fputs_unlocked(d->line_end, out);
+}
+
+static void write_delimited(FILE *out, const struct report *r, const struct dialect *d)
+{
+	struct fields f;
+	if (r->view->usage) {
+		vec_each (u, r->profile->usage) {
+			usage_fields(&f, u);
+			if (u == r->profile->usage.at)
+				put_line(out, d, &f, true);
+			put_line(out, d, &f, false);
+		}
+		return;
+	}
+	row_fields(&f, r, NULL);
+	put_line(out, d, &f, true);
+	vec_each (row, r->rows) {
+		row_fields(&f, r, row);
+		put_line(out, d, &f, false);
+	}
+}
+
+void write_tsv(FILE *out, const struct report *r)
+{
+	write_delimited(out, r, &(struct dialect){'\t', "\n", put_tsv});
+}
+
+void write_csv(FILE *out, const struct report *r)
+{
+	write_delimited(out, r, &(struct dialect){',', "\r\n", put_csv});
+}

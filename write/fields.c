@@ -1,0 +1,107 @@
+/* The columns of the TSV, CSV and JSON outputs. Programs find them by name, so a name that has
+ * been released stays. */
+#include "write/fields.h"
+
+const char *const loss_names[PROF_LOSSES] = {"samples", "calls", "cut_stacks", "failed_stacks"};
+
+static struct field *add_text(struct fields *f, const char *name, const char *text)
+{
+	struct field *field = &f->at[f->n++];
+	field->name = name;
+	field->text = text;
+	field->number[0] = '\0';
+	return field;
+}
+
+static void add_count(struct fields *f, const char *name, bool known, uint64_t value)
+{
+	struct field *field = add_text(f, name, NULL);
+	if (known)
+		format_count(field->number, value);
+}
+
+static void add_real(struct fields *f, const char *name, bool known, double value)
+{
+	struct field *field = add_text(f, name, NULL);
+	if (known)
+		format_exact(field->number, value);
+}
+
+static void add_group(struct fields *f, enum by by, const struct group *g)
+{
+	bool known = g->number != PROF_NONE;
+	if (by == BY_THREAD || by == BY_PROCESS) {
+		add_count(f, by == BY_THREAD ? "thread" : "process", known, g->number);
+		add_text(f, by == BY_THREAD ? "thread_name" : "process_name", g->text);
+	} else if (by == BY_CPU) {
+		add_count(f, "cpu", known, g->number);
+	} else if (by == BY_LINE) {
+		add_text(f, "file", g->text);
+		add_count(f, "line", known, g->number);
+		add_text(f, "inlined", g->inlined ? g->inlined : "");
+	} else if (by == BY_STATE) {
+		add_text(f, "state", g->text);
+	}
+}
+
+void row_fields(struct fields *f, const struct report *r, const struct profrec *row)
+{
+	static const struct module no_module = {.path = ""};
+	static const struct group no_group = {.text = ""};
+	static const struct profrec no_row = {"", &no_module, .group = &no_group};
+	const struct profile *p = r->profile;
+	const struct view *v = r->view;
+	bool time = profile_is_time(p), stacks = p->flags & PROF_HAS_STACKS;
+	bool whole = !v->callers && !v->callees, weighed = !v->counts && (whole || stacks);
+	if (!row)
+		row = &no_row;
+
+	f->n = 0;
+	add_text(f, "name", row->name);
+	add_text(f, "module", row->module->path);
+	add_real(f, "self_seconds", weighed && time, report_units(r, row->self.weight));
+	add_count(f, "calls", row->calls_known, row->calls);
+	if (stacks && !v->counts)
+		add_real(f, "total_seconds", time, report_units(r, row->total));
+	if (!time && !v->counts) {
+		add_real(f, "self_count", weighed, report_units(r, row->self.weight));
+		if (stacks)
+			add_real(f, "total_count", true, report_units(r, row->total));
+		add_text(f, "unit", p->unit);
+	}
+	if ((p->flags & PROF_HAS_TRACE) && !v->counts) {
+		add_count(f, "instructions", whole, row->self.instructions);
+		add_count(f, "cycles", whole, row->self.weight);
+	}
+	if ((p->flags & PROF_HAS_ACCESSES) && !v->counts) {
+		add_count(f, "loads", whole, row->self.loads);
+		add_count(f, "stores", whole, row->self.stores);
+	}
+	if (row->group)
+		add_group(f, v->by, row->group);
+	if (!v->counts)
+		add_count(f, "samples", whole && r->all.samples, row->self.samples);
+	add_text(f, "source", row->nl ? row->nl->source : "");
+	if (v->radix)
+		add_count(f, "address", row->nl && row->module->kind == MODULE_FILE,
+			  profrec_address(row));
+}
+
+void usage_fields(struct fields *f, const struct usage *u)
+{
+	static const char *const names[PROF_USAGE_FIELDS] = {
+		"elapsed_seconds",      "user_seconds",   "system_seconds", "minor_faults",
+		"major_faults",         "input_blocks",   "output_blocks",  "voluntary_switches",
+		"involuntary_switches", "peak_kilobytes", "sleep_seconds",
+	};
+	f->n = 0;
+	add_count(f, "process", u->of.pid != PROF_NONE, u->of.pid);
+	add_text(f, "name", u->name);
+	for (size_t i = 0; i < PROF_USAGE_FIELDS; i++) {
+		uint64_t value = u->of.value[i];
+		if (ends_with(names[i], "_seconds"))
+			add_real(f, names[i], value != PROF_NONE, (double)value / 1e9);
+		else
+			add_count(f, names[i], value != PROF_NONE, value);
+	}
+}

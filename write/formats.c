@@ -1,0 +1,35 @@
+/* The table of outputs, and the text one, which picks among the views. */
+#include "write/write.h"
+
+static const struct writer writers[] = {
+	{"text", write_text, false, false},
+	{"tsv", write_tsv, false, false},
+	{"csv", write_csv, false, false},
+	{"json", write_json, false, false},
+};
+
+const struct writer *writer_find(const char *name, struct error *e)
+{
+	char names[256] = "";
+	for (const struct writer *w = writers; w < writers + COUNT_OF(writers); w++) {
+		if (strcmp(w->name, name) == 0)
+			return w;
+		size_t used = strlen(names);
+		snprintf(names + used, sizeof names - used, "%s%s", used ? "|" : "", w->name);
+	}
+	error_set(e, STATUS_CANNOT, "--format takes %s, not '%s'", names, name);
+	return NULL;
+}
+
+void write_text(FILE *out, const struct report *r)
+{
+	if (r->view->usage) {
+		write_usage(out, r);
+	} else if (r->view->annotate) {
+		write_annotated(out, r);
+	} else {
+		profrec_print(out, r);
+		if (r->view->summary && r->profile->rules != RULES_OLD)
+			write_summary(out, r);
+	}
+}

@@ -1,0 +1,100 @@
+/* --format=json, as doc/outputs.md specifies it. */
+#include <inttypes.h>
+
+#include "debug/elffile.h"
+#include "write/fields.h"
+#include "write/write.h"
+
+enum { JSON_VERSION = 1 };
+
+void put_json_fields(FILE *out, const struct fields *f)
+{
+	for (const struct field *field = f->at; field < f->at + f->n; field++) {
+		fprintf(out, "%s\"%s\": ", field == f->at ? "{" : ", ", field->name);
+		if (field->text)
+			put_json(out, field->text);
+		else
+			fputs(*field->number ? field->number : "null", out);
+	}
+	fputc('}', out);
+}
+
+static void put_text_member(FILE *out, const char *name, const char *text)
+{
+	fprintf(out, "  \"%s\": ", name);
+	if (text)
+		put_json(out, text);
+	else
+		fputs("null", out);
+	fputs(",\n", out);
+}
+
+static void put_real(FILE *out, const char *before, bool known, double value)
+{
+	char text[NUMBER_MAX] = "null";
+	if (known)
+		format_exact(text, value);
+	fprintf(out, "%s%s", before, text);
+}
+
+static void put_totals(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	uint64_t used_ns = profile_used_ns(p);
+	put_real(out, "  \"period\": ", p->period, report_units(r, p->period));
+	put_real(out, ",\n  \"totals\": {\"self\": ", true, report_units(r, r->all.weight));
+	put_real(out, ", \"unnamed\": ", true, report_units(r, r->missed.weight));
+	put_real(out, ", \"cpu_seconds_used\": ", used_ns != PROF_NONE, (double)used_ns / 1e9);
+	fprintf(out, ", \"samples\": %" PRIu64 ", \"calls\": %" PRIu64 "},\n  \"losses\": {",
+		r->all.samples, r->all_calls);
+	for (int i = 0; i < PROF_LOSSES; i++)
+		fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", loss_names[i], p->lost[i]);
+	fputs("},\n", out);
+}
+
+void put_json_summary(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	put_text_member(out, "rules", p->rules == RULES_NATIVE ? "native" : "classic");
+	put_text_member(out, "command", p->command);
+	put_text_member(out, "clock", p->clock);
+	put_text_member(out, "unit", p->unit);
+	put_totals(out, r);
+
+	fputs("  \"warnings\": [", out);
+	vec_each (warning, p->warnings) {
+		fputs(warning == p->warnings.at ? "" : ", ", out);
+		put_json(out, *warning);
+	}
+	fputs("],\n  \"modules\": [", out);
+	vec_each (m, r->modules) {
+		char hex[2 * PROF_BUILD_ID_MAX + 1];
+		identity_hex(module_identity(*m), hex);
+		fputs(m == r->modules.at ? "\n    " : ",\n    ", out);
+		put_json_fields(out, &(struct fields){{{"path", (*m)->path, ""},
+						       {"build_id", *hex ? hex : NULL, ""}},
+						      2});
+	}
+	fputs("],\n  \"usage\": [", out);
+	vec_each (u, p->usage) {
+		struct fields f;
+		usage_fields(&f, u);
+		fputs(u == p->usage.at ? "\n    " : ",\n    ", out);
+		put_json_fields(out, &f);
+	}
+	fputs("],\n", out);
+}
+
+void write_json(FILE *out, const struct report *r)
+{
+	fprintf(out, "{\n  \"format\": \"prof\",\n  \"version\": %d,\n", JSON_VERSION);
+	put_json_summary(out, r);
+	fputs("  \"rows\": [", out);
+	for (size_t i = 0; i < r->rows.n && !r->view->usage; i++) {
+		struct fields f;
+		row_fields(&f, r, &r->rows.at[i]);
+		fputs(i ? ",\n    " : "\n    ", out);
+		put_json_fields(out, &f);
+	}
+	fputs("]\n}\n", out);
+}

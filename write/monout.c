@@ -1,0 +1,441 @@
+/* A profile as one self-contained mon.out: what prof-record and --sum write.
+ *
+ * The file has a single address space, so that standard readers need know nothing of processes.
+ * A module keeps the address where it was first hit if that is free, and is otherwise moved to
+ * addresses that no process has. */
+#include "write/monbuild.h"
+#include "write/write.h"
+
+#define MOVED_BASE (1ULL << 62)
+#define NAMED_BASE (3ULL << 61)
+#define MAX_SPAN (1ULL << 43) /* with LIMIT_MODULES, this keeps moved modules below NAMED_BASE */
+
+struct place {
+	const struct module *module;
+	uint64_t origin, last; /* link-time */
+	uint64_t start;        /* run-time, in the file */
+	bool used, placed;
+	bool *symbol_hit;
+};
+
+struct saver {
+	FILE *out;
+	const struct profile *profile;
+	bool ticks;
+	struct place *places; /* by module id */
+	VEC(struct place *) files;
+	uint64_t *pcs;          /* by site */
+	uint32_t *frame_number; /* by stack: its number in the file, if it calls another */
+};
+
+static void check(bool had_memory)
+{
+	if (!had_memory)
+		mem_exhausted();
+}
+
+/* ---- Giving every site an address ---- */
+
+static void note_site(struct saver *s, const struct site *site)
+{
+	const struct module *m = site->module;
+	struct place *place = &s->places[m->id];
+	if (!place->used) {
+		*place = (struct place){m, site->addr, site->addr, .used = true};
+		place->symbol_hit = mem_zero(m->nl.n, sizeof *place->symbol_hit);
+		if (m->file) {
+			place->origin = m->layout.origin;
+			place->last = MAX(m->layout.end, m->layout.origin + 1) - 1;
+		}
+		vec_push(s->files, place);
+	}
+	/* One byte more, for the return address after a call. */
+	place->origin = MIN(place->origin, site->addr);
+	place->last = MAX(place->last, site->addr + (site->addr < UINT64_MAX - 1));
+	if (site->nl)
+		place->symbol_hit[site->nl - m->nl.at] = true;
+}
+
+/* The program, then by path: rows that tie then come out alike in every recording. */
+static int compare_places(const void *left, const void *right, void *profile)
+{
+	const struct module *a = (*(struct place *const *)left)->module;
+	const struct module *b = (*(struct place *const *)right)->module;
+	const struct module *program = ((const struct profile *)profile)->program;
+	int order = ORDER(b == program, a == program);
+	if (!order)
+		order = strcmp(a->path, b->path);
+	return order ? order : ORDER(a->id, b->id);
+}
+
+static bool collide(const struct place *a, const struct place *b)
+{
+	return a->start <= b->start + (b->last - b->origin) &&
+	       b->start <= a->start + (a->last - a->origin);
+}
+
+static void place_modules(struct saver *s)
+{
+	size_t n = s->files.n;
+	if (!n)
+		return;
+	qsort_r(s->files.at, n, sizeof(struct place *), compare_places, (void *)s->profile);
+	struct keyed *order = mem_zero(n, sizeof *order);
+	for (size_t i = 0; i < n; i++) {
+		struct place *place = s->files.at[i];
+		place->last = place->origin + MIN(place->last - place->origin, MAX_SPAN - 1);
+		place->start = place->origin + place->module->first_bias;
+		order[i] = (struct keyed){place->start, i};
+	}
+	sort_keyed(order, n);
+
+	const struct place *first = s->files.at[0], *below = NULL;
+	for (size_t i = 0; i < n; i++) {
+		struct place *place = s->files.at[order[i].value];
+		place->placed = place->start && place->start < MOVED_BASE - MAX_SPAN &&
+				(place == first || !collide(place, first)) &&
+				!(below && collide(place, below));
+		if (place->placed)
+			below = place;
+	}
+	for (size_t i = 0; i < n; i++)
+		if (!s->files.at[i]->placed)
+			s->files.at[i]->start = MOVED_BASE + i * MAX_SPAN;
+	free(order);
+}
+
+static void assign_addresses(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	for (size_t i = 1; i < p->sites.n; i++)
+		if (p->sites.at[i].module->kind == MODULE_FILE)
+			note_site(s, &p->sites.at[i]);
+	if (p->program && p->program->file)
+		note_site(s,
+			  &(struct site){.module = p->program, .addr = p->program->layout.origin});
+	place_modules(s);
+
+	struct keyed *ranges = mem_zero(s->files.n, sizeof *ranges);
+	uint64_t *lasts = mem_zero(s->files.n, sizeof *lasts);
+	for (size_t i = 0; i < s->files.n; i++) {
+		const struct place *place = s->files.at[i];
+		ranges[i] =
+			(struct keyed){place->start + (place->last - place->origin), place->start};
+	}
+	sort_keyed(ranges, s->files.n);
+	for (size_t i = 0; i < s->files.n; i++)
+		lasts[i] = ranges[i].key;
+
+	for (size_t i = 1; i < p->sites.n; i++) {
+		const struct site *site = &p->sites.at[i];
+		const struct place *place = &s->places[site->module->id];
+		if (site->module->kind == MODULE_NAMED) {
+			s->pcs[i] = NAMED_BASE + 2 * i;
+		} else if (site->module->kind == MODULE_FILE) {
+			s->pcs[i] = site->addr <= place->last
+					    ? place->start + (site->addr - place->origin)
+					    : 0;
+		} else {
+			/* Kept for a later --jit, unless it would now be taken for something else.
+			 */
+			size_t at = locate(lasts, s->files.n, site->addr);
+			bool taken = (at < s->files.n && ranges[at].value <= site->addr) ||
+				     site->addr - NAMED_BASE < MAX_SPAN;
+			s->pcs[i] = taken ? 0 : site->addr;
+		}
+	}
+	free(lasts);
+	free(ranges);
+}
+
+/* ---- Modules and names ---- */
+
+/* -l gives a static's time to the global before it, so that one is stored too. */
+static uint64_t add_static_owners(const struct module *m, bool *hit)
+{
+	uint64_t n = 0;
+	bool owed = false;
+	for (size_t i = m->nl.n; i-- > 0;) {
+		uint32_t flags = m->nl.at[i].flags;
+		if (flags & PROF_SYMBOL_LOCAL) {
+			owed |= hit[i];
+		} else if (!(flags & PROF_SYMBOL_PLT)) {
+			hit[i] |= owed;
+			owed = false;
+		}
+		n += hit[i];
+	}
+	return n;
+}
+
+/* The profile will be read from other directories. */
+static char *lasting_path(const struct module *m)
+{
+	char *path =
+		m->file && m->path[0] != '/' && m->path[0] != '[' ? realpath(m->file, NULL) : NULL;
+	return path ? path : mem_printf("%s", m->path);
+}
+
+static void put_module(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	const struct identity *id = module_identity(m);
+	bool identified = id->build_id_size || id->file_size;
+	/* Without the file its addresses were file offsets, which no file found later should name.
+	 */
+	bool fileless = m->fileless || !identified || (!m->file && !m->stored.n);
+	ProfModuleInfo info = {
+		.start = place->start,
+		.end = place->start + (place->last - place->origin) + 1,
+		.origin = place->origin,
+		.file_size = id->file_size,
+		.mtime_ns = id->mtime_ns,
+		.symbols = add_static_owners(m, place->symbol_hit),
+		.flags = (m == s->profile->program ? PROF_MODULE_PROGRAM : 0) |
+			 (fileless ? PROF_MODULE_FILELESS : 0),
+		.build_id_size = id->build_id_size,
+	};
+	memcpy(info.build_id, id->build_id, sizeof info.build_id);
+	char *path = lasting_path(m);
+
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_MODULE));
+	fwrite(&info, sizeof info, 1, o.body);
+	mon_put_string(o.body, path);
+	mon_put_string(o.body, m->gap_name);
+	for (size_t i = 0; i < m->nl.n; i++) {
+		const struct nl *nl = &m->nl.at[i];
+		if (!place->symbol_hit[i])
+			continue;
+		/* An old-style symbol reaches to the next, whatever its size. */
+		uint64_t size = m->rules == RULES_OLD ? 1 : nl->size;
+		fwrite(&(ProfSymbol){nl->value, size, nl->flags}, sizeof(ProfSymbol), 1, o.body);
+		mon_put_string(o.body, nl->name);
+		mon_put_string(o.body, nl->source);
+	}
+	check(mon_close(&o, s->out));
+	if (path[0] != '[')
+		mon_put_module(s->out, path, info.start, info.end);
+	free(path);
+}
+
+/* Indexes of n things in order of a key; the caller frees it. */
+static struct keyed *sorted_by(size_t n, uint64_t (*key)(const struct profile *, size_t),
+			       const struct profile *p)
+{
+	struct keyed *order = mem_zero(n, sizeof *order);
+	for (size_t i = 0; i < n; i++)
+		order[i] = (struct keyed){key(p, i), i};
+	sort_keyed(order, n);
+	return order;
+}
+
+/* How many of the n items from first on have the given key. */
+static size_t run_length(const struct keyed *first, size_t n, uint64_t key)
+{
+	size_t length = 0;
+	while (length < n && first[length].key == key)
+		length++;
+	return length;
+}
+
+static uint64_t named_module_id(const struct profile *p, size_t site)
+{
+	const struct module *m = p->sites.at[site].module;
+	return m && m->kind == MODULE_NAMED ? m->id : 0;
+}
+
+static void put_names(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	size_t n = p->sites.n;
+	struct keyed *order = sorted_by(n, named_module_id, p);
+	for (size_t i = run_length(order, n, 0); i < n;) {
+		size_t count = run_length(order + i, n - i, order[i].key);
+		struct mon_object o;
+		check(mon_open_extension(&o, PROF_EXT_NAMES));
+		mon_put_u64(o.body, count);
+		mon_put_string(o.body, p->modules.at[order[i].key - 1]->path);
+		for (; count > 0; count--, i++) {
+			const struct site *site = &p->sites.at[order[i].value];
+			fwrite(&(ProfName){s->pcs[order[i].value], site->line}, sizeof(ProfName), 1,
+			       o.body);
+			mon_put_string(o.body, site->nl->name);
+			mon_put_string(o.body, site->file);
+		}
+		check(mon_close(&o, s->out));
+	}
+	free(order);
+}
+
+/* ---- Stacks, samples and calls ---- */
+
+static ProfFrame frame_of(const struct saver *s, stack_id stack)
+{
+	const struct frame *f = &s->profile->frames.at[stack];
+	return (ProfFrame){s->frame_number[f->caller], s->pcs[f->site]};
+}
+
+static void put_stacks(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	vec_each (f, p->frames)
+		s->frame_number[f->caller] = f->caller != 0;
+	uint32_t n = 0;
+	for (size_t i = 1; i < p->frames.n; i++)
+		if (s->frame_number[i])
+			s->frame_number[i] = ++n;
+	if (!n)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_STACKS));
+	mon_put_u64(o.body, n);
+	for (stack_id i = 1; i < p->frames.n; i++) {
+		ProfFrame frame = frame_of(s, i);
+		if (s->frame_number[i])
+			fwrite(&frame, sizeof frame, 1, o.body);
+	}
+	check(mon_close(&o, s->out));
+}
+
+static void put_weights(struct saver *s, const struct keyed *tallies, size_t n)
+{
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_WEIGHTS));
+	mon_put_u64(o.body, n);
+	for (size_t i = 0; i < n; i++) {
+		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
+		const struct cost *c = &t->cost;
+		ProfWeight w = {frame_of(s, t->stack), c->weight, c->samples,
+				c->instructions,       c->loads,  c->stores};
+		fwrite(&w, sizeof w, 1, o.body);
+	}
+	check(mon_close(&o, s->out));
+}
+
+static void put_buffer(struct saver *s, const ProfFrame *samples, size_t n)
+{
+	if (s->profile->flags & PROF_HAS_STACKS) {
+		struct mon_object o;
+		check(mon_open_extension(&o, PROF_EXT_CALLERS));
+		mon_put_u64(o.body, n);
+		for (size_t i = 0; i < n; i++)
+			fwrite_unlocked(&(uint32_t){(uint32_t)samples[i].caller}, 4, 1, o.body);
+		check(mon_close(&o, s->out));
+	}
+	mon_start_buffer(s->out, n);
+	for (size_t i = 0; i < n; i++)
+		mon_put_u64(s->out, samples[i].pc);
+}
+
+static void put_ticks(struct saver *s, const struct keyed *tallies, size_t n)
+{
+	enum { BUFFER_SAMPLES = 4096 };
+	ProfFrame samples[BUFFER_SAMPLES];
+	size_t held = 0;
+	for (size_t i = 0; i < n; i++) {
+		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
+		for (uint64_t k = 0; k < t->cost.samples; k++) {
+			samples[held++] = frame_of(s, t->stack);
+			if (held == BUFFER_SAMPLES) {
+				put_buffer(s, samples, held);
+				held = 0;
+			}
+		}
+	}
+	if (held)
+		put_buffer(s, samples, held);
+}
+
+static void put_arcs(struct saver *s, const struct keyed *arcs, size_t n)
+{
+	mon_start_arcs(s->out, n);
+	for (size_t i = 0; i < n; i++) {
+		const struct arc *arc = &s->profile->arcs.at[arcs[i].value];
+		mon_put_arc(s->out, i, n,
+			    (ProfFunction){.frompc = arc->from ? s->pcs[arc->from] + 1 : 0,
+					   .topc = s->pcs[arc->to],
+					   .count = arc->count});
+	}
+}
+
+static uint64_t tally_context(const struct profile *p, size_t i)
+{
+	return p->tallies.at[i].context;
+}
+
+static uint64_t arc_context(const struct profile *p, size_t i)
+{
+	return p->arcs.at[i].count ? p->arcs.at[i].context : UINT64_MAX;
+}
+
+static void put_contexts(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	struct keyed *tallies = sorted_by(p->tallies.n, tally_context, p);
+	struct keyed *arcs = sorted_by(p->arcs.n, arc_context, p);
+	size_t t = 0, a = 0;
+	for (context_id id = 0; id < p->contexts.n; id++) {
+		size_t ntallies = run_length(tallies + t, p->tallies.n - t, id);
+		size_t narcs = run_length(arcs + a, p->arcs.n - a, id);
+		const struct context *c = &p->contexts.at[id];
+		const char *names[] = {c->state, profile_process_name(p, c->pid),
+				       profile_thread_name(p, c->tid)};
+		if (id && (ntallies || narcs))
+			check(mon_put_extension(s->out, PROF_EXT_CONTEXT,
+						&(ProfContext){c->pid, c->tid, c->cpu},
+						sizeof(ProfContext), names, COUNT_OF(names)));
+		if (ntallies)
+			(s->ticks ? put_ticks : put_weights)(s, tallies + t, ntallies);
+		if (narcs)
+			put_arcs(s, arcs + a, narcs);
+		t += ntallies;
+		a += narcs;
+	}
+	free(arcs);
+	free(tallies);
+}
+
+static void put_description(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	ProfInfo info = {.period = p->period, .scale = p->scale, .flags = p->flags};
+	memcpy(info.lost, p->lost, sizeof info.lost);
+	const char *strings[] = {p->unit, p->clock, p->command};
+	check(mon_put_extension(s->out, PROF_EXT_INFO, &info, sizeof info, strings,
+				COUNT_OF(strings)));
+	vec_each (warning, p->warnings)
+		check(mon_put_extension(s->out, PROF_EXT_NOTE, NULL, 0, warning, 1));
+	vec_each (u, p->usage)
+		check(mon_put_extension(s->out, PROF_EXT_USAGE, &u->of, sizeof u->of, &u->name, 1));
+}
+
+void write_monout(FILE *out, const struct profile *p, bool ticks)
+{
+	struct saver s = {
+		.out = out,
+		.profile = p,
+		.ticks = ticks,
+		.places = mem_zero(p->modules.n + 1, sizeof *s.places),
+		.pcs = mem_zero(p->sites.n, sizeof *s.pcs),
+		.frame_number = mem_zero(p->frames.n, sizeof *s.frame_number),
+	};
+	assign_addresses(&s);
+	mon_put_header(out);
+	put_description(&s);
+	vec_each (place, s.files) {
+		put_module(&s, *place);
+		free((*place)->symbol_hit);
+	}
+	put_names(&s);
+	put_stacks(&s);
+	/* The format asks for one of each, even if empty. */
+	mon_start_buffer(out, 0);
+	mon_start_arcs(out, 0);
+	put_contexts(&s);
+	check(mon_put_extension(out, PROF_EXT_END, NULL, 0, NULL, 0));
+	free(s.files.at);
+	free(s.frame_number);
+	free(s.pcs);
+	free(s.places);
+}

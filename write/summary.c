@@ -1,0 +1,148 @@
+/* The text of -s and --usage. */
+#include <inttypes.h>
+
+#include "write/fields.h"
+#include "write/write.h"
+
+enum { MANY_OLD_SLOTS = 250 };
+
+static int indent(const struct report *r)
+{
+	return r->view->radix ? 19 : 3;
+}
+
+static void put_count(FILE *out, const struct report *r, const char *label, uint64_t value)
+{
+	fprintf(out, "%*s%-25s%7" PRIu64 "\n", indent(r), "", label, value);
+}
+
+static void put_line(FILE *out, const struct report *r, const char *label, const char *text)
+{
+	if (!text)
+		return;
+	fprintf(out, "%*s%-25s%*s", indent(r), "", label, MAX(7 - visible_width(text), 0), "");
+	put_visible(out, text);
+	fputc('\n', out);
+}
+
+static void put_real(FILE *out, const struct report *r, const char *label, double value)
+{
+	fprintf(out, "%*s%-25s%7.3f\n", indent(r), "", label, value);
+}
+
+static void write_recording(FILE *out, const struct report *r)
+{
+	static const char *const losses[PROF_LOSSES] = {"Lost samples", "Lost calls", "Cut stacks",
+							"Failed stacks"};
+	const struct profile *p = r->profile;
+	fputc('\n', out);
+	put_line(out, r, "Command", p->command);
+	put_line(out, r, "Clock", p->clock);
+	if (p->flags & PROF_HAS_TRACE) {
+		put_count(out, r, "Instructions", r->all.instructions);
+		put_count(out, r, "Cycles", r->all.weight);
+		put_count(out, r, "Cycles a second", p->scale);
+	}
+	if (p->flags & PROF_HAS_ACCESSES) {
+		put_count(out, r, "Loads", r->all.loads);
+		put_count(out, r, "Stores", r->all.stores);
+	}
+	if (profile_is_time(p)) {
+		if (p->period)
+			put_real(out, r, "Sample period (msec)", report_units(r, p->period) * 1000);
+		put_real(out, r, "CPU seconds sampled", report_units(r, profile_sampled(p)));
+		if (profile_used_ns(p) != PROF_NONE)
+			put_real(out, r, "CPU seconds used", (double)profile_used_ns(p) / 1e9);
+	} else {
+		put_line(out, r, "Unit", p->unit);
+	}
+	for (int i = 0; i < PROF_LOSSES; i++)
+		if (p->lost[i] || i == PROF_LOST_SAMPLES)
+			put_count(out, r, losses[i], p->lost[i]);
+	if (p->usage.n) {
+		fputc('\n', out);
+		write_usage(out, r);
+	}
+}
+
+void write_summary(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	bool native = p->rules == RULES_NATIVE;
+	bool hint = !native && r->missed.samples && p->settings->statics != STATICS_SHOWN;
+	fputs("\n\n", out);
+	put_count(out, r, "Total Object Modules", r->modules.n);
+	put_count(out, r, "Qualified Symbols", r->rows.n);
+	/* Stored symbols are only those that were hit. */
+	if (!p->stored_index.n)
+		put_count(out, r, "Symbols with zero usage", r->zero_symbols);
+	if (!(p->flags & PROF_HAS_TRACE)) {
+		put_count(out, r, "Total pc-hits", r->all.samples);
+		put_count(out, r, "Accounted pc-hits", r->all.samples - r->missed.samples);
+		put_count(out, r, hint ? "Missed pc-hits (try -g)" : "Missed pc-hits",
+			  r->missed.samples);
+	}
+
+	fprintf(out, "\n%*sModule info\n", indent(r), "");
+	for (size_t i = 0; i < r->modules.n; i++) {
+		fprintf(out, "%*s%zu: `", indent(r) + 3, "", i + 1);
+		if (native || r->view->terminal)
+			put_visible(out, r->modules.at[i]->path);
+		else
+			fputs(r->modules.at[i]->path, out);
+		fputs("'\n", out);
+	}
+	if (native)
+		write_recording(out, r);
+}
+
+static void write_one_usage(FILE *out, const struct report *r, const struct usage *u)
+{
+	static const char *const labels[PROF_USAGE_FIELDS] = {
+		"Wall seconds",         "User seconds",     "System seconds", "Minor faults",
+		"Major faults",         "Input blocks",     "Output blocks",  "Voluntary switches",
+		"Involuntary switches", "Peak memory (KB)", "Sleep seconds",
+	};
+	if (u->of.pid == PROF_NONE)
+		fprintf(out, "%*sResource usage of the whole run", indent(r), "");
+	else
+		fprintf(out, "%*sResource usage of process %" PRIu64, indent(r), "", u->of.pid);
+	fputs(*u->name ? ": " : "", out);
+	put_visible(out, u->name);
+	fputc('\n', out);
+	for (size_t i = 0; i < PROF_USAGE_FIELDS; i++) {
+		uint64_t value = u->of.value[i];
+		if (value != PROF_NONE && ends_with(labels[i], "seconds"))
+			put_real(out, r, labels[i], (double)value / 1e9);
+		else if (value != PROF_NONE)
+			put_count(out, r, labels[i], value);
+	}
+}
+
+void write_usage(FILE *out, const struct report *r)
+{
+	vec_each (u, r->profile->usage) {
+		if (u != r->profile->usage.at)
+			fputc('\n', out);
+		write_one_usage(out, r, u);
+	}
+}
+
+void write_old_summary(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	if (p->rules != RULES_OLD || (!r->view->summary && p->old.slots_used <= MANY_OLD_SLOTS))
+		return;
+	size_t qualified = p->program->nl.n, printed = 0;
+	vec_each (row, r->rows) {
+		uint64_t value = profrec_address(row);
+		printed += locate(p->program->values, qualified, value + 1) -
+			   locate(p->program->values, qualified, value);
+	}
+	fprintf(out, "%5" PRIu64 "/%" PRIu64 " call counts used\n", p->old.slots_used,
+		p->old.slots);
+	fprintf(out, "%5zu/%zu symbols qualified", qualified, p->program->table_entries);
+	if (printed < qualified)
+		fprintf(out, ", %zu had zero time and zero call-counts", qualified - printed);
+	fprintf(out, "\n%#" PRIx64 " scale factor\n", p->old.scale);
+}
