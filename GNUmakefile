@@ -1,29 +1,151 @@
 # make [all] | deps | demo | check | lint | fuzz | bench | install | uninstall | dist | clean
-# Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, PREFIX and DESTDIR. B is the build directory.
+# Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, PREFIX and DESTDIR. B is the build directory, and
+# SANITIZE holds sanitizer flags for the three commands (never for libprof, which is preloaded).
 
 B ?= build
 CFLAGS ?= -O2 -g
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
 
-OWN_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I. -Wall -Wextra
+VERSION := $(shell sed -n 's/^.define PROF_VERSION "\(.*\)"/\1/p' write/write.h)
+SONAME := libprof.so.1
+LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to="$(BINDIR)" "$(LIBDIR)")
+PREFIX_FROM_LIBDIR := $(shell realpath -ms --relative-to="$(LIBDIR)" "$(PREFIX)")
+
+OWN_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra
+RECORD_FLAGS := -DLIBPROF_SONAME='"$(SONAME)"' -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
 LIBS := -Wl,--as-needed -ldw -lelf -liberty -lexpat -lzstd -llzma -lz -lm -pthread
+# libprof must not count its own calls, and its thread wrappers rely on tail calls.
+GUEST_FLAGS = $(filter-out -p -pg -finstrument-functions -fsanitize% -flto% --coverage,$(CFLAGS)) \
+	-O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto
+GUEST_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAGS))
 
-CORE := profv.c modules.c symtab.c output.c $(wildcard core/*.c read/*.c read/*/*.c write/*.c debug/*.c util/*.c)
+CORE := profv.c modules.c symtab.c output.c \
+	$(sort $(wildcard core/*.c read/*.c read/*/*.c write/*.c debug/*.c util/*.c))
+RECORD := $(sort $(wildcard record/*.c))
+DIFF := $(sort $(wildcard diff/*.c))
+GUEST := $(sort $(wildcard record/lib/*.c record/lib/*.S)) write/monbuild.c
+COMMANDS := prof prof-record prof-diff
 
-all: $(B)/prof
+all: $(COMMANDS:%=$(B)/%) lib
+lib: $(B)/libprof.so $(B)/libprof.a
 
-$(B)/obj/%.o: %.c
+# In "make -j deps demo", nothing is compiled until the packages are there.
+AFTER_DEPS := $(filter deps deps-dev,$(MAKECMDGOALS))
+
+$(B)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+	$(CC) $(OWN_FLAGS) -D_FILE_OFFSET_BITS=64 $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+
+$(B)/obj/write/html.o: $(wildcard write/page/*)
+$(B)/obj/record/main.o: OWN_FLAGS += $(RECORD_FLAGS)
+$(B)/obj/record/main.o: $(B)/libdir
+
+# Rewritten only when it changes, so that installing elsewhere rebuilds what depends on it.
+$(B)/libdir: FORCE
+	@mkdir -p $(@D)
+	@echo '$(LIBDIR_FROM_BINDIR)' | cmp -s - $@ || echo '$(LIBDIR_FROM_BINDIR)' >$@
 
 $(B)/core.a: $(CORE:%.c=$(B)/obj/%.o)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
 $(B)/prof: $(B)/obj/prof.o $(B)/core.a
-	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS)
+$(B)/prof-record: $(RECORD:%.c=$(B)/obj/%.o) $(B)/core.a
+$(B)/prof-diff: $(DIFF:%.c=$(B)/obj/%.o) $(B)/core.a
+$(COMMANDS:%=$(B)/%):
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(LIBS) $(LDLIBS)
+
+$(B)/shared/%.o: % | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(OWN_FLAGS) $(CPPFLAGS) $(GUEST_FLAGS) -MMD -MP -c -o $@ $<
+
+$(B)/static/%.o: % | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(OWN_FLAGS) -DPROF_STATIC $(CPPFLAGS) $(GUEST_FLAGS) -MMD -MP -c -o $@ $<
+
+$(B)/$(SONAME): $(GUEST:%=$(B)/shared/%.o)
+	$(CC) $(GUEST_FLAGS) $(GUEST_LDFLAGS) -shared -o $@ $^ \
+		-Wl,-soname,$(SONAME),-z,initfirst,-z,now,-z,nodelete,-z,defs
+
+$(B)/libprof.so: $(B)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+# One object, so that any reference brings in all of it.
+$(B)/libprof.a: $(filter-out %/wrap.c.o,$(GUEST:%=$(B)/static/%.o))
+	$(CC) -r -nostdlib -o $(B)/libprof.o $^
+	@rm -f $@
+	$(AR) rcs $@ $(B)/libprof.o
+
+deps:
+	@tools/deps.sh build $(if $(filter check,$(MAKECMDGOALS)),check) $(if $(filter bench,$(MAKECMDGOALS)),bench)
+
+deps-dev:
+	@tools/deps.sh build check consumers bench lint
+
+demo: all
+	@CC='$(CC)' demo/run.sh $(B)
+
+check: all
+	@BUILD='$(B)' SANITIZE='$(SANITIZE)' test/run.sh $(SUITES)
+
+lint:
+	@tools/lint.sh $(OWN_FLAGS) $(RECORD_FLAGS)
+
+FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+fuzz:
+	$(MAKE) B=$(B)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(FUZZ_SANITIZE)' $(B)/fuzz/fuzzer
+	@test/fuzz/run.sh $(B)/fuzz $(TARGETS)
+
+$(B)/fuzzer: LIBS += -fsanitize=fuzzer
+$(B)/replay: $(B)/obj/test/fuzz/replay.o
+$(B)/fuzzer $(B)/replay: $(B)/obj/test/fuzz/target.o $(filter-out %/main.o,$(DIFF:%.c=$(B)/obj/%.o)) $(B)/core.a
+	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $(filter %.o,$^) $(B)/core.a $(LIBS) $(LDLIBS)
+
+bench: all
+	@BUILD='$(B)' python3 -B bench/run.py $(BENCHES)
+
+D_BIN = $(DESTDIR)$(BINDIR)
+D_LIB = $(DESTDIR)$(LIBDIR)
+D_DATA = $(DESTDIR)$(DATADIR)
+
+install: all
+	install -D -t "$(D_BIN)" $(COMMANDS:%=$(B)/%)
+	install -D -m 644 -t "$(D_LIB)" $(B)/$(SONAME) $(B)/libprof.a
+	ln -sf $(SONAME) "$(D_LIB)/libprof.so"
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" record/lib/prof.h
+	sed 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX_FROM_LIBDIR)|' record/lib/libprof.pc.in >$(B)/libprof.pc
+	install -D -m 644 -t "$(D_LIB)/pkgconfig" $(B)/libprof.pc
+	install -D -m 644 -t "$(D_DATA)/man/man1" $(COMMANDS:%=doc/%.1)
+	install -D -m 644 -t "$(D_DATA)/man/man3" doc/libprof.3
+	install -D -m 644 -t "$(D_DATA)/doc/prof" README LICENSE doc/*.md doc/*.png
+	for name in $(COMMANDS); do \
+		install -D -m 644 tools/completion.bash "$(D_DATA)/bash-completion/completions/$$name" || exit; \
+	done
+
+uninstall:
+	for name in $(COMMANDS); do \
+		rm -f "$(D_BIN)/$$name" "$(D_DATA)/man/man1/$$name.1" "$(D_DATA)/bash-completion/completions/$$name"; \
+	done
+	rm -f "$(D_LIB)/$(SONAME)" "$(D_LIB)/libprof.so" "$(D_LIB)/libprof.a" "$(D_LIB)/pkgconfig/libprof.pc"
+	rm -f "$(DESTDIR)$(INCLUDEDIR)/prof.h" "$(D_DATA)/man/man3/libprof.3"
+	rm -rf "$(D_DATA)/doc/prof"
+
+SOURCES := GNUmakefile README LICENSE .ci .clang-format .clang-tidy $(wildcard *.c *.h) \
+	bench core debian debug demo diff doc read record test tools util write
+
+dist:
+	@mkdir -p $(B)
+	tar -czf $(B)/prof-$(VERSION).tar.gz --sort=name --owner=0 --group=0 --numeric-owner \
+		--exclude=__pycache__ --transform='s|^|prof-$(VERSION)/|S' $(SOURCES)
 
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B)/obj -name '*.d' 2>/dev/null)
-.PHONY: all clean
+-include $(shell find $(B)/obj $(B)/shared $(B)/static -name '*.d' 2>/dev/null)
+.PHONY: all lib deps deps-dev demo check lint fuzz bench install uninstall dist clean FORCE
+.SUFFIXES:
+MAKEFLAGS += --no-builtin-rules

@@ -38,7 +38,8 @@ struct module *module_intern(struct profile *p, enum module_kind kind, const cha
 	return m;
 }
 
-struct module *module_get(struct profile *p, const char *path, const struct identity *expected)
+static struct module *intern_file(struct profile *p, const char *path,
+				  const struct identity *expected)
 {
 	if (!expected || (!expected->build_id_size && !expected->file_size))
 		return module_intern(p, MODULE_FILE, path, 0);
@@ -51,6 +52,15 @@ struct module *module_get(struct profile *p, const char *path, const struct iden
 	struct module *m = module_intern(p, MODULE_FILE, path, build);
 	m->expected = *expected;
 	return m;
+}
+
+struct module *module_get(struct profile *p, const char *path, const struct identity *expected)
+{
+	/* While recording, the kernel and libprof both tell of a file, and must get one module. */
+	struct identity now;
+	if (p->settings->live && !(expected && expected->build_id_size) && identity_of(path, &now))
+		expected = &now;
+	return intern_file(p, path, expected);
 }
 
 const struct identity *module_identity(const struct module *m)

@@ -95,15 +95,8 @@ static const char *safe_name(struct report *r, const char *name)
 {
 	if (!r->view->terminal)
 		return name;
-	struct arena *arena = &r->arena;
-	char *text = NULL;
-	size_t length;
-	FILE *memory = open_memstream(&text, &length);
-	if (!memory)
-		mem_exhausted();
-	put_visible(memory, name);
-	fclose(memory);
-	name = arena_text(arena, text, length);
+	char *text = visible_copy(name);
+	name = arena_string(&r->arena, text);
 	free(text);
 	return name;
 }

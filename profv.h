@@ -308,7 +308,7 @@ void profile_check_coverage(struct profile *p);
 /* The index of the first of n sorted addresses that is at or above key; n if there is none. */
 size_t locate(const uint64_t *addrs, size_t n, uint64_t key);
 
-/* The one module with this path and identity (NULL if unknown). Touches no file. */
+/* The one module with this path and identity (NULL if unknown). Opens no file unless live. */
 struct module *module_get(struct profile *p, const char *path, const struct identity *expected);
 struct module *module_intern(struct profile *p, enum module_kind kind, const char *path,
 			     uint64_t detail);

@@ -117,6 +117,17 @@ Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Sh
 	return NULL;
 }
 
+bool identity_of(const char *path, struct identity *id)
+{
+	struct elffile f;
+	struct error ignored = {0};
+	if (!elffile_open(&f, path, &ignored))
+		return false;
+	elffile_identity(&f, id);
+	elffile_close(&f);
+	return true;
+}
+
 bool identity_fits(const struct identity *expected, const struct identity *found)
 {
 	/* perf keeps only the first 20 bytes of an id, and pads a shorter one with zeros. */

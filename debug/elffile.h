@@ -29,6 +29,7 @@ void elffile_layout(const struct elffile *f, struct layout *l, struct arena *are
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
 Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);
 
+bool identity_of(const char *path, struct identity *id);
 /* False only if they are known to be different builds. */
 bool identity_fits(const struct identity *expected, const struct identity *found);
 /* The build id in lower-case hexadecimal; "" if there is none. */

@@ -174,7 +174,8 @@ bool outfile_commit(struct outfile *o, struct error *e)
 {
 	bool ok = fflush(o->stream) == 0 && !ferror(o->stream);
 	if (ok && o->temporary) {
-		fchmod(fileno(o->stream), final_mode(o->target));
+		if (!o->is_private)
+			fchmod(fileno(o->stream), final_mode(o->target));
 		ok = fclose(o->stream) == 0 && rename(o->temporary, o->target) == 0;
 		o->stream = NULL;
 	}

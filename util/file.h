@@ -38,6 +38,7 @@ struct outfile {
 	FILE *stream;
 	const char *path; /* borrowed */
 	char *target, *temporary;
+	bool is_private; /* the caller may set this: only the owner can read the result */
 };
 
 /* A NULL path is stdout. It, devices and pipes are written directly. */

@@ -52,6 +52,18 @@ void put_visible(FILE *out, const char *s)
 	put_visible_except(out, s, "");
 }
 
+char *visible_copy(const char *s)
+{
+	char *text = NULL;
+	size_t length;
+	FILE *memory = open_memstream(&text, &length);
+	if (memory)
+		put_visible(memory, s);
+	if (!memory || fclose(memory) != 0 || !text)
+		mem_exhausted();
+	return text;
+}
+
 int visible_width(const char *s)
 {
 	int width = 0;

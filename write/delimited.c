@@ -16,13 +16,13 @@ static void put_csv(FILE *out, const char *text)
 	bool quoted = formula || strpbrk(text, ",;\" ");
 	if (quoted)
 		fputs(formula ? "\"'" : "\"", out);
-	for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
-		char *before = mem_printf("%.*s", (int)(quote - text), text);
-		put_visible(out, before);
-		fputs("\"\"", out);
-		free(before);
+	char *visible = visible_copy(text);
+	for (const char *c = visible; *c; c++) {
+		if (*c == '"')
+			putc_unlocked('"', out);
+		putc_unlocked(*c, out);
 	}
-	put_visible(out, text);
+	free(visible);
 	if (quoted)
 		fputc('"', out);
 }
@@ -60,9 +60,16 @@ static void write_delimited(FILE *out, const struct report *r, const struct dial
 	}
 }
 
+static const struct dialect tsv = {'\t', "\n", put_tsv};
+
+void put_tsv_fields(FILE *out, const struct fields *f, bool header)
+{
+	put_line(out, &tsv, f, header);
+}
+
 void write_tsv(FILE *out, const struct report *r)
 {
-	write_delimited(out, r, &(struct dialect){'\t', "\n", put_tsv});
+	write_delimited(out, r, &tsv);
 }
 
 void write_csv(FILE *out, const struct report *r)

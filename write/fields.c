@@ -4,7 +4,7 @@
 
 const char *const loss_names[PROF_LOSSES] = {"samples", "calls", "cut_stacks", "failed_stacks"};
 
-static struct field *add_text(struct fields *f, const char *name, const char *text)
+struct field *add_text(struct fields *f, const char *name, const char *text)
 {
 	struct field *field = &f->at[f->n++];
 	field->name = name;
@@ -13,14 +13,14 @@ static struct field *add_text(struct fields *f, const char *name, const char *te
 	return field;
 }
 
-static void add_count(struct fields *f, const char *name, bool known, uint64_t value)
+void add_count(struct fields *f, const char *name, bool known, uint64_t value)
 {
 	struct field *field = add_text(f, name, NULL);
 	if (known)
 		format_count(field->number, value);
 }
 
-static void add_real(struct fields *f, const char *name, bool known, double value)
+void add_real(struct fields *f, const char *name, bool known, double value)
 {
 	struct field *field = add_text(f, name, NULL);
 	if (known)

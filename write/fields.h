@@ -18,14 +18,23 @@ struct fields {
 	size_t n;
 };
 
+struct field *add_text(struct fields *f, const char *name, const char *text);
+void add_count(struct fields *f, const char *name, bool known, uint64_t value);
+void add_real(struct fields *f, const char *name, bool known, double value);
+
 /* Every row of a report has the same fields; a NULL row gives their names alone. */
 void row_fields(struct fields *f, const struct report *r, const struct profrec *row);
 void usage_fields(struct fields *f, const struct usage *u);
 
 extern const char *const loss_names[PROF_LOSSES];
 
+/* write/delimited.c: a line of the fields' names, or of their values. */
+void put_tsv_fields(FILE *out, const struct fields *f, bool header);
+
 /* write/json.c: an object, on one line. */
 void put_json_fields(FILE *out, const struct fields *f);
+/* A string member, or null, on a line of its own with a comma. */
+void put_json_member(FILE *out, const char *name, const char *text);
 /* The members that describe the whole profile, each followed by a comma. */
 void put_json_summary(FILE *out, const struct report *r);
 

@@ -2,10 +2,11 @@
 #include "write/write.h"
 
 static const struct writer writers[] = {
-	{"text", write_text, false, false},
-	{"tsv", write_tsv, false, false},
-	{"csv", write_csv, false, false},
-	{"json", write_json, false, false},
+	{"text", write_text, false, false},    {"tsv", write_tsv, false, false},
+	{"csv", write_csv, false, false},      {"json", write_json, false, false},
+	{"html", write_html, true, false},     {"pprof", write_pprof, true, true},
+	{"folded", write_folded, true, false}, {"callgrind", write_callgrind, true, false},
+	{"dot", write_dot, true, false},
 };
 
 const struct writer *writer_find(const char *name, struct error *e)

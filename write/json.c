@@ -19,7 +19,7 @@ void put_json_fields(FILE *out, const struct fields *f)
 	fputc('}', out);
 }
 
-static void put_text_member(FILE *out, const char *name, const char *text)
+void put_json_member(FILE *out, const char *name, const char *text)
 {
 	fprintf(out, "  \"%s\": ", name);
 	if (text)
@@ -55,10 +55,10 @@ static void put_totals(FILE *out, const struct report *r)
 void put_json_summary(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	put_text_member(out, "rules", p->rules == RULES_NATIVE ? "native" : "classic");
-	put_text_member(out, "command", p->command);
-	put_text_member(out, "clock", p->clock);
-	put_text_member(out, "unit", p->unit);
+	put_json_member(out, "rules", p->rules == RULES_NATIVE ? "native" : "classic");
+	put_json_member(out, "command", p->command);
+	put_json_member(out, "clock", p->clock);
+	put_json_member(out, "unit", p->unit);
 	put_totals(out, r);
 
 	fputs("  \"warnings\": [", out);

@@ -21,6 +21,11 @@ void write_text(FILE *out, const struct report *r);
 void write_tsv(FILE *out, const struct report *r);
 void write_csv(FILE *out, const struct report *r);
 void write_json(FILE *out, const struct report *r);
+void write_html(FILE *out, const struct report *r);
+void write_pprof(FILE *out, const struct report *r);
+void write_folded(FILE *out, const struct report *r);
+void write_callgrind(FILE *out, const struct report *r);
+void write_dot(FILE *out, const struct report *r);
 
 /* write/summary.c */
 void write_summary(FILE *out, const struct report *r);

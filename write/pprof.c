@@ -1,0 +1,242 @@
+/* --format=pprof: the gzipped Profile message of pprof's profile.proto.
+ *
+ * There is a location for each function. Time is given by stack; calls are given by arc, as
+ * stacks of two frames, so pprof's flat figure for them is exact. */
+#include <zlib.h>
+
+#include "debug/elffile.h"
+#include "util/text.h"
+#include "write/write.h"
+
+/* Field numbers. */
+enum {
+	SAMPLE_TYPE = 1,
+	SAMPLE,
+	MAPPING,
+	LOCATION,
+	FUNCTION,
+	STRING_TABLE,
+	PERIOD_TYPE = 11,
+	PERIOD,
+	COMMENT,
+	DEFAULT_SAMPLE_TYPE
+};
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES };
+enum {
+	MAPPING_ID = 1,
+	MAPPING_START,
+	MAPPING_LIMIT,
+	MAPPING_OFFSET,
+	MAPPING_FILE,
+	MAPPING_BUILD_ID,
+	MAPPING_HAS_FUNCTIONS
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
+
+enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
+/* Each module is shown at addresses of its own, since a profile may cover many processes. */
+enum { MODULE_SHIFT = 44 };
+
+struct message {
+	VEC(uint8_t) bytes;
+};
+
+struct encoder {
+	const struct report *report;
+	struct message profile, part, list; /* the last two are emptied as they are nested */
+	struct strings strings;
+	struct map mapped; /* the modules that have a mapping */
+	bool is_time;
+};
+
+static void put_varint(struct message *m, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		vec_push(m->bytes, (uint8_t)(value | 0x80));
+	vec_push(m->bytes, (uint8_t)value);
+}
+
+static void put_number(struct message *m, unsigned field, uint64_t value)
+{
+	put_varint(m, field << 3 | WIRE_VARINT);
+	put_varint(m, value);
+}
+
+static void put_bytes(struct message *m, unsigned field, const void *bytes, size_t n)
+{
+	put_varint(m, field << 3 | WIRE_BYTES);
+	put_varint(m, n);
+	for (size_t i = 0; i < n; i++)
+		vec_push(m->bytes, ((const uint8_t *)bytes)[i]);
+}
+
+static void nest(struct message *m, unsigned field, struct message *inner)
+{
+	put_bytes(m, field, inner->bytes.at, inner->bytes.n);
+	inner->bytes.n = 0;
+}
+
+/* A protobuf string must be UTF-8. */
+static void put_string(struct encoder *e, struct message *m, unsigned field, const char *text)
+{
+	char *visible = visible_copy(text);
+	put_number(m, field, strings_number(&e->strings, visible));
+	free(visible);
+}
+
+static void put_type(struct encoder *e, unsigned field, const char *name, const char *unit)
+{
+	put_string(e, &e->part, TYPE_NAME, name);
+	put_string(e, &e->part, TYPE_UNIT, unit);
+	nest(&e->profile, field, &e->part);
+}
+
+/* Nanoseconds, or whole counts. */
+static uint64_t value_of(const struct encoder *e, uint64_t weight)
+{
+	long double per_unit = e->is_time ? 1e9L : 1;
+	return (uint64_t)MIN(weight * per_unit / e->report->profile->scale + 0.5L,
+			     (long double)INT64_MAX);
+}
+
+static void put_types(struct encoder *e)
+{
+	const struct profile *p = e->report->profile;
+	const char *name = e->is_time ? "cpu" : p->unit,
+		   *unit = e->is_time ? "nanoseconds" : "count";
+	put_type(e, SAMPLE_TYPE, "samples", "count");
+	put_type(e, SAMPLE_TYPE, "calls", "count");
+	put_type(e, SAMPLE_TYPE, name, unit);
+	put_type(e, PERIOD_TYPE, name, unit);
+	put_number(&e->profile, PERIOD, MAX(value_of(e, p->period), 1));
+	put_string(e, &e->profile, DEFAULT_SAMPLE_TYPE, name);
+	if (p->command)
+		put_string(e, &e->profile, COMMENT, p->command);
+}
+
+/* The sample's locations, innermost first, are in e->list. */
+static void put_sample(struct encoder *e, struct cost cost, uint64_t calls)
+{
+	nest(&e->part, SAMPLE_LOCATIONS, &e->list);
+	put_varint(&e->list, cost.samples);
+	put_varint(&e->list, MIN(calls, INT64_MAX));
+	put_varint(&e->list, value_of(e, cost.weight));
+	nest(&e->part, SAMPLE_VALUES, &e->list);
+	nest(&e->profile, SAMPLE, &e->part);
+}
+
+static void put_samples(struct encoder *e)
+{
+	const struct report *r = e->report;
+	for (uint32_t leaf = 0; leaf < r->paths.n; leaf++) {
+		if (!r->paths.at[leaf].self.weight)
+			continue;
+		for (uint32_t at = leaf; at != NO_FUNCTION; at = r->paths.at[at].caller)
+			put_varint(&e->list, r->paths.at[at].function + 1);
+		put_sample(e, r->paths.at[leaf].self, 0);
+	}
+	vec_each (edge, r->edges) {
+		if (!edge->calls)
+			continue;
+		put_varint(&e->list, edge->callee + 1);
+		if (edge->caller != NO_FUNCTION)
+			put_varint(&e->list, edge->caller + 1);
+		put_sample(e, (struct cost){0}, edge->calls);
+	}
+}
+
+static uint64_t module_base(const struct module *m)
+{
+	return (uint64_t)m->id << MODULE_SHIFT;
+}
+
+/* So that address - start + offset is the function's place in the file, where that is known. */
+static uint64_t file_offset(const struct module *m, uint64_t link_addr)
+{
+	for (size_t i = 0; i < m->layout.nsegments; i++) {
+		const struct segment *s = &m->layout.segments[i];
+		if (link_addr - s->addr < s->file_size)
+			return link_addr - s->addr + s->file_off;
+	}
+	return link_addr;
+}
+
+static void put_mapping(struct encoder *e, const struct module *m)
+{
+	char hex[2 * PROF_BUILD_ID_MAX + 1];
+	identity_hex(module_identity(m), hex);
+	put_number(&e->part, MAPPING_ID, m->id);
+	put_number(&e->part, MAPPING_START, module_base(m));
+	put_number(&e->part, MAPPING_LIMIT, module_base(m) + (1ULL << MODULE_SHIFT));
+	put_string(e, &e->part, MAPPING_FILE, m->path);
+	put_string(e, &e->part, MAPPING_BUILD_ID, hex);
+	put_number(&e->part, MAPPING_HAS_FUNCTIONS, true);
+	nest(&e->profile, MAPPING, &e->part);
+}
+
+static void put_function(struct encoder *e, const struct profrec *f)
+{
+	const struct module *m = f->module;
+	uint64_t id = f->function + 1;
+	put_number(&e->part, FUNCTION_ID, id);
+	put_string(e, &e->part, FUNCTION_NAME, f->name);
+	/* With no system name pprof leaves a name alone; otherwise it would cut <system> away. */
+	if (f->nl && m->kind == MODULE_FILE)
+		put_string(e, &e->part, FUNCTION_SYSTEM_NAME, f->nl->name);
+	put_string(e, &e->part, FUNCTION_FILE, f->nl ? f->nl->source : "");
+	nest(&e->profile, FUNCTION, &e->part);
+
+	put_number(&e->part, LOCATION_ID, id);
+	put_number(&e->part, LOCATION_MAPPING, m->id);
+	uint64_t offset = m->kind == MODULE_FILE ? file_offset(m, profrec_address(f)) : id;
+	put_number(&e->part, LOCATION_ADDRESS, module_base(m) + offset % (1ULL << MODULE_SHIFT));
+	put_number(&e->list, LINE_FUNCTION, id);
+	nest(&e->part, LOCATION_LINE, &e->list);
+	nest(&e->profile, LOCATION, &e->part);
+}
+
+static void put_gzipped(FILE *out, const struct message *m)
+{
+	enum { GZIP_WINDOW_BITS = 15 + 16, MEMORY_LEVEL = 8 };
+	z_stream z = {.next_in = m->bytes.at, .avail_in = (uInt)m->bytes.n};
+	if (m->bytes.n > UINT32_MAX ||
+	    deflateInit2(&z, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		mem_exhausted();
+	for (int result = Z_OK; result == Z_OK;) {
+		uint8_t block[65536];
+		z.next_out = block;
+		z.avail_out = sizeof block;
+		result = deflate(&z, Z_FINISH);
+		fwrite(block, 1, sizeof block - z.avail_out, out);
+	}
+	deflateEnd(&z);
+}
+
+void write_pprof(FILE *out, const struct report *r)
+{
+	const struct module *program = r->profile->program;
+	struct encoder e = {.report = r, .is_time = profile_is_time(r->profile)};
+	strings_add(&e.strings, "");
+	put_types(&e);
+	put_samples(&e);
+	/* The first mapping is taken for the program's. */
+	if (program)
+		put_mapping(&e, program);
+	vec_each (f, r->functions) {
+		if (f->module != program && !(*map_slot(&e.mapped, f->module->id, 0))++)
+			put_mapping(&e, f->module);
+		put_function(&e, f);
+	}
+	vec_each (text, e.strings.all)
+		put_bytes(&e.profile, STRING_TABLE, *text, strlen(*text));
+	put_gzipped(out, &e.profile);
+	free(e.profile.bytes.at);
+	free(e.part.bytes.at);
+	free(e.list.bytes.at);
+	map_destroy(&e.mapped);
+	strings_destroy(&e.strings);
+}
