@@ -1,0 +1,185 @@
+/* A comparison as text, Markdown, TSV or JSON. */
+#include "diff/diff.h"
+#include "write/fields.h"
+
+enum { JSON_VERSION = 1, MAX_MARKDOWN_ROWS = 100 /* a comment on a pull request has a limit */ };
+
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+static size_t count_listed(const struct comparison *c)
+{
+	size_t n = 0;
+	vec_each (change, c->changes)
+		n += is_listed(c, change);
+	return n;
+}
+
+static void put_coloured(FILE *out, const struct comparison *c, const char *colour, int width,
+			 const char *text)
+{
+	bool on = c->limits->colour && colour;
+	fprintf(out, "%s%-*s%s", on ? colour : "", width, text, on ? PLAIN : "");
+}
+
+static void put_text_row(FILE *out, struct comparison *c, const struct change *change,
+			 const int *widths)
+{
+	struct cells cells = change_cells(c, change);
+	const char *colour = NULL;
+	if (change && change->regression)
+		colour = RED;
+	else if (change && change->verdict != SAME)
+		colour = change->verdict < GONE ? YELLOW : GREEN;
+	put_coloured(out, c, colour, widths[CELL_VERDICT], cells.at[CELL_VERDICT]);
+	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
+		if (widths[i])
+			fprintf(out, "  %*s", widths[i], cells.at[i]);
+	fputs("  ", out);
+	put_visible(out, change ? full_name(c, change) : "Name");
+	fputc('\n', out);
+}
+
+static void widen(int *widths, struct cells cells)
+{
+	for (int i = 0; i < CELLS; i++)
+		widths[i] = MAX(widths[i], (int)strlen(cells.at[i]));
+}
+
+void print_text(FILE *out, struct comparison *c)
+{
+	bool doubt = c->undecided || c->whole.runs_needed;
+	put_coloured(out, c, has_regression(c) ? RED : doubt ? YELLOW : GREEN, 0, headline(c));
+	fputc('\n', out);
+	if (count_listed(c)) {
+		int widths[CELLS] = {0};
+		widen(widths, change_cells(c, NULL));
+		vec_each (change, c->changes)
+			if (is_listed(c, change))
+				widen(widths, change_cells(c, change));
+		fputc('\n', out);
+		put_text_row(out, c, NULL, widths);
+		vec_each (change, c->changes)
+			if (is_listed(c, change))
+				put_text_row(out, c, change, widths);
+		fputc('\n', out);
+	}
+	fprintf(out, "%s\n", sensitivity(c));
+}
+
+/* In a code span nothing is markup, a link or a mention. What could end the span or the cell
+ * is written as \xHH. */
+static void put_markdown_name(FILE *out, const char *name)
+{
+	fputs("` ", out);
+	put_visible_except(out, name, "`|");
+	fputs(" `", out);
+}
+
+static void put_markdown_row(FILE *out, struct comparison *c, const struct change *change)
+{
+	struct cells cells = change_cells(c, change);
+	const char *strong = change && change->regression ? "**" : "";
+	fprintf(out, "| %s%s%s | ", strong, cells.at[CELL_VERDICT], strong);
+	if (change)
+		put_markdown_name(out, full_name(c, change));
+	else
+		fputs("Name", out);
+	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
+		if (*cells.at[i])
+			fprintf(out, " | %s", cells.at[i]);
+	fputs(" |\n", out);
+}
+
+void print_markdown(FILE *out, struct comparison *c)
+{
+	fprintf(out, "**%s**\n\n", headline(c));
+	size_t listed = count_listed(c), shown = 0;
+	if (listed) {
+		put_markdown_row(out, c, NULL);
+		struct cells headings = change_cells(c, NULL);
+		fputs("|---|---|", out);
+		for (int i = CELL_VERDICT + 1; i < CELLS; i++)
+			fputs(*headings.at[i] ? "--:|" : "", out);
+		fputc('\n', out);
+		vec_each (change, c->changes) {
+			if (is_listed(c, change) && (shown < MAX_MARKDOWN_ROWS || c->limits->all)) {
+				put_markdown_row(out, c, change);
+				shown++;
+			}
+		}
+		fputc('\n', out);
+	}
+	if (shown < listed)
+		fprintf(out, "%zu lesser changes are left out. ", listed - shown);
+	fprintf(out, "%s\n", sensitivity(c));
+}
+
+static void change_fields(struct fields *f, const struct comparison *c, const struct change *change)
+{
+	static const char *const seconds[] = {"base_seconds", "new_seconds"};
+	static const char *const counts[] = {"base_count", "new_count"};
+	static const char *const calls[] = {"base_calls", "new_calls"};
+	static const char *const per_call[] = {"base_per_call", "new_per_call"};
+	const struct series *s = change->side;
+	bool time = !c->unit || strcmp(c->unit, "seconds") == 0;
+	f->n = 0;
+	add_text(f, "name", change->name);
+	add_text(f, "verdict", verdict_names[change->verdict]);
+	add_text(f, "module", change->module);
+	add_text(f, "source", change->source);
+	add_count(f, "regression", true, change->regression);
+	for (size_t side = 0; side < SIDES; side++)
+		add_real(f, time ? seconds[side] : counts[side], c->unit, s[side].amount);
+	add_real(f, "change", c->unit, s[NEW].amount - s[BASE].amount);
+	add_real(f, "change_low", c->unit, change->low);
+	add_real(f, "change_high", c->unit, change->high);
+	for (size_t side = 0; side < SIDES; side++)
+		add_real(f, calls[side], s[side].calls_known, s[side].calls);
+	for (size_t side = 0; side < SIDES; side++)
+		add_real(f, per_call[side], c->unit && s[side].calls > 0,
+			 s[side].amount / MAX(s[side].calls, 1e-9));
+	add_real(f, "smallest_change", c->unit, change->smallest);
+	add_count(f, "runs_needed", change->runs_needed, change->runs_needed);
+}
+
+void print_tsv(FILE *out, struct comparison *c)
+{
+	struct fields f;
+	change_fields(&f, c, &c->whole);
+	put_tsv_fields(out, &f, true);
+	vec_each (change, c->changes) {
+		if (!is_listed(c, change))
+			continue;
+		change_fields(&f, c, change);
+		put_tsv_fields(out, &f, false);
+	}
+}
+
+void print_json(FILE *out, struct comparison *c)
+{
+	fprintf(out, "{\n  \"format\": \"prof-diff\",\n  \"version\": %d,\n  \"regression\": %s,\n",
+		JSON_VERSION, has_regression(c) ? "true" : "false");
+	put_json_member(out, "summary", headline(c));
+	put_json_member(out, "sensitivity", sensitivity(c));
+	put_json_member(out, "unit", c->unit);
+	fprintf(out,
+		"  \"base_runs\": %zu,\n  \"new_runs\": %zu,\n  \"whole\": ", c->sides[BASE].runs.n,
+		c->sides[NEW].runs.n);
+	struct fields f;
+	change_fields(&f, c, &c->whole);
+	put_json_fields(out, &f);
+	fputs(",\n  \"functions\": [", out);
+	const char *separator = "\n    ";
+	vec_each (change, c->changes) {
+		if (!is_listed(c, change))
+			continue;
+		change_fields(&f, c, change);
+		fputs(separator, out);
+		put_json_fields(out, &f);
+		separator = ",\n    ";
+	}
+	fputs("]\n}\n", out);
+}

@@ -1,0 +1,29 @@
+/* A saved report being read: its lines, and the two grammars, TSV (tsv.c) and text (table.c). */
+#ifndef DIFF_SAVED_H
+#define DIFF_SAVED_H
+
+#include "diff/diff.h"
+
+/* With nothing else to go by, a sample is taken to be the last digit that a report prints. */
+#define TEXT_PERIOD 0.01
+
+struct saved {
+	const char *path;
+	VEC(char *) lines; /* without line ends or trailing blanks; they may be changed */
+	struct diff_run *run;
+	struct strings *strings;
+	struct error *error;
+};
+
+/* Fails at a line, counted from 0. */
+bool saved_fault(struct saved *s, size_t line, const char *cause);
+/* Blank, or a prompt, a code fence or one of prof's warnings, caught along with the report. */
+bool saved_is_noise(const struct saved *s, size_t line);
+/* Undoes \xHH, and with letters also \t, \n, \r and \\, in place; then keeps the name. */
+const char *saved_name(struct saved *s, char *text, bool letters);
+
+bool tsv_is_header(const char *line);
+bool tsv_read(struct saved *s, size_t header);
+bool table_read(struct saved *s);
+
+#endif

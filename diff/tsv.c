@@ -1,0 +1,128 @@
+/* A report saved with --format=tsv. Columns are found by name. */
+#include <ctype.h>
+#include <errno.h>
+
+#include "diff/saved.h"
+
+enum { NAME, MODULE, SECONDS, CALLS, COUNT, UNIT, SAMPLES, SOURCE, ADDRESS, CYCLES, KNOWN };
+enum { MAX_COLUMNS = 256 };
+
+static const char *const column_names[KNOWN] = {"name",       "module", "self_seconds", "calls",
+						"self_count", "unit",   "samples",      "source",
+						"address",    "cycles"};
+
+/* Without the blanks and quotes that a spreadsheet may have put around it. */
+static char *bare(char *field)
+{
+	field += strspn(field, " ");
+	size_t length = strlen(field);
+	while (length && field[length - 1] == ' ')
+		field[--length] = '\0';
+	if (length < 2 || field[0] != '"' || field[length - 1] != '"')
+		return field;
+	char *to = field;
+	for (size_t i = 1; i + 1 < length; i += 1 + (field[i] == '"' && field[i + 1] == '"'))
+		*to++ = field[i];
+	*to = '\0';
+	return field;
+}
+
+/* What each column means, or KNOWN. Returns how many there are. */
+static size_t read_header(const char *line, int meanings[MAX_COLUMNS], bool has[KNOWN + 1])
+{
+	char *copy = mem_printf("%s", line), *rest = copy;
+	size_t n = 0;
+	for (char *field; n < MAX_COLUMNS && (field = strsep(&rest, "\t")); n++) {
+		field = bare(field);
+		int meaning = 0;
+		while (meaning < KNOWN && strcasecmp(field, column_names[meaning]) != 0)
+			meaning++;
+		meanings[n] = meaning;
+		has[meaning] = true;
+	}
+	free(copy);
+	return n;
+}
+
+bool tsv_is_header(const char *line)
+{
+	int meanings[MAX_COLUMNS];
+	bool has[KNOWN + 1] = {false};
+	return strchr(line, '\t') && read_header(line, meanings, has) && has[NAME] &&
+	       (has[SECONDS] || has[CALLS]);
+}
+
+/* An empty field is unknown, and reads as 0. */
+static bool read_amount(const char *field, double *value)
+{
+	char *end;
+	*value = strtod(field, &end);
+	return !*end && *value >= 0 && *value < 1e30;
+}
+
+static bool read_whole(const char *field, uint64_t *value)
+{
+	char *end;
+	errno = 0;
+	*value = strtoull(field, &end, 10);
+	return !*field || (isdigit((unsigned char)*field) && !*end && !errno);
+}
+
+struct tsv {
+	int meanings[MAX_COLUMNS];
+	bool has[KNOWN + 1];
+	size_t columns;
+	double amount, samples;
+};
+
+/* Returns what is wrong with the line, or NULL. */
+static const char *read_row(struct saved *s, struct tsv *t, char *line)
+{
+	char none[] = "", *fields[KNOWN + 1];
+	for (size_t i = 0; i <= KNOWN; i++)
+		fields[i] = none;
+	/* Empty fields at the end may have gone with the trailing blanks. */
+	size_t n = 0;
+	for (char *field; (field = strsep(&line, "\t")); n++) {
+		if (n == t->columns)
+			return "more fields than the header has";
+		fields[t->meanings[n]] = bare(field);
+	}
+	const char *amount = *fields[COUNT] ? fields[COUNT] : fields[SECONDS];
+	if (!*fields[NAME] || (!*amount && !*fields[CALLS]))
+		return "a row needs a name, and a time or calls";
+	struct entry entry = {.calls_known = *fields[CALLS]};
+	uint64_t samples;
+	if (!read_amount(amount, &entry.amount) || !read_whole(fields[CALLS], &entry.calls) ||
+	    !read_whole(fields[SAMPLES], &samples) || !read_whole(fields[ADDRESS], &entry.address))
+		return "a number is not in plain digits with a decimal point";
+	entry.name = saved_name(s, fields[NAME], true);
+	entry.module = t->has[MODULE] ? saved_name(s, fields[MODULE], true) : NULL;
+	entry.source = t->has[SOURCE] ? saved_name(s, fields[SOURCE], true) : NULL;
+	if (*amount)
+		s->run->unit = *fields[COUNT] ? saved_name(s, fields[UNIT], true) : "seconds";
+	t->amount += entry.amount;
+	t->samples += (double)samples;
+	if (entry.amount || entry.calls)
+		vec_push(s->run->entries, entry);
+	return NULL;
+}
+
+bool tsv_read(struct saved *s, size_t header)
+{
+	struct tsv t = {0};
+	t.columns = read_header(s->lines.at[header], t.meanings, t.has);
+	for (size_t i = header + 1; i < s->lines.n; i++) {
+		if (saved_is_noise(s, i))
+			continue;
+		char *copy = mem_printf("%s", s->lines.at[i]);
+		const char *wrong = read_row(s, &t, copy);
+		free(copy);
+		if (wrong)
+			return saved_fault(s, i, wrong);
+	}
+	if (!s->run->entries.n)
+		s->run->unit = "seconds";
+	s->run->period = t.samples ? t.amount / t.samples : t.has[CYCLES] ? 0 : TEXT_PERIOD;
+	return true;
+}
