@@ -1,0 +1,225 @@
+/* Call counters: each thread's hash index, and the slow path that makes a counter.
+ *
+ * Only its thread writes a counter, with one instruction that a signal cannot split. The slow
+ * path runs with signals blocked. Counters never move and an outgrown index stays mapped, so a
+ * hook that a handler interrupted can carry on: at worst it misses and takes the slow path. */
+#include <sched.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "record/lib/guest.h"
+#include "record/lib/hook.h"
+
+#if __SIZEOF_POINTER__ == 8
+_Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open) == 0 &&
+		       offsetof(struct index, mask) == INDEX_MASK &&
+		       offsetof(struct index, buckets) == INDEX_BUCKETS &&
+		       offsetof(struct counter, to) == COUNTER_TO &&
+		       offsetof(struct counter, from) == COUNTER_FROM &&
+		       offsetof(struct counter, count) == COUNTER_COUNT &&
+		       offsetof(struct counter, next) == COUNTER_NEXT,
+	       "the hooks' offsets");
+#endif
+
+enum { MAX_NOTE_BYTES = 1 << 20 };
+
+static _Atomic uint32_t unloading; /* calls of dlclose under way */
+static _Atomic uint32_t unloads;   /* changes as each begins and ends */
+static _Atomic uint32_t holders;   /* signal handlers that are looking at modules */
+
+static struct counter **bucket_of(struct index *index, uint64_t from, uint64_t to)
+{
+	return &index->buckets[((to * HASH_TO + from) * HASH_MIX >> 32) & index->mask];
+}
+
+static size_t index_bytes(uint64_t buckets)
+{
+	return sizeof(struct index) + buckets * sizeof(struct counter *);
+}
+
+static void link_counter(struct index *index, struct counter *c)
+{
+	struct counter **bucket = bucket_of(index, c->from, c->to & ~COUNTER_DISARMED);
+	c->next = *bucket;
+	*bucket = c;
+	index->counters++;
+}
+
+/* Without memory for a larger index, the chains just get longer. */
+static void grow_index(struct thread *t)
+{
+	uint64_t buckets = (t->index->mask + 1) * 4;
+	struct index *larger = prof_map(index_bytes(buckets));
+	if (!larger)
+		return;
+	larger->mask = buckets - 1;
+	larger->smaller = (uintptr_t)t->index;
+	for (struct arcs_note *note = t->arcs; note; note = note->full)
+		for (uint32_t i = 0; i < note->used; i++)
+			link_counter(larger, &note->counters[i]);
+	t->index = larger;
+}
+
+static bool make_room(struct thread *t)
+{
+	struct arcs_note *full = t->arcs;
+	if (full && sizeof *full + (full->used + 1) * sizeof(struct counter) <= full->note.size)
+		return true;
+	size_t size = !full                              ? sizeof *full
+		      : full->note.size < MAX_NOTE_BYTES ? 2 * full->note.size
+							 : MAX_NOTE_BYTES;
+	struct arcs_note *note = prof_note(NOTE_ARCS, size);
+	if (!note)
+		return false;
+	note->full = full;
+	note->tid = t->tid;
+	prctl(PR_GET_NAME, note->name);
+	prof_post(&note->note);
+	t->arcs = note;
+	return true;
+}
+
+/* After a dlclose, an address may belong to another module. Counters in modules that can go are
+ * made unmatchable, until the slow path finds that their module is still the one there. */
+static void disarm_transients(struct thread *t)
+{
+	for (struct arcs_note *note = t->arcs; note; note = note->full)
+		for (struct counter *c = note->counters; c < note->counters + note->used; c++)
+			if ((c->to_module | c->from_module) & MODULE_TRANSIENT)
+				c->to |= COUNTER_DISARMED;
+}
+
+static struct counter *find_counter(struct thread *t, uint64_t from, uint64_t to)
+{
+	/* A return address may be the first byte after its module's code. */
+	uint32_t to_module = prof_module_at(to);
+	uint32_t from_module = from && from != COUNTER_SAMPLES ? prof_module_at(from - 1) : 0;
+	for (struct counter *c = *bucket_of(t->index, from, to); c; c = c->next)
+		if ((c->to & ~COUNTER_DISARMED) == to && c->from == from &&
+		    c->to_module == to_module && c->from_module == from_module)
+			return c;
+
+	if (t->index->counters > t->index->mask / 2)
+		grow_index(t);
+	if (!make_room(t))
+		return NULL;
+	struct counter *c = &t->arcs->counters[t->arcs->used];
+	*c = (struct counter){to, from, 0, NULL, to_module, from_module};
+	t->arcs->used++;
+	link_counter(t->index, c);
+	return c;
+}
+
+void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
+{
+	if (!t->index) {
+		t->index = memset(t->first_index, 0, index_bytes(FIRST_BUCKETS));
+		t->index->mask = FIRST_BUCKETS - 1;
+	}
+	uint32_t seen = unloads;
+	if (t->unloads_seen != seen)
+		disarm_transients(t);
+	t->unloads_seen = seen;
+
+	struct counter *c = find_counter(t, from, to);
+	if (c) {
+		c->to = to;
+		c->count += count;
+	} else {
+		prof_process.control
+			->lost[from == COUNTER_SAMPLES ? PROF_LOST_SAMPLES : PROF_LOST_CALLS] +=
+			count;
+	}
+	/* Arm first and check after, so that a dlclose that begins meanwhile is not missed. */
+	t->armed = t->index;
+	if (unloading || unloads != seen)
+		prof_thread_disarm(t);
+}
+
+void prof_count_call(uint64_t from, uint64_t to)
+{
+	struct visit v;
+	if (!prof_enter(&v))
+		return;
+	prof_check_fork();
+	struct thread *t = prof_thread();
+	if (t)
+		prof_count(t, from, to, 1);
+	else
+		prof_process.control->lost[PROF_LOST_CALLS]++;
+	prof_leave(&v);
+}
+
+void prof_counters_drop(struct thread *t, bool retire)
+{
+	/* prof-record may wipe a note as soon as it is retired. */
+	for (struct arcs_note *note = retire ? t->arcs : NULL, *before; note; note = before) {
+		before = note->full;
+		prctl(PR_GET_NAME, note->name);
+		note->retired = true;
+	}
+	while (t->index && t->index != t->first_index) {
+		struct index *smaller = (struct index *)(uintptr_t)t->index->smaller;
+		munmap(t->index, index_bytes(t->index->mask + 1));
+		t->index = smaller;
+	}
+	t->index = NULL;
+	t->arcs = NULL;
+}
+
+void prof_unload_begin(void)
+{
+	unloading++;
+	unloads++;
+	prof_threads_disarm();
+	while (holders && prof_gate.same_process)
+		sched_yield();
+}
+
+void prof_unload_end(void)
+{
+	unloads++;
+	if (unloading)
+		unloading--;
+}
+
+void prof_unloads_forked(void)
+{
+	unloading = holders = 0;
+}
+
+bool prof_hold_modules(void)
+{
+	holders++;
+	return !unloading;
+}
+
+void prof_release_modules(void)
+{
+	holders--;
+}
+
+/* -finstrument-functions, the route for machines without a hook in assembler. MARK comes here
+ * with no function, and is counted where it returns to. */
+EXPORT void __cyg_profile_func_enter(void *function, void *call_site)
+{
+	uint64_t from = (uintptr_t)call_site;
+	uint64_t to = (uintptr_t)(function ? function : __builtin_return_address(0));
+	if (prof_gate.open) {
+		for (struct counter *c = *bucket_of(prof_self->armed, from, to); c; c = c->next) {
+			if (c->to == to && c->from == from) {
+				__atomic_fetch_add(&c->count, 1, __ATOMIC_RELAXED);
+				return;
+			}
+		}
+	}
+	if (prof_wanted)
+		prof_count_call(from, to);
+}
+
+/* Defined so that a static link does not pull in libc's pair. */
+EXPORT void __cyg_profile_func_exit(void *function, void *call_site)
+{
+	(void)function, (void)call_site;
+}

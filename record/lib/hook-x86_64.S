@@ -1,0 +1,127 @@
+/* mcount and __fentry__ for x86-64. Every register but the flags survives. */
+#ifdef __x86_64__
+#include <cet.h>
+
+#include "record/lib/hook.h"
+
+/* The fast path borrows %rax and %rcx, keeping them in the red zone. The callee's address is on
+ * top of the stack; \from is where its own return address is. */
+.macro	HOOK name, from
+	.p2align 6
+	.globl	\name
+	.type	\name, @function
+\name:
+	.cfi_startproc
+	_CET_ENDBR
+	cmpb	$0, prof_gate(%rip)
+	je	4f
+	movq	%rax, -8(%rsp)
+	movq	%rcx, -16(%rsp)
+	movq	prof_self@gottpoff(%rip), %rax
+	imulq	$HASH_TO, (%rsp), %rcx
+	movq	%fs:(%rax), %rax
+	addq	\from, %rcx
+	movq	(%rax), %rax
+	imulq	$HASH_MIX, %rcx, %rcx
+	shrq	$32, %rcx
+	andl	INDEX_MASK(%rax), %ecx
+	movq	INDEX_BUCKETS(%rax,%rcx,8), %rax
+1:	testq	%rax, %rax
+	jz	3f
+	movq	(%rsp), %rcx
+	cmpq	%rcx, COUNTER_TO(%rax)
+	jne	2f
+	movq	\from, %rcx
+	cmpq	%rcx, COUNTER_FROM(%rax)
+	jne	2f
+	incq	COUNTER_COUNT(%rax)
+	movq	-8(%rsp), %rax
+	movq	-16(%rsp), %rcx
+	ret
+2:	movq	COUNTER_NEXT(%rax), %rax
+	jmp	1b
+3:	movq	-8(%rsp), %rax
+	movq	-16(%rsp), %rcx
+4:	cmpb	$0, prof_wanted(%rip)
+	jne	5f
+	ret
+5:	pushq	\from
+	.cfi_adjust_cfa_offset 8
+	call	mcount_slow_path
+	addq	$8, %rsp
+	.cfi_adjust_cfa_offset -8
+	ret
+	.cfi_endproc
+	.size	\name, . - \name
+.endm
+
+	.text
+	HOOK	mcount, 8(%rbp)
+	HOOK	__fentry__, 8(%rsp)
+	.globl	_mcount
+	.type	_mcount, @function
+	.set	_mcount, mcount
+
+#define VECTOR_STATE 0xE6 /* SSE, AVX and the three parts of AVX-512 */
+#define XSAVE_BYTES 2688  /* to the end of those, in the standard layout */
+#define XSAVE_HEADER 512
+
+/* Calls prof_count_call with everything saved, since libc may use any vector register.
+ * Above the return address are from and to. */
+	.type	mcount_slow_path, @function
+mcount_slow_path:
+	.cfi_startproc
+	pushq	%rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_offset %rbp, -16
+	movq	%rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	pushq	%rbx
+	.cfi_offset %rbx, -24
+.irp	register, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
+	pushq	%\register
+.endr
+	subq	$XSAVE_BYTES, %rsp
+	andq	$-64, %rsp
+
+	/* cpuid is slow in a virtual machine, so its answer is kept. */
+	movl	features(%rip), %ebx
+	testl	%ebx, %ebx
+	jnz	1f
+	movl	$1, %eax
+	cpuid
+	movl	%ecx, %ebx
+	orl	$1, %ebx
+	movl	%ebx, features(%rip)
+1:	movq	16(%rbp), %rdi
+	movq	24(%rbp), %rsi
+	btl	$27, %ebx /* OSXSAVE */
+	jc	2f
+	fxsave	(%rsp)
+	call	prof_count_call
+	fxrstor	(%rsp)
+	jmp	3f
+
+2:	xorl	%edx, %edx
+.irp	offset, 0, 8, 16, 24, 32, 40, 48, 56
+	movq	%rdx, XSAVE_HEADER + \offset(%rsp)
+.endr
+	movl	$VECTOR_STATE, %eax
+	xsave	(%rsp)
+	call	prof_count_call
+	xorl	%edx, %edx
+	movl	$VECTOR_STATE, %eax
+	xrstor	(%rsp)
+
+3:	leaq	-80(%rbp), %rsp
+.irp	register, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax, rbx, rbp
+	popq	%\register
+.endr
+	.cfi_def_cfa %rsp, 8
+	ret
+	.cfi_endproc
+	.size	mcount_slow_path, . - mcount_slow_path
+
+	.lcomm	features, 4
+#endif
+	.section .note.GNU-stack, "", %progbits

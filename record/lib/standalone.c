@@ -1,0 +1,167 @@
+/* Writing mon.out at exit, for a program linked with -lprof and run without prof-record.
+ * This is ordinary code: the program is over, and counting has stopped. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "record/lib/guest.h"
+#include "write/monbuild.h"
+
+/* Plug-ins can take turns at one address, so in the file each has addresses of its own. */
+#define MOVED_BASE (1ULL << 62)
+#define MOVED_SHIFT 36
+
+static char directory[PATH_MAX]; /* PROFDIR, or "" */
+static char program_name[NAME_MAX + 1];
+
+bool prof_standalone_start(const char *program, const char *profdir)
+{
+	const char *slash = strrchr(program, '/');
+	strncpy(program_name, slash ? slash + 1 : program, NAME_MAX);
+	if (profdir)
+		strncpy(directory, profdir, sizeof directory - 1);
+	return !profdir || *profdir;
+}
+
+struct saver {
+	FILE *out;
+	uint64_t *shifts; /* by module id: what to add to a run-time address */
+	uint32_t nmodules;
+	bool had_memory;
+};
+
+static const struct note *note_at(uint64_t link)
+{
+	return (const struct note *)(uintptr_t)link;
+}
+
+static void put_module(struct saver *s, const struct module_note *m)
+{
+	uint32_t id = m->id & ~MODULE_TRANSIENT;
+	if (id > s->nmodules)
+		return;
+	if (m->id & MODULE_TRANSIENT)
+		s->shifts[id] = MOVED_BASE + ((uint64_t)id << MOVED_SHIFT) - m->start;
+	ProfModuleInfo info = {
+		.start = m->start + s->shifts[id],
+		.end = m->end + s->shifts[id],
+		.origin = m->start - m->bias,
+		.flags = m->is_program ? PROF_MODULE_PROGRAM : 0,
+		.build_id_size = m->build_id_size,
+	};
+	memcpy(info.build_id, m->build_id, sizeof info.build_id);
+	struct stat st;
+	if (stat(m->path, &st) == 0) {
+		info.file_size = (uint64_t)st.st_size;
+		info.mtime_ns =
+			(uint64_t)st.st_mtim.tv_sec * 1000000000 + (uint64_t)st.st_mtim.tv_nsec;
+	}
+	s->had_memory &= mon_put_extension(s->out, PROF_EXT_MODULE, &info, sizeof info,
+					   (const char *[]){m->path, ""}, 2);
+	if (m->path[0] != '[')
+		mon_put_module(s->out, m->path, info.start, info.end);
+}
+
+static uint64_t file_address(const struct saver *s, uint64_t addr, uint32_t module)
+{
+	module &= ~MODULE_TRANSIENT;
+	return (addr & ~COUNTER_DISARMED) + (module <= s->nmodules ? s->shifts[module] : 0);
+}
+
+static void put_samples(struct saver *s, uint64_t pc, uint64_t count)
+{
+	while (count) {
+		uint64_t n = count < PROF_BUFFER_SIZE ? count : PROF_BUFFER_SIZE;
+		mon_start_buffer(s->out, n);
+		for (count -= n; n; n--)
+			mon_put_u64(s->out, pc);
+	}
+}
+
+static void put_counters(struct saver *s, const struct arcs_note *note)
+{
+	char thread_name[TASK_NAME_BYTES + 1] = "";
+	memcpy(thread_name, note->name, TASK_NAME_BYTES);
+	s->had_memory &= mon_put_extension(
+		s->out, PROF_EXT_CONTEXT, &(ProfContext){note->note.pid, note->tid, PROF_NONE},
+		sizeof(ProfContext), (const char *[]){"", program_name, thread_name}, 3);
+	const struct counter *end = note->counters + note->used;
+	uint64_t arcs = 0, written = 0;
+	for (const struct counter *c = note->counters; c < end; c++) {
+		if (c->from == COUNTER_SAMPLES)
+			put_samples(s, file_address(s, c->to, c->to_module), c->count);
+		else
+			arcs++;
+	}
+	mon_start_arcs(s->out, arcs);
+	for (const struct counter *c = note->counters; c < end; c++)
+		if (c->from != COUNTER_SAMPLES)
+			mon_put_arc(
+				s->out, written++, arcs,
+				(ProfFunction){.frompc = file_address(s, c->from, c->from_module),
+					       .topc = file_address(s, c->to, c->to_module),
+					       .count = c->count});
+}
+
+static void put_description(struct saver *s)
+{
+	const struct process *p = &prof_process;
+	ProfInfo info = {
+		p->control->period_ns, 1000000000, p->was_paused ? PROF_WAS_PAUSED : 0, {0}};
+	for (int i = 0; i < PROF_LOSSES; i++)
+		info.lost[i] = p->control->lost[i];
+	s->had_memory &= mon_put_extension(s->out, PROF_EXT_INFO, &info, sizeof info,
+					   (const char *[]){"seconds", "timer", program_name}, 3);
+	struct rusage used;
+	getrusage(RUSAGE_SELF, &used);
+	ProfUsage usage = usage_from_rusage(p->pid, prof_now_ns() - p->start_ns, &used);
+	s->had_memory &= mon_put_extension(s->out, PROF_EXT_USAGE, &usage, sizeof usage,
+					   (const char *[]){program_name}, 1);
+}
+
+static bool put_profile(FILE *out)
+{
+	uint64_t newest = prof_process.control->notes;
+	struct saver s = {out, NULL, prof_process.control->modules, true};
+	s.shifts = calloc(s.nmodules + 1, sizeof *s.shifts);
+	if (!s.shifts)
+		return false;
+	mon_put_header(out);
+	put_description(&s);
+	for (const struct note *n = note_at(newest); n; n = note_at(n->next))
+		if (n->kind == NOTE_MODULE)
+			put_module(&s, (const struct module_note *)n);
+	mon_start_buffer(out, 0);
+	mon_start_arcs(out, 0);
+	/* Counters from before a fork are the parent's to write. */
+	for (const struct note *n = note_at(newest); n; n = note_at(n->next))
+		if (n->kind == NOTE_ARCS && n->process == prof_process.id)
+			put_counters(&s, (const struct arcs_note *)n);
+	free(s.shifts);
+	return mon_put_extension(out, PROF_EXT_END, NULL, 0, NULL, 0) && s.had_memory &&
+	       fflush(out) == 0 && !ferror(out);
+}
+
+void prof_standalone_write(void)
+{
+	int saved_errno = errno;
+	/* Past a limit on file size, the write fails, and the program must not be killed for it. */
+	struct sigaction before;
+	sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+
+	char path[PATH_MAX + NAME_MAX + 32] = "mon.out", temporary[PATH_MAX + 64];
+	if (*directory)
+		snprintf(path, sizeof path, "%s/%u.%s", directory, prof_process.pid, program_name);
+	snprintf(temporary, sizeof temporary, "%s/.mon.out.%u.%llx", *directory ? directory : ".",
+		 prof_process.pid, (unsigned long long)prof_now_ns());
+	FILE *out = fopen(temporary, "wxe");
+	bool ok = out && put_profile(out);
+	ok = out && fclose(out) == 0 && ok && rename(temporary, path) == 0;
+	if (!ok) {
+		dprintf(STDERR_FILENO, "libprof: %s: cannot write: %s\n", path, strerror(errno));
+		if (out)
+			unlink(temporary);
+	}
+	sigaction(SIGXFSZ, &before, NULL);
+	errno = saved_errno;
+}
