@@ -311,33 +311,31 @@ static inline void count_sample(const struct target *t, uint64_t pc)
 	t->counts[at < b->n && b->bounds[at] == addr ? at : at - 1]++;
 }
 
+static inline void count_anywhere(struct worker *w, uint64_t pc)
+{
+	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
+	if (pc - t->start < t->size)
+		count_sample(t, pc);
+	else
+		w->missed++;
+}
+
 static void count_block(struct worker *w, const uint64_t *pcs, size_t n)
 {
-	const struct job *job = w->job;
 	/* Most programs spend their time in one module: keep that one in registers while the
 	 * samples stay there, and search afresh for each only once they have often left it. */
-	const struct target usual = w->targets[locate(job->lasts, job->ntargets, pcs[0])];
+	const struct target usual = w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
 	size_t i = 0;
 	for (size_t strays = 0; i < n; i++) {
-		if (__builtin_expect(pcs[i] - usual.start < usual.size, 1)) {
+		if (__builtin_expect(pcs[i] - usual.start < usual.size, 1))
 			count_sample(&usual, pcs[i]);
-			continue;
-		}
-		if (++strays > 16 + i / 16)
+		else if (++strays <= 16 + i / 16)
+			count_anywhere(w, pcs[i]);
+		else
 			break;
-		const struct target *t = &w->targets[locate(job->lasts, job->ntargets, pcs[i])];
-		if (pcs[i] - t->start < t->size)
-			count_sample(t, pcs[i]);
-		else
-			w->missed++;
 	}
-	for (; i < n; i++) {
-		const struct target *t = &w->targets[locate(job->lasts, job->ntargets, pcs[i])];
-		if (pcs[i] - t->start < t->size)
-			count_sample(t, pcs[i]);
-		else
-			w->missed++;
-	}
+	for (; i < n; i++)
+		count_anywhere(w, pcs[i]);
 }
 
 static void *work(void *argument)

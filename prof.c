@@ -23,7 +23,7 @@ static const char help_report[] = USAGE
 	"  -V, --version           show the version\n"
 	"\n"
 	"Views:\n"
-	"      --by=module|thread|process|cpu|line|state\n"
+	"      --by=module|thread|process|cpu|line|state|lwp\n"
 	"      --callers=FUNCTION, --callees=FUNCTION, --annotate=FUNCTION\n"
 	"      --total             add inclusive time, where there are stacks\n"
 	"      --sort=time|calls|name|address|total\n"
@@ -126,9 +126,11 @@ static bool take_choice(struct options *o, int option, const char *value, struct
 		return parse_choice("--sort", value, "time|calls|name|address|total", &chosen, e) &&
 		       set_order(o, (enum order)chosen);
 	if (option == OPT_BY &&
-	    parse_choice("--by", value, "function|module|thread|process|cpu|line|state", &chosen,
-			 e))
-		o->view.by = (enum by)chosen;
+	    parse_choice("--by", value, "function|module|thread|process|cpu|line|state|lwp",
+			 &chosen, e)) {
+		o->settings.lwps = chosen > BY_STATE;
+		o->view.by = o->settings.lwps ? BY_THREAD : (enum by)chosen;
+	}
 	if (option == OPT_UNIT && parse_choice("--unit", value, "s|ms|us|ns", &chosen, e))
 		o->view.per_call_unit = (enum per_call)chosen;
 	return e->status == STATUS_OK;
@@ -244,6 +246,7 @@ static bool settle(struct options *o, struct error *e)
 	s->lines = v->by == BY_LINE;
 	s->line_bounds = v->annotate && !v->plain;
 	s->exact_addresses = s->lines || s->jit_files.n || o->sum;
+	s->all_states = v->by == BY_STATE;
 	s->all_symbols = v->zeros;
 	s->force_native |= o->sum != NULL;
 	return true;

@@ -65,6 +65,7 @@ struct layout {
 	bool big_endian, relocatable; /* relocatable: ET_DYN */
 	bool executable;              /* ET_EXEC */
 	uint64_t origin, end;         /* link-time: lowest read-only segment, highest end */
+	uint64_t plt_addr, plt_size;  /* of the .plt section */
 	struct segment *segments;
 	size_t nsegments;
 };
@@ -187,6 +188,8 @@ struct settings {
 	VEC(const char *) jit_files;
 	bool force_classic, force_native;
 	enum statics statics;
+	bool lwps;            /* a gprofng sample's thread is its LWP */
+	bool all_states;      /* and it counts even if that was not on a CPU */
 	bool methods;         /* the method view of a trace */
 	uint64_t clock_hz;    /* of a traced CPU; 0 for the default */
 	bool exact_addresses; /* keep addresses apart even within one function */
@@ -294,8 +297,13 @@ void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
 void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64_t high,
 		       struct cost cost);
 
+/* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
+void profile_redirect_sites(struct profile *p, const site_id *to);
+
 /* core/finish.c: names every site. May be repeated as a live profile grows. */
 void profile_finish(struct profile *p);
+/* A site's symbol before the profile is finished, for rules that depend on it; or NULL. */
+const struct nl *site_symbol(struct profile *p, site_id site);
 /* The CPU time that the usage records account for, or PROF_NONE. */
 uint64_t profile_used_ns(const struct profile *p);
 /* The weight that was really sampled: all but MARKER_UNSAMPLED. */
@@ -342,6 +350,10 @@ void modules_flush(struct profile *p);
 
 /* Sets m->file and m->layout, once. Returns whether there is a usable file; warns if not. */
 bool module_find(struct profile *p, struct module *m);
+/* Warns if m's file, whose build the profile does not record, changed after the profile. */
+void module_check_age(struct profile *p, const struct module *m, const struct file *profile);
+/* Warns if the program that the user gave is none of the profile's modules. */
+void profile_check_program(struct profile *p);
 /* For formats that name no program: the one the user gave, or a.out, as p->program.
  * NULL, with p->error set, if it cannot be opened (STATUS_CANNOT) or is not ELF. */
 struct module *profile_open_program(struct profile *p);

@@ -51,6 +51,15 @@ void profile_finish(struct profile *p)
 		lines_resolve(p);
 }
 
+const struct nl *site_symbol(struct profile *p, site_id site)
+{
+	const struct site *s = &p->sites.at[site];
+	if (s->module->kind != MODULE_FILE)
+		return NULL;
+	namelist_load(p, s->module);
+	return nllookup(s->module, s->addr);
+}
+
 uint64_t profile_used_ns(const struct profile *p)
 {
 	/* Records of whole runs include their processes' own. */

@@ -113,9 +113,10 @@ static void sum_table(struct table *t)
 	if ((p->flags & PROF_HAS_STACKS) && (v->total || v->plain))
 		sum_totals(t);
 	/* Solaris prof shows no calls as 0, and a trace misses none. */
+	bool counts_all = (p->flags & PROF_HAS_TRACE) && !p->settings->methods;
 	vec_each (row, t->rows)
 		row->calls_known |= p->rules == RULES_CLASSIC ||
-				    ((p->flags & PROF_HAS_TRACE) && row->nl && *row->module->path);
+				    (counts_all && row->nl && row->module->kind == MODULE_FILE);
 }
 
 static int compare_groups(const void *left, const void *right)

@@ -51,6 +51,13 @@ void elffile_close(struct elffile *f)
 	*f = (struct elffile){0};
 }
 
+void elffile_let_go(struct elffile *f)
+{
+	elf_cntl(f->elf, ELF_C_FDDONE);
+	if (f->file.path)
+		file_close(&f->file);
+}
+
 void elffile_identity(const struct elffile *f, struct identity *id)
 {
 	const struct timespec *mtime = &f->file.stat.st_mtim;
@@ -77,6 +84,11 @@ void elffile_layout(const struct elffile *f, struct layout *l, struct arena *are
 		.origin = UINT64_MAX,
 	};
 	elffile_identity(f, &l->identity);
+	GElf_Shdr plt;
+	if (elffile_section(f, ".plt", &plt)) {
+		l->plt_addr = plt.sh_addr;
+		l->plt_size = plt.sh_size;
+	}
 
 	size_t n;
 	if (elf_getphdrnum(f->elf, &n) != 0)
@@ -115,6 +127,20 @@ Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Sh
 		if (header->sh_type == type)
 			return s;
 	return NULL;
+}
+
+bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value)
+{
+	GElf_Shdr header = {0};
+	Elf_Data *data = elf_getdata(elffile_section_of_type(f, SHT_SYMTAB, &header), NULL);
+	GElf_Sym symbol;
+	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+		const char *found = elf_strptr(f->elf, header.sh_link, symbol.st_name);
+		*value = symbol.st_value;
+		if (found && strcmp(found, name) == 0)
+			return true;
+	}
+	return false;
 }
 
 bool identity_of(const char *path, struct identity *id)

@@ -22,12 +22,15 @@ bool elffile_open(struct elffile *f, const char *path, struct error *e);
 bool elffile_adopt(struct elffile *f, void *image, size_t size);
 /* Harmless on a zeroed or closed one. */
 void elffile_close(struct elffile *f);
+/* Frees its descriptor. What has been read from it stays. */
+void elffile_let_go(struct elffile *f);
 
 void elffile_identity(const struct elffile *f, struct identity *id);
 void elffile_layout(const struct elffile *f, struct layout *l, struct arena *arena);
 /* The first section with this name or type, or NULL. */
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
 Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);
+bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value);
 
 bool identity_of(const char *path, struct identity *id);
 /* False only if they are known to be different builds. */

@@ -75,6 +75,35 @@ bool module_find(struct profile *p, struct module *m)
 	return false;
 }
 
+void module_check_age(struct profile *p, const struct module *m, const struct file *profile)
+{
+	/* Files that were copied together can be stamped in either order. */
+	enum { COPYING_SECONDS = 2 };
+	if (m->file && !m->expected.build_id_size && !m->expected.file_size &&
+	    m->layout.identity.mtime_ns / NS_PER_SECOND >
+		    (uint64_t)profile->stat.st_mtim.tv_sec + COPYING_SECONDS)
+		profile_warn(p, "%s: newer than %s; if it was rebuilt, the names are wrong",
+			     m->file, profile->path);
+}
+
+void profile_check_program(struct profile *p)
+{
+	const char *given = p->settings->program;
+	struct identity id;
+	if (!given || p->rules != RULES_NATIVE || !identity_of(given, &id))
+		return;
+	vec_each (each, p->modules) {
+		const struct module *m = *each;
+		bool identified = m->expected.build_id_size || m->expected.file_size;
+		if (m == p->program && !identified)
+			return;
+		if (strcmp(base_name(m->path), base_name(given)) == 0 ||
+		    (identified && identity_fits(&m->expected, &id)))
+			return;
+	}
+	profile_warn(p, "%s: not a build that this profile has seen; it is not used", given);
+}
+
 struct module *profile_open_program(struct profile *p)
 {
 	const char *path = p->settings->program ? p->settings->program : "a.out";

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "read/jit/jit.h"
 #include "read/read.h"
 #include "util/progress.h"
 #include "util/text.h"
@@ -10,8 +11,15 @@
 /* The first whose probe agrees is taken, so the formats without a magic number come last. */
 static const struct format formats[] = {
 	{"mon", "Solaris or prof-record mon.out", false, versioned_probe, versioned_read},
+	{"gmon", "gmon.out", false, gmon_probe, gmon_read},
+	{"perf", "perf.data", false, perf_probe, perf_read},
+	{"perf", NULL, true, perf_directory_probe, perf_directory_read},
+	{"gprofng", "gprofng experiment", true, gprofng_probe, gprofng_read},
+	{"gprofng", NULL, false, gprofng_group_probe, gprofng_group_read},
+	{"qtrace", "Android emulator trace", true, qtrace_probe, qtrace_read},
 	{"old-mon", "old-style mon.out (of a 32-bit program)", false, oldstyle_probe,
 	 oldstyle_read},
+	{"old-gmon", "oldest BSD gmon.out", false, old_gmon_probe, gmon_read},
 };
 
 struct source {
@@ -55,8 +63,15 @@ void path_list_destroy(struct path_list *list)
 	arena_destroy(&list->arena);
 }
 
-/* Only what the user typed may be a pipe. */
-static bool input_open(struct input *in, const char *path, bool typed, struct error *e)
+bool directory_has(const char *directory, const char *name)
+{
+	char *path = mem_printf("%s/%s", directory, name);
+	bool found = access(path, F_OK) == 0;
+	free(path);
+	return found;
+}
+
+bool input_open(struct input *in, const char *path, bool typed, struct error *e)
 {
 	*in = (struct input){.path = path, .file = {.path = path, .fd = -1}};
 	struct stat st;
@@ -76,7 +91,11 @@ static const struct format *recognise(const struct input *in, const struct setti
 	for (const struct format *f = formats; f < formats + COUNT_OF(formats); f++) {
 		if (f->directory != in->is_directory)
 			continue;
-		if (s->input_format ? strcmp(s->input_format, f->name) == 0 : f->probe(in, s))
+		if (s->input_format && strcmp(s->input_format, f->name) != 0)
+			continue;
+		/* A directory of profiles is not one profile, whatever format they are said to
+		 * have. */
+		if ((s->input_format && !in->is_directory) || f->probe(in, s))
 			return f;
 	}
 	return NULL;
@@ -97,8 +116,9 @@ static const char *format_list(struct loader *l)
 {
 	const char *list = "";
 	for (const struct format *f = formats; f < formats + COUNT_OF(formats); f++)
-		list = arena_printf(&l->found.arena, "%s%s%s [%s]", list, *list ? ", " : "",
-				    f->description, f->name);
+		if (f->description)
+			list = arena_printf(&l->found.arena, "%s%s%s [%s]", list, *list ? ", " : "",
+					    f->description, f->name);
 	return list;
 }
 
@@ -106,6 +126,11 @@ static bool refuse_unknown(struct loader *l, const struct input *in)
 {
 	const struct settings *s = l->settings;
 	const char *program = s->program ? s->program : "a.out";
+	if (!in->is_directory && jit_is_side_file(in->path, in->head))
+		return fail(
+			l->error, STATUS_CANNOT,
+			"%s: a JIT's names, with no samples: add it to a profile with --jit=FILE",
+			in->path);
 	if (s->input_format)
 		return fail(l->error, STATUS_CANNOT,
 			    "%s: cannot be read as '%s'; the formats are %s", in->path,
@@ -118,7 +143,12 @@ static bool refuse_unknown(struct loader *l, const struct input *in)
 static bool explain_missing(struct loader *l, const char *path, const struct error *why)
 {
 	const char *remedy = "";
-	if (errno == ENOENT && strcmp(base_name(path), "mon.out") == 0)
+	bool absent = errno == ENOENT;
+	const char *partial = arena_printf(&l->found.arena, "%s.partial", path);
+	if (absent && access(partial, R_OK) == 0)
+		remedy = arena_printf(&l->found.arena,
+				      "; an unfinished recording is there: try -m %s", partial);
+	else if (absent && strcmp(base_name(path), "mon.out") == 0)
 		remedy =
 			access("gmon.out", R_OK) == 0
 				? "; there is a gmon.out here: try -m gmon.out, or make a mon.out with "
@@ -218,9 +248,10 @@ static bool check_program(struct profile *p)
 {
 	struct file f;
 	struct error why = {0};
-	if (!p->settings->program || file_open(&f, p->settings->program, &why)) {
-		if (p->settings->program)
-			file_close(&f);
+	if (!p->settings->program)
+		return true;
+	if (file_open(&f, p->settings->program, &why)) {
+		file_close(&f);
 		return true;
 	}
 	if (!p->stored_index.n)
@@ -239,9 +270,10 @@ struct profile *profile_load(const char *const *paths, size_t n, const struct se
 
 	enum rules rules;
 	struct profile *p = ok && choose_rules(&l, &rules) ? profile_create(s, rules, e) : NULL;
-	if (p && read_sources(&l, p) && check_program(p)) {
+	if (p && read_sources(&l, p) && check_program(p) && jit_apply(p)) {
 		profile_finish(p);
 		profile_check_coverage(p);
+		profile_check_program(p);
 	}
 	vec_each (source, l.sources)
 		file_close(&source->input.file);

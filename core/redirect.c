@@ -1,0 +1,35 @@
+/* Moves everything that was charged to some sites over to others, as when generated code gets its
+ * names. Stacks, tallies and arcs that become equal are merged. */
+#include "profv.h"
+
+void profile_redirect_sites(struct profile *p, const site_id *to)
+{
+	__typeof__(p->frames) frames = p->frames;
+	__typeof__(p->tallies) tallies = p->tallies;
+	__typeof__(p->arcs) arcs = p->arcs;
+	memset(&p->frames, 0, sizeof p->frames);
+	memset(&p->tallies, 0, sizeof p->tallies);
+	memset(&p->arcs, 0, sizeof p->arcs);
+	map_destroy(&p->frame_index);
+	map_destroy(&p->tally_index);
+	map_destroy(&p->arc_index);
+	vec_each (s, p->sites)
+		s->alone = 0;
+	p->weight = 0;
+
+	stack_id *moved = mem_zero(frames.n, sizeof *moved);
+	vec_push(p->frames, (struct frame){0});
+	for (size_t i = 1; i < frames.n; i++)
+		moved[i] = profile_push(p, moved[frames.at[i].caller], to[frames.at[i].site]);
+	vec_each (t, tallies)
+		profile_add(p, moved[t->stack], t->context, t->cost);
+	vec_each (arc, arcs) {
+		arc->from = to[arc->from];
+		arc->to = to[arc->to];
+		profile_add_arc(p, *arc);
+	}
+	free(moved);
+	free(frames.at);
+	free(tallies.at);
+	free(arcs.at);
+}

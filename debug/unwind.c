@@ -1,0 +1,260 @@
+/* Unwinding by call-frame information. libdw finds and decodes the rules for an address; they are
+ * kept, so that a frame seen before costs one look-up. Code with no rules, such as a JIT's, is
+ * taken to keep a frame pointer. */
+#include "debug/unwind.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "debug/elffile.h"
+#include "debug/expression.h"
+
+enum { MAX_FRAMES = 2048 };
+
+struct machine {
+	unsigned elf, word_bytes, sp, fp, nregs;
+	uint64_t address_mask; /* aarch64 may sign a return address in its top bits */
+};
+
+static const struct machine machines[] = {
+	{EM_X86_64, 8, 7, 6, 17, UINT64_MAX},
+	{EM_386, 4, 4, 5, 9, UINT32_MAX},
+	{EM_AARCH64, 8, 31, 29, 32, (1ULL << 48) - 1},
+};
+
+/* How to get the caller's registers at one address. A register with no ops is unchanged. */
+struct rule {
+	struct expression cfa;
+	unsigned return_reg, nsaved;
+	bool outermost, signal_frame;
+	struct saved {
+		unsigned reg;
+		struct expression where;
+	} saved[];
+};
+
+struct tables {
+	struct elffile eh_file, debug_file;
+	Dwarf_CFI *eh_frame;
+	Dwarf *dwarf;
+	bool opened, has_debug_frame;
+};
+
+struct unwinder {
+	struct profile *profile;
+	struct arena arena;
+	VEC(struct tables) tables; /* by module id */
+	VEC(const struct rule *) rules;
+	struct map rule_index; /* site, machine -> 1 + index */
+	site_id sites[MAX_FRAMES + 1];
+};
+
+enum step { STEP_ON, STEP_END, STEP_CUT, STEP_FAILED };
+
+struct unwinder *unwinder_create(struct profile *p)
+{
+	struct unwinder *u = mem_zero(1, sizeof *u);
+	u->profile = p;
+	return u;
+}
+
+void unwinder_destroy(struct unwinder *u)
+{
+	if (!u)
+		return;
+	vec_each (t, u->tables) {
+		dwarf_cfi_end(t->eh_frame);
+		dwarf_end(t->dwarf);
+		elffile_close(&t->eh_file);
+		elffile_close(&t->debug_file);
+	}
+	free(u->tables.at);
+	free(u->rules.at);
+	map_destroy(&u->rule_index);
+	arena_destroy(&u->arena);
+	free(u);
+}
+
+/* ---- Finding rules ---- */
+
+static struct tables *tables_of(struct unwinder *u, struct module *m)
+{
+	while (u->tables.n <= m->id)
+		vec_push(u->tables, (struct tables){0});
+	struct tables *t = &u->tables.at[m->id];
+	GElf_Shdr header;
+	if (!t->opened && module_open(u->profile, m, &t->eh_file)) {
+		t->eh_frame = dwarf_getcfi_elf(t->eh_file.elf);
+		t->has_debug_frame = elffile_section(&t->eh_file, ".debug_frame", &header) ||
+				     elffile_section(&t->eh_file, ".zdebug_frame", &header);
+		elffile_let_go(&t->eh_file);
+	}
+	t->opened = true;
+	return t;
+}
+
+/* .debug_frame comes second, because libdw reads all the debug sections along with it. */
+static Dwarf_Frame *find_frame(struct unwinder *u, struct module *m, uint64_t link_addr)
+{
+	struct tables *t = tables_of(u, m);
+	Dwarf_Frame *frame;
+	if (dwarf_cfi_addrframe(t->eh_frame, link_addr, &frame) == 0)
+		return frame;
+	if (t->has_debug_frame && module_open(u->profile, m, &t->debug_file)) {
+		t->dwarf = dwarf_begin_elf(t->debug_file.elf, DWARF_C_READ, NULL);
+		elffile_let_go(&t->debug_file);
+	}
+	t->has_debug_frame = false;
+	return dwarf_cfi_addrframe(dwarf_getcfi(t->dwarf), link_addr, &frame) == 0 ? frame : NULL;
+}
+
+static struct expression keep(struct unwinder *u, const Dwarf_Op *ops, size_t n)
+{
+	return (struct expression){
+		memcpy(arena_alloc(&u->arena, n * sizeof *ops), ops, n * sizeof *ops), n};
+}
+
+static const struct rule *make_rule(struct unwinder *u, Dwarf_Frame *frame,
+				    const struct machine *mach)
+{
+	struct rule head = {0};
+	Dwarf_Op *ops, few[3];
+	size_t n;
+	int return_reg = dwarf_frame_info(frame, NULL, NULL, &head.signal_frame);
+	if (return_reg < 0 || return_reg >= UNWIND_REGS || dwarf_frame_cfa(frame, &ops, &n) != 0 ||
+	    !n)
+		return NULL;
+	head.cfa = keep(u, ops, n);
+	head.return_reg = (unsigned)return_reg;
+
+	struct saved saved[UNWIND_REGS];
+	for (unsigned reg = 0; reg < MAX(mach->nregs, head.return_reg + 1); reg++) {
+		if (dwarf_frame_register(frame, (int)reg, few, &ops, &n) != 0)
+			return NULL;
+		/* Only for the return address is "undefined" believed: libdw says it of %rbx too.
+		 */
+		if (n)
+			saved[head.nsaved++] = (struct saved){reg, keep(u, ops, n)};
+		else if (ops && reg == head.return_reg)
+			head.outermost = true;
+	}
+	struct rule *rule = arena_alloc(&u->arena, sizeof head + head.nsaved * sizeof *saved);
+	*rule = head;
+	memcpy(rule->saved, saved, head.nsaved * sizeof *saved);
+	return rule;
+}
+
+static const struct rule *rule_at(struct unwinder *u, site_id id, const struct machine *mach)
+{
+	const struct site *site = &u->profile->sites.at[id];
+	if (site->module->kind != MODULE_FILE)
+		return NULL;
+	uint32_t *slot = map_slot(&u->rule_index, id, mach->elf);
+	if (!*slot) {
+		Dwarf_Frame *frame = find_frame(u, site->module, site->addr);
+		vec_push(u->rules, frame ? make_rule(u, frame, mach) : NULL);
+		*slot = (uint32_t)u->rules.n;
+		free(frame);
+	}
+	return u->rules.at[*slot - 1];
+}
+
+/* ---- Following them ---- */
+
+static enum step trouble(const struct frame_state *f)
+{
+	return f->past_copy ? STEP_CUT : STEP_FAILED;
+}
+
+static void set_register(struct frame_state *f, unsigned reg, bool known, uint64_t value)
+{
+	f->regs[reg] = value;
+	f->known = (f->known & ~(1ULL << reg)) | (uint64_t)known << reg;
+}
+
+static enum step step_by_rule(struct frame_state *f, const struct rule *rule,
+			      const struct machine *mach, uint64_t *pc)
+{
+	if (rule->outermost)
+		return STEP_END;
+	if (!expression_value(&rule->cfa, f, &f->cfa))
+		return trouble(f);
+	struct frame_state caller = *f;
+	set_register(&caller, mach->sp, true, f->cfa);
+	for (const struct saved *s = rule->saved; s < rule->saved + rule->nsaved; s++) {
+		uint64_t value = 0;
+		f->below_copy = false;
+		bool known = expression_fetch(&s->where, f, &value);
+		/* In an epilogue a rule may outlive the pop that has already restored its register.
+		 */
+		if (known || !f->below_copy || s->reg == rule->return_reg)
+			set_register(&caller, s->reg, known, value);
+	}
+	if (!(caller.known >> rule->return_reg & 1))
+		return trouble(f);
+	*pc = caller.regs[rule->return_reg];
+	*f = caller;
+	return STEP_ON;
+}
+
+static enum step step_by_frame_pointer(struct frame_state *f, const struct machine *mach,
+				       uint64_t *pc)
+{
+	uint64_t fp = f->regs[mach->fp], outer_fp;
+	if (!(f->known >> mach->fp & 1) || fp % mach->word_bytes || (fp && fp < f->regs[mach->sp]))
+		return STEP_FAILED;
+	if (!fp)
+		return STEP_END;
+	if (!frame_read(f, fp, &outer_fp) || !frame_read(f, fp + mach->word_bytes, pc))
+		return trouble(f);
+	f->known = 0;
+	set_register(f, mach->fp, true, outer_fp);
+	set_register(f, mach->sp, true, fp + 2ULL * mach->word_bytes);
+	return STEP_ON;
+}
+
+/* Fills u->sites from the second on. */
+static enum step walk(struct unwinder *u, const struct space *s, const struct snapshot *snap,
+		      const struct machine *mach, uint64_t time_ns, size_t *n)
+{
+	struct frame_state f = {.known = snap->known,
+				.word_bytes = mach->word_bytes,
+				.copy = snap->stack,
+				.copy_size = snap->stack_size,
+				.copy_addr = snap->regs[mach->sp]};
+	memcpy(f.regs, snap->regs, sizeof f.regs);
+	for (bool interrupted = true; *n < MAX_FRAMES;) {
+		const struct rule *rule = rule_at(u, u->sites[*n - 1], mach);
+		uint64_t pc = 0, sp = f.regs[mach->sp];
+		enum step step = rule ? step_by_rule(&f, rule, mach, &pc)
+				      : step_by_frame_pointer(&f, mach, &pc);
+		pc &= mach->address_mask;
+		if (step != STEP_ON || !pc)
+			return step == STEP_ON ? STEP_END : step;
+		/* Only a function that has made no call can leave the stack pointer where it was.
+		 */
+		bool signal_frame = rule && rule->signal_frame;
+		if (!signal_frame && f.regs[mach->sp] < sp + !interrupted)
+			return STEP_FAILED;
+		interrupted = signal_frame;
+		u->sites[(*n)++] = profile_site(u->profile, s, pc - !interrupted, time_ns);
+	}
+	return STEP_CUT;
+}
+
+stack_id unwind(struct unwinder *u, const struct space *s, const struct snapshot *snap,
+		uint64_t time_ns)
+{
+	struct profile *p = u->profile;
+	size_t n = 1;
+	u->sites[0] = profile_site(p, s, snap->pc, time_ns);
+	enum step end = STEP_FAILED;
+	for (const struct machine *m = machines; m < machines + COUNT_OF(machines); m++)
+		if (m->elf == snap->machine && (snap->known >> m->sp & 1))
+			end = walk(u, s, snap, m, time_ns, &n);
+	if (end != STEP_END) {
+		u->sites[n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
+		p->lost[end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS]++;
+	}
+	return profile_stack(p, u->sites, n);
+}

@@ -1,0 +1,228 @@
+/* gprofng's experiments: a founder's directory, with one inside it for each descendant process.
+ * This file has their packets and their clock samples. doc/formats.md says what is supported. */
+#include "read/gprofng/experiment.h"
+
+#include <errno.h>
+
+#include "util/text.h"
+
+#define GROUP_MAGIC "#analyzer experiment group"
+enum { PACKET_HEAD = 4, RESUME_BYTES = 16384, STEPS_PER_BYTE = 256, FIRST_STEPS = 1 << 24 };
+enum { STATE_TRAP = 2, STATE_LINUX_CPU = 10 };
+
+bool experiment_open(struct experiment *x, const char *name, bool optional, struct file *f)
+{
+	struct error why = {0};
+	if (file_open(f, arena_printf(&x->arena, "%s/%s", x->path, name), &why)) {
+		x->steps_left += STEPS_PER_BYTE * f->size;
+		return true;
+	}
+	if (!optional || errno != ENOENT)
+		error_set(x->profile->error, errno == ENOENT ? STATUS_MALFORMED : why.status, "%s",
+			  why.text);
+	return false;
+}
+
+bool experiment_spend(struct experiment *x, uint64_t steps)
+{
+	if (steps > x->steps_left)
+		return fail(
+			x->profile->error, STATUS_MALFORMED,
+			"%s: its stacks and mappings need more than the limit of %d steps for each byte",
+			x->path, STEPS_PER_BYTE);
+	x->steps_left -= steps;
+	return true;
+}
+
+bool experiment_packets(struct experiment *x, const char *name, bool optional,
+			bool (*take)(struct experiment *x, unsigned type, struct cursor *c))
+{
+	struct profile *p = x->profile;
+	struct file f;
+	if (!experiment_open(x, name, optional, &f))
+		return !profile_failed(p);
+	struct stream in = stream_create(&f, 0, f.size, x->big_endian, p->error);
+	while (stream_left(&in) && !profile_failed(p)) {
+		uint64_t file_off = in.at;
+		struct cursor c = stream_peek(&in, PACKET_HEAD);
+		unsigned size = cur_u16(&c), type = cur_u16(&c);
+		if (cur_failed(&c) || size > stream_left(&in)) {
+			profile_warn(p, "%s: cut short; using what is whole", f.path);
+			break;
+		}
+		if (!size) {
+			stream_skip(&in, RESUME_BYTES - in.at % RESUME_BYTES);
+			continue;
+		}
+		c = stream_take(&in, size);
+		if (!cur_bytes(&c, PACKET_HEAD) || size % 4 || !take(x, type, &c))
+			file_fault(&f, file_off, p->error,
+				   "a packet of type %u has the impossible size %u", type, size);
+	}
+	stream_destroy(&in);
+	file_close(&f);
+	return !profile_failed(p);
+}
+
+/* ---- Samples ---- */
+
+static uint64_t field(const struct experiment *x, struct cursor *c, enum sample_field which,
+		      uint64_t otherwise)
+{
+	if (!x->fields[which].size)
+		return otherwise;
+	cur_seek(c, x->fields[which].offset);
+	return cur_word(c, x->fields[which].size);
+}
+
+static bool take_sample(struct experiment *x, unsigned type, struct cursor *c)
+{
+	static const char *const microstates[] = {
+		"user",      "system", "trap",     "text-fault", "data-fault", "kernel-fault",
+		"user-lock", "sleep",  "wait-cpu", "stopped",    "cpu",        "kernel"};
+	struct profile *p = x->profile;
+	if (type != x->sample_type)
+		return true;
+	uint64_t lwp = field(x, c, FIELD_LWPID, PROF_NONE), thread = field(x, c, FIELD_THRID, lwp);
+	struct context who = {x->pid, p->settings->lwps ? lwp : thread,
+			      field(x, c, FIELD_CPUID, PROF_NONE), NULL};
+	int64_t time = (int64_t)(field(x, c, FIELD_TSTAMP, x->start_ns) - x->start_ns);
+	uint64_t frame = field(x, c, FIELD_FRINFO, 0),
+		 state = field(x, c, FIELD_MSTATE, STATE_LINUX_CPU);
+	uint64_t ticks = field(x, c, FIELD_NTICK, 1), weight;
+	if (cur_failed(c) || __builtin_mul_overflow(ticks, x->tick_ns, &weight))
+		return false;
+	if (state > STATE_TRAP && state != STATE_LINUX_CPU && !p->settings->all_states)
+		return true;
+
+	stack_id stack = frames_stack(x, frame, thread, MIN(time, INT64_MAX - 1), &who.state);
+	char both[128];
+	if (x->has_microstates || state != STATE_LINUX_CPU) {
+		snprintf(both, sizeof both, "%s%s%s",
+			 state < COUNT_OF(microstates) ? microstates[state] : "unknown",
+			 who.state ? "+" : "", who.state ? who.state : "");
+		who.state = both;
+	}
+	profile_add(p, stack, profile_context(p, who), (struct cost){weight, .samples = ticks});
+	return true;
+}
+
+static bool read_samples(struct experiment *x)
+{
+	struct profile *p = x->profile;
+	if (x->data_file)
+		return profile_measure(p, x->path, "seconds", NS_PER_SECOND, x->tick_ns,
+				       "gprofng") &&
+		       experiment_packets(x, x->data_file, false, take_sample);
+	profile_warn(p, "%s: it has no samples: clock profiling was off, or failed", x->path);
+	return p->unit || profile_measure(p, x->path, "seconds", NS_PER_SECOND, 0, "gprofng");
+}
+
+/* ---- Experiments ---- */
+
+static void name_process(struct experiment *x)
+{
+	struct profile *p = x->profile;
+	if (!p->command && *x->command)
+		p->command = x->command;
+	profile_name_process(
+		p, x->pid, base_name(arena_text(&x->arena, x->command, strcspn(x->command, " "))));
+}
+
+static bool read_process(struct profile *p, const char *path, const char *top)
+{
+	struct experiment x = {
+		p, path, top, .steps_left = FIRST_STEPS, .pid = PROF_NONE, .command = ""};
+	bool ok = log_read(&x) && frames_read(&x) && java_read(&x) && regions_read(&x) &&
+		  read_samples(&x) && overview_read(&x);
+	name_process(&x);
+	void *arrays[] = {x.java_threads.at, x.regions.at, x.starts,  x.located.at, x.words.at,
+			  x.pieces.at,       x.frames.at,  x.scratch, x.methods.at};
+	for (size_t i = 0; i < COUNT_OF(arrays); i++)
+		free(arrays[i]);
+	struct map *maps[] = {&x.java_thread_by_tid, &x.located_by_addr, &x.piece_by_id,
+			      &x.frame_by_id, &x.method_by_id};
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		map_destroy(maps[i]);
+	arena_destroy(&x.arena);
+	return ok;
+}
+
+static bool is_descendant(const char *path)
+{
+	const char *name = base_name(path);
+	return (name[0] == '_' || starts_with(name, "M_r")) && ends_with(name, ".er");
+}
+
+/* A descendant that was killed as it started may have written nothing yet. */
+static bool has_begun(struct profile *p, const char *path)
+{
+	struct stat st;
+	if (stat(arena_printf(&p->arena, "%s/log.xml", path), &st) == 0 && st.st_size)
+		return true;
+	profile_warn(p, "%s: cut short before its log.xml; it is left out", path);
+	return false;
+}
+
+static bool read_experiment(struct profile *p, const char *path)
+{
+	p->flags |= PROF_HAS_STACKS;
+	size_t length = strlen(path);
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	path = arena_text(&p->arena, path, length);
+	struct path_list inside = {0};
+	bool ok =
+		read_process(p, path,
+			     is_descendant(path) ? arena_printf(&p->arena, "%s/..", path) : path) &&
+		list_directory(path, &inside, p->error);
+	vec_each (child, inside.paths)
+		if (ok && is_descendant(*child) && has_begun(p, *child))
+			ok = read_process(p, *child, path);
+	path_list_destroy(&inside);
+	return ok;
+}
+
+bool gprofng_probe(const struct input *in, const struct settings *s)
+{
+	(void)s;
+	return directory_has(in->path, "log.xml");
+}
+
+bool gprofng_read(struct profile *p, const struct input *in)
+{
+	return read_experiment(p, in->path);
+}
+
+bool gprofng_group_probe(const struct input *in, const struct settings *s)
+{
+	(void)s;
+	return memmem(in->head, sizeof in->head, GROUP_MAGIC, strlen(GROUP_MAGIC));
+}
+
+/* Text that names an experiment on each line, from the group's own directory. */
+bool gprofng_group_read(struct profile *p, const struct input *in)
+{
+	struct stream text = stream_create(&in->file, 0, in->file.size, false, p->error);
+	struct map seen = {0};
+	bool ended;
+	for (const char *line; (line = stream_line(&text, LIMIT_NAME_BYTES, &ended));) {
+		line += strspn(line, " \t");
+		int directory = line[0] == '/' ? 0 : (int)(base_name(in->path) - in->path);
+		const char *path = arena_printf(&p->arena, "%.*s%s", directory, in->path, line);
+		struct stat st;
+		if (!*line || *line == '#')
+			continue;
+		if (stat(path, &st) != 0)
+			error_set(p->error, STATUS_MALFORMED, "%s: it lists the experiment %s: %s",
+				  in->path, path, strerror(errno));
+		else if (!(*map_slot(&seen, st.st_dev, st.st_ino))++)
+			read_experiment(p, path);
+	}
+	if (!seen.n)
+		error_set(p->error, STATUS_MALFORMED, "%s: the group lists no experiment",
+			  in->path);
+	map_destroy(&seen);
+	stream_destroy(&text);
+	return !profile_failed(p);
+}

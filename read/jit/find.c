@@ -1,0 +1,48 @@
+/* Where runtimes leave their side files. /tmp is everyone's and pids come round again, so a file
+ * counts only if it is the user's own and was written during the run. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "read/jit/jit.h"
+
+/* File times come from a coarse clock, and some file systems keep only seconds. */
+#define CLOCK_SLACK_NS NS_PER_SECOND
+
+static void consider(struct profile *p, const char *path, uint64_t pid, uint64_t since_unix_ns)
+{
+	struct stat st;
+	if (lstat(path, &st) != 0)
+		return;
+	vec_each (known, p->side_files)
+		if (known->pid == pid && strcmp(known->path, path) == 0)
+			return;
+	uint64_t written_ns =
+		(uint64_t)st.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)st.st_mtim.tv_nsec;
+	if (!S_ISREG(st.st_mode))
+		profile_warn(p, "%s: not a regular file, so it is not used", path);
+	else if (st.st_uid != geteuid() && st.st_uid != 0)
+		profile_warn(p, "%s: another user's, so it is not used; --jit=FILE would take it",
+			     path);
+	else if (written_ns + CLOCK_SLACK_NS < since_unix_ns)
+		profile_warn(p, "%s: older than the run, so it is not used", path);
+	else
+		profile_add_side_file(p, path, pid);
+}
+
+void jit_find_side_files(struct profile *p, uint64_t pid, const char *dump, uint64_t since_unix_ns)
+{
+	/* The last that names an address is believed, so the map, which has no times, is first. */
+	static const char *const places[][2] = {
+		{"/tmp/perf-", ".map"},
+		{"/var/lib/oprofile/jitdump/", ".dump"},
+		{"/tmp/.oprofile/jitdump/", ".dump"},
+		{"/tmp/jit-", ".dump"},
+	};
+	for (size_t i = 0; i < COUNT_OF(places); i++) {
+		char path[64];
+		snprintf(path, sizeof path, "%s%" PRIu64 "%s", places[i][0], pid, places[i][1]);
+		consider(p, path, pid, since_unix_ns);
+	}
+	if (dump)
+		consider(p, dump, pid, since_unix_ns);
+}

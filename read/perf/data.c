@@ -1,0 +1,346 @@
+/* perf.data: walks the records, inflating those of perf record -z, and charges the samples of one
+ * event. doc/formats.md says what is supported. */
+#include <elf.h>
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "read/jit/jit.h"
+#include "read/perf/data.h"
+#include "read/read.h"
+#include "util/stream.h"
+#include "util/text.h"
+
+enum {
+	INFLATED_BYTES = 1 << 18, /* more than the largest record */
+	LIMIT_INFLATION = 10000,  /* times the compressed bytes, beyond a first allowance */
+	FIRST_ALLOWANCE = 1 << 24,
+	MISC_LOST_BY_FILTER = 1 << 15,
+	FORMAT_LOST = 1 << 4,
+};
+
+struct reader {
+	struct profile *profile;
+	struct perf_header header;
+	struct perf_tasks tasks;
+	struct perf_queue queue;
+	uint64_t file_off;    /* of the record in hand */
+	size_t chosen;        /* 1 + index of the event to report */
+	uint64_t lost[2];     /* as the kernel told it, and as perf summed it up afterwards */
+	VEC(uint64_t) counts; /* of group members, as last read */
+	struct map count_by_id;
+
+	ZSTD_DStream *inflater;
+	ZSTD_outBuffer inflated;
+	uint64_t allowance;
+};
+
+bool perf_probe(const struct input *in, const struct settings *s)
+{
+	(void)s;
+	return !memcmp(in->head, "PERFILE2", 8) || !memcmp(in->head, "2ELIFREP", 8) ||
+	       !memcmp(in->head, "PERFFILE", 8);
+}
+
+/* ---- Choosing an event ---- */
+
+/* "cycles" also stands for "cycles:u" and "cycles/period=9/". */
+static bool answers_to(const struct perf_event *event, const char *name, bool exactly)
+{
+	size_t length = strlen(name);
+	return starts_with(event->name, name) &&
+	       (exactly ? !event->name[length] : strchr(":/", event->name[length]) != NULL);
+}
+
+static const char *event_names(struct reader *r, bool others_only)
+{
+	const char *list = "";
+	vec_each (event, r->header.events)
+		if (!event->is_dummy && strlen(list) < 1000 &&
+		    (!others_only ||
+		     (event->samples && event != &r->header.events.at[r->chosen - 1])))
+			list = arena_printf(&r->profile->arena, "%s%s%s", list, *list ? ", " : "",
+					    event->name);
+	return list;
+}
+
+static bool choose_event(struct reader *r)
+{
+	struct profile *p = r->profile;
+	const char *wanted = p->settings->event, *path = r->header.file->path;
+	for (int exactly = 1; exactly >= 0; exactly--)
+		for (size_t i = 0; !r->chosen && i < r->header.events.n; i++)
+			if (wanted ? answers_to(&r->header.events.at[i], wanted, exactly)
+				   : !exactly || !r->header.events.at[i].is_dummy)
+				r->chosen = i + 1;
+	if (!r->header.events.n)
+		return fail(p->error, STATUS_MALFORMED, "%s: it describes no event", path);
+	if (!r->chosen)
+		return fail(p->error, STATUS_CANNOT, "%s: no event named %s; it has %s", path,
+			    wanted, event_names(r, false));
+
+	const struct perf_event *event = &r->header.events.at[r->chosen - 1];
+	r->tasks.monotonic = event->monotonic;
+	r->tasks.max_chain = event->max_chain;
+	if (event->layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+		p->flags |= PROF_HAS_STACKS;
+	uint64_t period = event->layout.sample_type & PERF_SAMPLE_READ ? 0 : event->period;
+	return profile_measure(p, path, event->is_clock ? "seconds" : event->name,
+			       event->is_clock ? NS_PER_SECOND : 1, period, event->name);
+}
+
+/* All events keep their id in the same place. perf's own made-up records have the id 0. */
+static struct perf_event *event_of(struct reader *r, const struct perf_record *record)
+{
+	struct perf_event *events = r->header.events.at;
+	uint64_t id = r->header.events.n > 1 ? perf_record_id(record, &events->layout) : 0;
+	uint32_t found = id ? map_get(&r->header.by_id, id, 0) : 1;
+	return found ? &events[found - 1] : record->type == PERF_RECORD_SAMPLE ? NULL : events;
+}
+
+/* ---- Records in order of time ---- */
+
+/* A group's leader samples for all: each member's weight is how far its count has moved. */
+static uint64_t weight_in_group(struct reader *r, struct cursor values, uint64_t format)
+{
+	uint64_t weight = 0;
+	while (cur_left(&values)) {
+		uint64_t count = cur_u64(&values), id = cur_u64(&values);
+		cur_bytes(&values, format & FORMAT_LOST ? 8 : 0);
+		uint32_t event = map_get(&r->header.by_id, id, 0);
+		if (event && event != r->chosen)
+			r->header.events.at[event - 1].samples++;
+		if (event != r->chosen)
+			continue;
+		uint32_t *slot = map_slot(&r->count_by_id, id, 0);
+		if (!*slot) {
+			vec_push(r->counts, 0);
+			*slot = (uint32_t)r->counts.n;
+		}
+		weight += count - MIN(count, r->counts.at[*slot - 1]);
+		r->counts.at[*slot - 1] = count;
+	}
+	return weight;
+}
+
+static bool take_sample(struct reader *r, const struct perf_record *record)
+{
+	struct perf_event *event = event_of(r, record);
+	struct perf_sample s;
+	if (!event || !perf_decode_sample(record, &event->layout, &s))
+		return false;
+	event->samples++;
+	uint64_t weight = 0;
+	if (s.values.size && (event->layout.read_format & PERF_FORMAT_ID))
+		weight = weight_in_group(r, s.values, event->layout.read_format);
+	else if (event == &r->header.events.at[r->chosen - 1])
+		weight = s.period ? s.period : MAX(event->period, 1);
+	if (!weight)
+		return true;
+	stack_id stack = perf_stack(&r->tasks, &s);
+	profile_add(r->profile, stack, perf_context(&r->tasks, &s),
+		    (struct cost){weight, .samples = 1});
+	return true;
+}
+
+static void take_ordered(void *receiver, const struct perf_record *record)
+{
+	struct reader *r = receiver;
+	struct cursor c = record->body;
+	if (profile_failed(r->profile))
+		return;
+	if (record->type == PERF_RECORD_LOST) {
+		cur_u64(&c);
+		r->lost[0] += cur_u64(&c);
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES &&
+		   !(record->misc & MISC_LOST_BY_FILTER)) {
+		r->lost[1] += cur_u64(&c);
+	} else if (record->type == PERF_RECORD_SAMPLE
+			   ? !(r->chosen || choose_event(r)) || !take_sample(r, record)
+			   : !perf_tasks_follow(&r->tasks, record)) {
+		file_fault(r->header.file, r->file_off, r->profile->error,
+			   "a record of type %" PRIu32
+			   " at or before here is too short, or of no known event",
+			   record->type);
+	}
+}
+
+/* ---- Records in the file's order ---- */
+
+/* The size of the record at c; 0 if even its head is not there. */
+static size_t record_size(struct reader *r, struct cursor c)
+{
+	cur_bytes(&c, PERF_RECORD_HEAD - 2);
+	uint16_t size = cur_u16(&c);
+	if (!cur_failed(&c) && size < PERF_RECORD_HEAD)
+		file_fault(r->header.file, r->file_off, r->profile->error,
+			   "a record has the impossible size %u", size);
+	return size < PERF_RECORD_HEAD ? 0 : size;
+}
+
+static void take_record(struct reader *r, struct cursor whole)
+{
+	struct perf_record record = perf_record_at(whole);
+	if (record.type == RECORD_FINISHED_ROUND) {
+		perf_queue_round(&r->queue);
+	} else if (record.type == RECORD_AUXTRACE || record.type == RECORD_AUXTRACE_INFO) {
+		file_fault(
+			r->header.file, r->file_off, r->profile->error,
+			"hardware traces are not supported; perf inject --itrace turns one into samples");
+	} else if (record.type >= RECORD_ATTR) {
+		perf_header_follow(&r->header, &record, r->file_off);
+	} else {
+		const struct perf_event *event = r->header.events.n ? event_of(r, &record) : NULL;
+		uint64_t time = event ? perf_record_time(&record, &event->layout) : 0;
+		if (time && time != UINT64_MAX)
+			perf_queue_add(&r->queue, time, whole);
+		else
+			take_ordered(r, &record);
+	}
+}
+
+/* The compressed records make one stream, and a record inside it may span two of them. */
+static void inflate(struct reader *r, struct perf_record *record)
+{
+	struct error *e = r->profile->error;
+	if (record->type == RECORD_COMPRESSED2)
+		record->body = cur_part(&record->body, cur_u64(&record->body));
+	if (!r->inflater) {
+		r->inflated =
+			(ZSTD_outBuffer){mem_resize(NULL, INFLATED_BYTES, 1), INFLATED_BYTES, 0};
+		if (!(r->inflater = ZSTD_createDStream()))
+			mem_exhausted();
+	}
+	ZSTD_inBuffer in = {record->body.bytes, record->body.size, 0};
+	r->allowance += (uint64_t)LIMIT_INFLATION * in.size;
+	for (bool full = true; !e->status && (full || in.pos < in.size);) {
+		size_t result = ZSTD_decompressStream(r->inflater, &r->inflated, &in);
+		if (ZSTD_isError(result))
+			file_fault(r->header.file, r->file_off, e, "damaged compressed data: %s",
+				   ZSTD_getErrorName(result));
+		full = r->inflated.pos == r->inflated.size;
+		struct cursor c = cur_make(r->inflated.dst, r->inflated.pos, r->header.big_endian);
+		for (size_t size; !e->status && (size = record_size(r, c)) && size <= cur_left(&c);)
+			take_record(r, cur_part(&c, size));
+		r->inflated.pos -= c.at;
+		memmove(r->inflated.dst, c.bytes + c.at, r->inflated.pos);
+		if (__builtin_sub_overflow(r->allowance, c.at, &r->allowance))
+			file_fault(r->header.file, r->file_off, e,
+				   "it inflates past the limit of %d times its size",
+				   LIMIT_INFLATION);
+	}
+}
+
+static void read_records(struct reader *r)
+{
+	struct perf_header *h = &r->header;
+	struct error *e = r->profile->error;
+	struct stream in = stream_create(h->file, h->data_off, h->data_end, h->big_endian, e);
+	while (stream_left(&in) && !e->status) {
+		r->file_off = in.at;
+		size_t size = record_size(r, stream_peek(&in, PERF_RECORD_HEAD));
+		if (!size || size > stream_left(&in))
+			break;
+		struct cursor whole = stream_take(&in, size);
+		struct perf_record record = perf_record_at(whole);
+		if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
+			inflate(r, &record);
+		else if (record.type == RECORD_TRACING_DATA)
+			stream_skip(&in, cur_u32(&record.body));
+		else
+			take_record(r, whole);
+	}
+	if (stream_left(&in) && h->data_end < h->file->size)
+		file_fault(h->file, r->file_off, e, "a record runs past the end of the records");
+	h->cut |= stream_left(&in) || r->inflated.pos;
+	stream_destroy(&in);
+	perf_queue_flush(&r->queue);
+}
+
+static void find_side_files(struct reader *r)
+{
+	struct profile *p = r->profile;
+	const char *path = r->header.file->path;
+	for (size_t i = 0; i < p->modules.n; i++) {
+		uint64_t pid = p->modules.at[i]->pid;
+		if (p->modules.at[i]->kind != MODULE_ANONYMOUS ||
+		    !map_get(&r->tasks.by_pid, pid, 0) || pid == PROF_NONE)
+			continue;
+		/* A dump that is no longer where it was mapped may have moved along with the
+		 * profile. */
+		const char *dump = perf_process(&r->tasks, pid)->jit_dump;
+		struct stat st;
+		if (dump && stat(dump, &st) != 0)
+			dump = arena_printf(&p->arena, "%.*s%s", (int)(base_name(path) - path),
+					    path, base_name(dump));
+		jit_find_side_files(p, pid, dump, r->header.start_unix_ns);
+	}
+}
+
+static void conclude(struct reader *r)
+{
+	struct profile *p = r->profile;
+	const char *path = r->header.file->path;
+	uint64_t lost = MAX(r->lost[0], r->lost[1]);
+	p->lost[PROF_LOST_SAMPLES] += lost;
+	if (lost)
+		profile_warn(p, "%s: %" PRIu64 " records were lost while it was recorded", path,
+			     lost);
+	if (r->header.cut)
+		profile_warn(p, "%s: cut short; using what is whole", path);
+	if (!p->settings->event && *event_names(r, true))
+		profile_warn(p, "%s: showing %s; --event=NAME chooses another: %s", path,
+			     r->header.events.at[r->chosen - 1].name, event_names(r, true));
+	vec_each (m, p->modules)
+		module_check_age(p, *m, r->header.file);
+	find_side_files(r);
+}
+
+bool perf_read(struct profile *p, const struct input *in)
+{
+	struct reader r = {.profile = p,
+			   .tasks = {.profile = p, .machine = OWN_MACHINE},
+			   .allowance = FIRST_ALLOWANCE};
+	r.header = (struct perf_header){.tasks = &r.tasks, .file = &in->file};
+	if (perf_header_read(&r.header)) {
+		r.queue = (struct perf_queue){take_ordered, &r, .big_endian = r.header.big_endian};
+		read_records(&r);
+	}
+	if (!profile_failed(p) && (r.chosen || choose_event(&r)))
+		conclude(&r);
+	ZSTD_freeDStream(r.inflater);
+	free(r.inflated.dst);
+	free(r.counts.at);
+	map_destroy(&r.count_by_id);
+	perf_queue_destroy(&r.queue);
+	perf_header_destroy(&r.header);
+	perf_tasks_destroy(&r.tasks);
+	return !profile_failed(p);
+}
+
+/* ---- The directories of perf record --kcore and --threads ---- */
+
+bool perf_directory_probe(const struct input *in, const struct settings *s)
+{
+	struct input data;
+	struct error ignored = {0};
+	char *path = mem_printf("%s/data", in->path);
+	bool found = input_open(&data, path, false, &ignored) && perf_probe(&data, s);
+	file_close(&data.file);
+	free(path);
+	return found;
+}
+
+bool perf_directory_read(struct profile *p, const struct input *in)
+{
+	struct stat st;
+	if (stat(arena_printf(&p->arena, "%s/data.0", in->path), &st) == 0)
+		return fail(p->error, STATUS_MALFORMED,
+			    "%s: the split files of perf record --threads are not supported",
+			    in->path);
+	struct input data;
+	bool ok =
+		input_open(&data, arena_printf(&p->arena, "%s/data", in->path), false, p->error) &&
+		perf_read(p, &data);
+	file_close(&data.file);
+	return ok;
+}

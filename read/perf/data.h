@@ -1,0 +1,47 @@
+/* What a perf.data says about itself: its events, its machine and its files' builds.
+ * The layout is specified in Linux's perf.data-file-format.txt. */
+#ifndef READ_PERF_DATA_H
+#define READ_PERF_DATA_H
+
+#include "read/perf/perf.h"
+
+/* The records that perf itself adds. */
+enum {
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE_INFO = 70,
+	RECORD_AUXTRACE = 71,
+	RECORD_EVENT_UPDATE = 78,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+};
+
+struct perf_event {
+	struct perf_layout layout;
+	const char *name;
+	uint64_t period; /* of a sample that does not say; 0 if that is not known */
+	uint64_t max_chain, samples;
+	bool is_clock, is_dummy, monotonic;
+};
+
+struct perf_header {
+	struct perf_tasks *tasks;
+	const struct file *file;
+	bool big_endian;
+	bool cut; /* the writer did not finish */
+	uint64_t data_off, data_end;
+	uint64_t start_unix_ns; /* or 0 */
+	VEC(struct perf_event) events;
+	struct map by_id; /* 1 + index */
+};
+
+/* Reads all that lies outside the records. Fails with the profile's error. */
+bool perf_header_read(struct perf_header *h);
+/* In pipe mode the same things come as records. Ignores other types. */
+bool perf_header_follow(struct perf_header *h, const struct perf_record *r, uint64_t file_off);
+void perf_header_destroy(struct perf_header *h);
+
+#endif

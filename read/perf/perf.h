@@ -1,0 +1,113 @@
+/* The kernel's perf records, as both perf.data and prof-record's perf clock bring them.
+ * They are specified in perf_event_open(2). */
+#ifndef READ_PERF_PERF_H
+#define READ_PERF_PERF_H
+
+#include <linux/perf_event.h>
+
+#include "debug/unwind.h"
+#include "util/cursor.h"
+
+/* ---- records.c: decoding ---- */
+
+/* The parts of a perf_event_attr that decide what its records hold. */
+struct perf_layout {
+	uint64_t sample_type, read_format, branch_sample_type, regs_user;
+	bool sample_id_all;
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	struct cursor body;
+};
+
+/* Fields that the layout lacks are PROF_NONE, or for time and period 0, or empty cursors. */
+struct perf_sample {
+	uint64_t ip, pid, tid, cpu, time, period;
+	unsigned mode; /* PERF_RECORD_MISC_USER and so on */
+	struct cursor values, chain, regs, stack;
+	uint64_t regs_abi, regs_mask;
+};
+
+enum { PERF_RECORD_HEAD = 8 };
+
+/* The record that starts at c, which must hold it whole. */
+struct perf_record perf_record_at(struct cursor c);
+/* Its time, or its event's id; 0 if it has none. */
+uint64_t perf_record_time(const struct perf_record *r, const struct perf_layout *l);
+uint64_t perf_record_id(const struct perf_record *r, const struct perf_layout *l);
+/* False if the record is too short for the layout. */
+bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l,
+			struct perf_sample *s);
+/* The user-level registers and stack. False if the sample has no user-level pc. */
+bool perf_snapshot(const struct perf_sample *s, unsigned machine, struct snapshot *snap);
+/* The registers that unwinding needs, as a sample_regs_user; and the pc alone. */
+uint64_t perf_unwind_regs(unsigned machine);
+uint64_t perf_pc_reg(unsigned machine);
+
+/* ---- queue.c: each CPU's records come in order of time; this merges them ---- */
+
+struct perf_queue {
+	void (*deliver)(void *receiver, const struct perf_record *r);
+	void *receiver;
+	bool big_endian;
+	VEC(uint8_t) bytes;
+	VEC(struct keyed) waiting; /* time, offset in bytes */
+	uint64_t latest, settled;
+};
+
+/* Copies a whole record. */
+void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record);
+/* Every buffer has been visited once more, so all that is older than the last visit has come. */
+void perf_queue_round(struct perf_queue *q);
+void perf_queue_flush(struct perf_queue *q);
+void perf_queue_destroy(struct perf_queue *q);
+
+/* ---- tasks.c: processes and their mappings over time ---- */
+
+struct perf_process {
+	struct space *space;
+	const char *jit_dump; /* the one it mapped, or NULL */
+	bool just_execed;     /* its next mapping is its program */
+};
+
+struct perf_tasks {
+	struct profile *profile;
+	unsigned machine;   /* EM_*, for unwinding */
+	uint64_t max_chain; /* a call chain this long was cut */
+	bool monotonic;     /* the samples' times are CLOCK_MONOTONIC */
+	VEC(struct perf_process) processes;
+	VEC(struct identity) identities;
+	struct map by_pid, identity_by_path;
+	struct perf_kernel *kernel;
+	struct unwinder *unwinder;
+	struct context last_who;
+	context_id last_context;
+};
+
+void perf_tasks_destroy(struct perf_tasks *t);
+/* The build of a file, for mappings that do not say. */
+void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct identity *id);
+/* Follows MMAP, MMAP2, COMM and FORK, and ignores the rest. False if one is too short. */
+bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r);
+struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid);
+context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);
+/* From the sample's call chain, its copy of the stack, or its ip alone. */
+stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s);
+
+/* ---- kernel.c ---- */
+
+struct perf_kernel *perf_kernel_create(struct profile *p);
+void perf_kernel_destroy(struct perf_kernel *k);
+/* map has the record's fields and no module yet. */
+void perf_kernel_map(struct perf_kernel *k, const char *name, struct mapping map,
+		     const struct identity *id);
+site_id perf_kernel_site(struct perf_kernel *k, uint64_t addr);
+
+#define PERF_KERNEL "[kernel.kallsyms]"
+
+/* Where perf keeps its copy of a file that it has seen, or NULL. leaf is "elf", say. */
+const char *perf_cached_copy(struct profile *p, const struct identity *id, const char *leaf);
+
+#endif

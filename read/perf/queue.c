@@ -1,0 +1,84 @@
+/* Holds records until no earlier one can come, and hands them on in order of time. */
+#include "read/perf/perf.h"
+
+/* Past this the older half goes on unasked, so that a file with no rounds needs no more. */
+enum { MAX_HELD_BYTES = 1 << 27 };
+
+static void sort_waiting(struct perf_queue *q)
+{
+	for (size_t i = 1; i < q->waiting.n; i++) {
+		if (q->waiting.at[i].key < q->waiting.at[i - 1].key) {
+			sort_keyed(q->waiting.at, q->waiting.n);
+			return;
+		}
+	}
+}
+
+static struct perf_record record_at(const struct perf_queue *q, size_t offset)
+{
+	return perf_record_at(cur_make(q->bytes.at + offset, q->bytes.n - offset, q->big_endian));
+}
+
+static void hold(struct perf_queue *q, uint64_t time, const uint8_t *bytes, size_t size)
+{
+	if (q->bytes.n + size > q->bytes.room) {
+		q->bytes.room = 2 * (q->bytes.n + size);
+		q->bytes.at = mem_resize(q->bytes.at, q->bytes.room, 1);
+	}
+	memcpy(q->bytes.at + q->bytes.n, bytes, size);
+	vec_push(q->waiting, (struct keyed){time, q->bytes.n});
+	q->bytes.n += size;
+}
+
+/* Delivers the first n of the sorted records, and moves the rest to the front. */
+static void deliver(struct perf_queue *q, size_t n)
+{
+	size_t lowest = q->bytes.n;
+	for (size_t i = 0; i < n; i++) {
+		struct perf_record r = record_at(q, q->waiting.at[i].value);
+		q->deliver(q->receiver, &r);
+	}
+	for (size_t i = n; i < q->waiting.n; i++)
+		lowest = MIN(lowest, q->waiting.at[i].value);
+	for (size_t i = n; i < q->waiting.n; i++)
+		q->waiting.at[i - n] =
+			(struct keyed){q->waiting.at[i].key, q->waiting.at[i].value - lowest};
+	q->waiting.n -= n;
+	q->bytes.n -= lowest;
+	if (lowest)
+		memmove(q->bytes.at, q->bytes.at + lowest, q->bytes.n);
+}
+
+void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record)
+{
+	hold(q, time, record.bytes, record.size);
+	q->latest = MAX(q->latest, time);
+	if (q->bytes.n < MAX_HELD_BYTES)
+		return;
+	sort_waiting(q);
+	deliver(q, q->waiting.n / 2);
+	if (q->bytes.n > MAX_HELD_BYTES / 4 * 3)
+		deliver(q, q->waiting.n);
+}
+
+void perf_queue_round(struct perf_queue *q)
+{
+	sort_waiting(q);
+	size_t n = 0;
+	while (n < q->waiting.n && q->waiting.at[n].key <= q->settled)
+		n++;
+	deliver(q, n);
+	q->settled = q->latest;
+}
+
+void perf_queue_flush(struct perf_queue *q)
+{
+	sort_waiting(q);
+	deliver(q, q->waiting.n);
+}
+
+void perf_queue_destroy(struct perf_queue *q)
+{
+	free(q->bytes.at);
+	free(q->waiting.at);
+}

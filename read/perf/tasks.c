@@ -1,0 +1,250 @@
+/* Follows processes through fork, exec and mmap, and turns a sample into a stack of sites. */
+#include "debug/elffile.h"
+#include "read/perf/perf.h"
+#include "util/text.h"
+
+#define MISC_MMAP_BUILD_ID (1U << 14)
+enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8 };
+
+void perf_tasks_destroy(struct perf_tasks *t)
+{
+	unwinder_destroy(t->unwinder);
+	perf_kernel_destroy(t->kernel);
+	map_destroy(&t->by_pid);
+	map_destroy(&t->identity_by_path);
+	free(t->identities.at);
+	free(t->processes.at);
+}
+
+void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct identity *id)
+{
+	vec_push(t->identities, *id);
+	*map_slot(&t->identity_by_path, strings_number(&t->profile->strings, path), 0) =
+		(uint32_t)t->identities.n;
+}
+
+struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
+{
+	uint32_t *slot = map_slot(&t->by_pid, pid, 0);
+	if (!*slot) {
+		vec_push(t->processes,
+			 (struct perf_process){.space = space_create(t->profile, pid, NULL)});
+		*slot = (uint32_t)t->processes.n;
+	}
+	return &t->processes.at[*slot - 1];
+}
+
+static struct perf_kernel *kernel_of(struct perf_tasks *t)
+{
+	if (!t->kernel)
+		t->kernel = perf_kernel_create(t->profile);
+	return t->kernel;
+}
+
+const char *perf_cached_copy(struct profile *p, const struct identity *id, const char *leaf)
+{
+	const char *home = getenv("HOME");
+	char hex[2 * PROF_BUILD_ID_MAX + 1];
+	identity_hex(id, hex);
+	return home && *hex ? arena_printf(&p->arena, "%s/.debug/.build-id/%.2s/%s/%s", home, hex,
+					   hex + 2, leaf)
+			    : NULL;
+}
+
+/* ---- Following the records ---- */
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {"//anon",    "[heap]",         "[stack", "[anon",
+					       "/dev/zero", "/anon_hugepage", "/SYSV",  "/memfd:"};
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(path, prefixes[i]))
+			return true;
+	return !*path;
+}
+
+static struct module *mapped_module(struct profile *p, const char *path, const struct identity *id)
+{
+	if (ends_with(path, " (deleted)"))
+		path = arena_text(&p->arena, path, strlen(path) - strlen(" (deleted)"));
+	struct module *m = module_get(p, path, id);
+	bool vdso = strcmp(path, VDSO_PATH) == 0;
+	/* Without a build id, nothing says that this kernel's vDSO is the one that was sampled. */
+	m->fileless |= path[0] == '[' && !(vdso && m->expected.build_id_size);
+	if (!m->copies[1] && !p->settings->live)
+		m->copies[1] = perf_cached_copy(p, id, vdso ? "vdso" : "elf");
+	return m;
+}
+
+static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
+{
+	struct profile *p = t->profile;
+	struct cursor c = r->body;
+	uint64_t pid = cur_u32(&c);
+	cur_u32(&c);
+	struct mapping map = {.start = cur_u64(&c)};
+	uint64_t size = cur_u64(&c);
+	map.end = map.start + MIN(size, UINT64_MAX - map.start);
+	map.offset = cur_u64(&c);
+	struct cursor file = cur_part(&c, r->type == PERF_RECORD_MMAP2 ? 32 : 0);
+	const char *path = cur_string(&c);
+	if (cur_failed(&c))
+		return false;
+
+	bool kernel = (r->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	const char *listed_as = kernel && starts_with(path, PERF_KERNEL) ? PERF_KERNEL : path;
+	uint32_t listed = map_get(&t->identity_by_path, strings_number(&p->strings, listed_as), 0);
+	struct identity id = listed ? t->identities.at[listed - 1] : (struct identity){0};
+	if (file.size && (r->misc & MISC_MMAP_BUILD_ID)) {
+		uint8_t id_size = cur_u8(&file);
+		id = (struct identity){.build_id_size = MIN(id_size, PERF_BUILD_ID_BYTES)};
+		cur_bytes(&file, 3);
+		cur_copy(&file, id.build_id, id.build_id_size);
+	}
+	if (kernel) {
+		perf_kernel_map(kernel_of(t), path, map, &id);
+		return true;
+	}
+
+	struct perf_process *process = perf_process(t, pid);
+	if (starts_with(base_name(path), "jit-") && ends_with(path, ".dump"))
+		process->jit_dump = profile_string(p, path);
+	else if (!(r->misc & PERF_RECORD_MISC_MMAP_DATA) && !is_anonymous(path))
+		map.module = mapped_module(p, path, &id);
+	if (map.module && process->just_execed && !p->program)
+		p->program = map.module;
+	space_map(p, process->space, map);
+	return true;
+}
+
+static bool follow_comm(struct perf_tasks *t, const struct perf_record *r)
+{
+	struct cursor c = r->body;
+	uint64_t pid = cur_u32(&c), tid = cur_u32(&c);
+	const char *name = cur_string(&c);
+	if (cur_failed(&c))
+		return false;
+	profile_name_thread(t->profile, tid, name);
+	if (pid == tid)
+		profile_name_process(t->profile, pid, name);
+	if (r->misc & PERF_RECORD_MISC_COMM_EXEC) {
+		struct perf_process *process = perf_process(t, pid);
+		space_clear(t->profile, process->space);
+		process->just_execed = true;
+	}
+	return true;
+}
+
+static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
+{
+	struct profile *p = t->profile;
+	struct cursor c = r->body;
+	uint64_t pid = cur_u32(&c), parent_pid = cur_u32(&c), tid = cur_u32(&c),
+		 parent_tid = cur_u32(&c);
+	if (cur_failed(&c))
+		return false;
+	profile_name_thread(p, tid, profile_thread_name(p, parent_tid));
+	/* perf makes up forks for the tasks that it finds running, and lists their mappings next.
+	 */
+	if (pid == parent_pid || (r->misc & PERF_RECORD_MISC_FORK_EXEC))
+		return true;
+	profile_name_process(p, pid, profile_thread_name(p, parent_tid));
+	const struct space *parent = perf_process(t, parent_pid)->space;
+	struct perf_process *child = perf_process(t, pid);
+	space_clear(p, child->space);
+	child->space = space_create(p, pid, parent);
+	return true;
+}
+
+bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
+{
+	if (r->type == PERF_RECORD_MMAP || r->type == PERF_RECORD_MMAP2)
+		return follow_mmap(t, r);
+	if (r->type == PERF_RECORD_COMM)
+		return follow_comm(t, r);
+	return r->type != PERF_RECORD_FORK || follow_fork(t, r);
+}
+
+/* ---- Samples ---- */
+
+context_id perf_context(struct perf_tasks *t, const struct perf_sample *s)
+{
+	const struct context *last = &t->last_who;
+	if (!t->last_context || last->pid != s->pid || last->tid != s->tid || last->cpu != s->cpu) {
+		t->last_who = (struct context){s->pid, s->tid, s->cpu, NULL};
+		t->last_context = profile_context(t->profile, t->last_who);
+	}
+	return t->last_context;
+}
+
+static site_id site_at(struct perf_tasks *t, const struct space *space, unsigned mode,
+		       uint64_t addr, uint64_t time_ns)
+{
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		return perf_kernel_site(kernel_of(t), addr);
+	if (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+		return profile_site(t->profile, space, addr, time_ns);
+	return profile_marker(t->profile,
+			      mode == PERF_RECORD_MISC_HYPERVISOR ? "<hypervisor>" : "<guest>");
+}
+
+static unsigned mode_of_marker(uint64_t marker)
+{
+	if (marker == (uint64_t)PERF_CONTEXT_KERNEL)
+		return PERF_RECORD_MISC_KERNEL;
+	if (marker == (uint64_t)PERF_CONTEXT_HV)
+		return PERF_RECORD_MISC_HYPERVISOR;
+	return marker == (uint64_t)PERF_CONTEXT_USER ? PERF_RECORD_MISC_USER
+						     : PERF_RECORD_MISC_GUEST_USER;
+}
+
+/* A chain is runs of addresses, each opened by a marker: first a pc, then return addresses. */
+static size_t chain_sites(struct perf_tasks *t, const struct perf_sample *s,
+			  const struct space *space, uint64_t time_ns, bool kernel_only,
+			  site_id sites[MAX_CHAIN])
+{
+	struct cursor c = s->chain;
+	unsigned mode = s->mode;
+	size_t n = 0;
+	for (bool first = true; cur_left(&c);) {
+		uint64_t addr = cur_u64(&c);
+		bool is_marker = addr >= (uint64_t)PERF_CONTEXT_MAX;
+		/* A precise event's ip is better than the chain's first address. */
+		bool is_ip = !n && mode == s->mode && s->ip != PROF_NONE;
+		if (is_marker)
+			mode = mode_of_marker(addr);
+		else if (addr && (!kernel_only || mode == PERF_RECORD_MISC_KERNEL))
+			sites[n++] =
+				site_at(t, space, mode, is_ip ? s->ip : addr - !first, time_ns);
+		first = is_marker;
+	}
+	return n;
+}
+
+stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
+{
+	struct profile *p = t->profile;
+	const struct space *space = perf_process(t, s->pid)->space;
+	uint64_t time_ns = t->monotonic ? s->time : 0;
+	struct snapshot snap;
+	bool copied = s->stack.size && perf_snapshot(s, t->machine, &snap);
+	if (!copied && !s->chain.size)
+		return profile_push(p, 0, site_at(t, space, s->mode, s->ip, time_ns));
+
+	site_id sites[MAX_CHAIN];
+	size_t n = chain_sites(t, s, space, time_ns, copied, sites);
+	if (!n && !(copied && s->mode == PERF_RECORD_MISC_USER))
+		sites[n++] = site_at(t, space, s->mode, s->ip, time_ns);
+	stack_id stack = 0;
+	if (copied) {
+		if (!t->unwinder)
+			t->unwinder = unwinder_create(p);
+		stack = unwind(t->unwinder, space, &snap, time_ns);
+	} else if (n >= t->max_chain) {
+		stack = profile_push(p, 0, profile_marker(p, MARKER_CUT));
+		p->lost[PROF_CUT_STACKS]++;
+	}
+	while (n > 0)
+		stack = profile_push(p, stack, sites[--n]);
+	return stack;
+}
