@@ -1,0 +1,191 @@
+/* prof-record: options, and finding libprof. */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <unistd.h>
+
+#include "debug/unwind.h"
+#include "record/record.h"
+#include "util/text.h"
+#include "write/write.h"
+
+#define USAGE "usage: prof-record [options] [--] COMMAND [ARGUMENT...]\n"
+#define SEPARATOR ":::"
+
+static const char help[] = USAGE
+	"\n"
+	"Runs COMMAND and writes a profile of it and its children: CPU time for any program, and\n"
+	"exact call counts for code built with -p or -pg.\n"
+	"\n"
+	"  -o, --output=FILE       the profile (mon.out); with --repeat, a directory (mon.runs)\n"
+	"      --clock=auto|perf|timer  perf events, or timers inside the program where those\n"
+	"                          are refused\n"
+	"  -F, --frequency=HZ      samples a second of CPU time (perf: 1000; timer: every tick)\n"
+	"      --stacks            record call stacks too\n"
+	"      --stack-bytes=N     how much of a stack to copy for that (16384)\n"
+	"      --repeat=N          run N times, for prof-diff\n"
+	"      --alternate=DIR     take turns with a second command, given after " SEPARATOR ",\n"
+	"                          whose runs go in DIR\n"
+	"      --help, --version\n"
+	"\n"
+	"The exit status is the command's, or 128 plus the signal that killed it; 125 if prof-record\n"
+	"fails, 126 if the command cannot be run, 127 if it is not found.\n"
+	"\n"
+	"Examples:\n"
+	"  prof-record ./a.out && prof\n"
+	"  prof-record --stacks make -j4 && prof --total\n"
+	"  prof-record --repeat=5 -o base --alternate=new ./old data " SEPARATOR " ./new data\n";
+
+enum { DEFAULT_STACK_BYTES = 16384, MAX_STACK_BYTES = 61440, MAX_HZ = 100000, MAX_RUNS = 100000 };
+
+struct options {
+	struct plan plan;
+	struct side sides[2];
+	uint64_t runs;      /* 0: once, into a file */
+	const char *answer; /* to print instead of recording */
+};
+
+static bool take_option(struct options *o, int option, const char *value, struct error *e)
+{
+	int clock;
+	switch (option) {
+	case 'o':
+		return (o->sides[0].directory = value);
+	case 'a':
+		return (o->sides[1].directory = value);
+	case 'c':
+		if (!parse_choice("--clock", value, "auto|perf|timer", &clock, e))
+			return false;
+		o->plan.clock = (enum clock)clock;
+		return true;
+	case 'F':
+		return parse_count("-F", value, 1, MAX_HZ, &o->plan.hz, e);
+	case 's':
+		if (!o->plan.stack_bytes)
+			o->plan.stack_bytes = DEFAULT_STACK_BYTES;
+		return true;
+	case 'b':
+		return parse_count("--stack-bytes", value, 256, MAX_STACK_BYTES,
+				   &o->plan.stack_bytes, e);
+	case 'r':
+		return parse_count("--repeat", value, 1, MAX_RUNS, &o->runs, e);
+	case 'h':
+		return (o->answer = help);
+	case 'V':
+		return (o->answer = "prof-record " PROF_VERSION "\n");
+	default: /* getopt has said why */
+		return false;
+	}
+}
+
+static bool split_commands(struct options *o, char **words, struct error *e)
+{
+	while (*words && strcmp(*words, SEPARATOR) != 0)
+		words++;
+	if (!*words || !words[1] || words == o->sides[0].argv)
+		return fail(e, STATUS_CANNOT,
+			    "--alternate needs two commands, with " SEPARATOR " between");
+	if (strcmp(o->sides[0].directory, o->sides[1].directory) == 0)
+		return fail(e, STATUS_CANNOT, "the two commands need a directory each");
+	*words = NULL;
+	o->sides[1].argv = words + 1;
+	return true;
+}
+
+static bool parse_options(struct options *o, int argc, char **argv, struct error *e)
+{
+	static const struct option long_options[] = {
+		{"output", required_argument, NULL, 'o'},
+		{"clock", required_argument, NULL, 'c'},
+		{"frequency", required_argument, NULL, 'F'},
+		{"stacks", no_argument, NULL, 's'},
+		{"stack-bytes", required_argument, NULL, 'b'},
+		{"repeat", required_argument, NULL, 'r'},
+		{"alternate", required_argument, NULL, 'a'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},
+		{0},
+	};
+	for (int option; (option = getopt_long(argc, argv, "+o:F:hV", long_options, NULL)) != -1;)
+		if (!take_option(o, option, optarg, e))
+			return false;
+	if (o->answer)
+		return true;
+	if (optind >= argc)
+		return fail(e, STATUS_CANNOT, "no command to run");
+	if (o->plan.stack_bytes && OWN_MACHINE == EM_NONE)
+		return fail(e, STATUS_CANNOT, "stacks can be recorded only on x86-64 and aarch64");
+	o->plan.stack_bytes -= o->plan.stack_bytes % 8;
+	if (o->sides[1].directory && !o->runs)
+		o->runs = 1;
+	if (!o->sides[0].directory)
+		o->sides[0].directory = o->runs ? "mon.runs" : "mon.out";
+	o->sides[0].argv = argv + optind;
+	return !o->sides[1].directory || split_commands(o, argv + optind, e);
+}
+
+/* Beside prof-record, as in the build, or where installation puts it: so the tree can move. */
+static char *find_library(struct error *e)
+{
+	char *self = realpath("/proc/self/exe", NULL), *found = NULL;
+	static const char *const places[] = {".", LIBDIR_FROM_BINDIR};
+	for (size_t i = 0; self && !found && i < COUNT_OF(places); i++) {
+		char *path = mem_printf("%.*s%s/" LIBPROF_SONAME, (int)(base_name(self) - self),
+					self, places[i]);
+		found = realpath(path, NULL);
+		free(path);
+	}
+	if (!found)
+		error_set(e, STATUS_CANNOT,
+			  "cannot find " LIBPROF_SONAME " beside %s or in " LIBDIR_FROM_BINDIR,
+			  self ? self : "prof-record (is /proc mounted?)");
+	free(self);
+	if (!found || !strpbrk(found, " :"))
+		return found;
+	/* LD_PRELOAD splits at those, so name the file by a descriptor of ours. */
+	char *alias = mem_printf("/proc/%d/fd/%d", getpid(), open(found, O_RDONLY | O_CLOEXEC));
+	free(found);
+	return alias;
+}
+
+/* Our own files must not take the place of a standard stream that was closed. */
+static void reserve_standard_streams(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	mem_exit_status = EXIT_TROUBLE;
+	struct options o = {0};
+	struct error e = {0};
+	if (!parse_options(&o, argc, argv, &e)) {
+		if (e.status)
+			say("%s", e.text);
+		fputs(USAGE "prof-record --help lists every option.\n", stderr);
+		return EXIT_TROUBLE;
+	}
+	if (o.answer)
+		return fputs(o.answer, stdout) < 0 || fflush(stdout) != 0 ? EXIT_TROUBLE : 0;
+
+	reserve_standard_streams();
+	struct signals signals = {0};
+	char *library = find_library(&e);
+	o.plan.library = library;
+	int status = EXIT_TROUBLE;
+	if (!library || !signals_take(&signals, &e))
+		say("%s", e.text);
+	else if (o.runs)
+		status = record_repeatedly(&o.plan, o.sides, o.sides[1].argv ? 2 : 1, o.runs,
+					   &signals);
+	else
+		status = record_once(&o.plan, o.sides[0].argv, o.sides[0].directory, &signals)
+				 .status;
+	free(library);
+	return status;
+}

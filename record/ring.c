@@ -1,0 +1,45 @@
+/* The reader's side of the ring buffer that perf_event_open(2) describes. */
+#include "record/ring.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool ring_map(struct ring *r, size_t bytes)
+{
+	void *base = mmap(NULL, (size_t)getpagesize() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
+			  r->fd, 0);
+	r->control = base == MAP_FAILED ? NULL : base;
+	r->bytes = bytes;
+	return r->control;
+}
+
+void ring_unmap(struct ring *r)
+{
+	if (r->control)
+		munmap(r->control, (size_t)getpagesize() + r->bytes);
+	r->control = NULL;
+}
+
+void ring_drain(struct ring *r, const struct perf_layout *layout, struct perf_queue *queue)
+{
+	const uint8_t *data = (const uint8_t *)r->control + getpagesize();
+	uint64_t head = __atomic_load_n(&r->control->data_head, __ATOMIC_ACQUIRE);
+	uint8_t joined[UINT16_MAX];
+	for (uint64_t tail = r->control->data_tail; tail < head;) {
+		size_t at = tail & (r->bytes - 1), before_end = r->bytes - at;
+		struct perf_event_header header;
+		memcpy(&header, data + at, sizeof header);
+		if (header.size < sizeof header || header.size > head - tail)
+			break;
+		struct cursor whole = cur_make(data + at, header.size, queue->big_endian);
+		if (header.size > before_end) {
+			memcpy(joined, data + at, before_end);
+			memcpy(joined + before_end, data, header.size - before_end);
+			whole.bytes = joined;
+		}
+		struct perf_record record = perf_record_at(whole);
+		perf_queue_add(queue, perf_record_time(&record, layout), whole);
+		tail += header.size;
+	}
+	__atomic_store_n(&r->control->data_tail, head, __ATOMIC_RELEASE);
+}

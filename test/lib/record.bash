@@ -1,0 +1,89 @@
+# For suites that record programs from programs/, which print their own truth (see truth.h).
+PROGRAMS=$TESTS/programs
+BIN=$BATS_FILE_TMPDIR
+
+# compile OUTPUT SOURCE [FLAG...]: into $BIN, with $COMPILER or cc.
+compile() {
+	"${COMPILER:-cc}" -O2 -g -D_GNU_SOURCE -I"$ROOT/record/lib" -o "$BIN/$1" "$PROGRAMS/$2" "${@:3}"
+}
+
+compile_plugins() {
+	local name
+	for name in alpha beta; do
+		compile "$name.so" plugin.c -pg -fPIC -shared -DWORK="${name}_work"
+	done
+}
+
+has_perf_clock() {
+	prof-record --clock=perf -o /dev/null true 2>/dev/null
+}
+
+need_perf_clock() {
+	has_perf_clock || skip "perf_event_open is refused here"
+}
+
+# The ways to record: each clock, and the default where perf_event_open is refused.
+clocks() {
+	if has_perf_clock; then echo perf; fi
+	echo timer refused
+}
+
+# recorder CLOCK: sets RECORDER to the command that records so.
+recorder() {
+	RECORDER=(prof-record --clock="$1")
+	if [ "$1" = refused ]; then
+		[ -x "$BIN/refuse-perf" ] || COMPILER=cc compile refuse-perf refuse-perf.c
+		RECORDER=("$BIN/refuse-perf" prof-record)
+	fi
+}
+
+# agrees TRUTH_FILE [PROF_ARGUMENT...]: calls are as told exactly, and time loosely.
+# With COMPARE=total_seconds the times are inclusive, and calls are not compared.
+agrees() {
+	prof --format=tsv "${@:2}" >report.tsv
+	awk -v measure="${COMPARE:-self_seconds}" '
+		FILENAME != "report.tsv" { if ($1 == "truth") { calls[$2] += $3; time[$2] += $4 } next }
+		{ split($0, field, "\t") }
+		FNR == 1 { for (i in field) at[field[i]] = i; next }
+		{ got_calls[field[1]] += field[at["calls"]]; got_time[field[1]] += field[at[measure]] }
+		END {
+			for (name in calls) {
+				told++
+				error = got_time[name] - time[name]
+				if ((measure == "self_seconds" && got_calls[name] != calls[name]) ||
+				    (time[name] && error ^ 2 > (0.025 + 0.2 * time[name]) ^ 2)) {
+					printf "%s: told %.0f calls in %s s, got %.0f in %s s\n", name,
+						calls[name], time[name], got_calls[name], got_time[name]
+					wrong++
+				}
+			}
+			exit !told || wrong
+		}' "$1" report.tsv || { head -n 15 report.tsv && false; }
+}
+
+# exact COMMAND...: with every clock it exits with $STATUS (0), and its profile tells the truth.
+# $ALSO names a further check of each profile.
+exact() {
+	local clock got
+	for clock in $(clocks); do
+		echo "with $clock"
+		recorder "$clock"
+		rm -f mon.out
+		got=0
+		"${RECORDER[@]}" "$@" >told 3>&- 4>&- || got=$?
+		same "$got" "${STATUS:-0}"
+		agrees told
+		[ ! -e gmon.out ]
+		"${ALSO:-true}"
+	done
+}
+
+# wait_until COMMAND...
+wait_until() {
+	local try
+	for ((try = 0; try < 1000; try++)); do
+		"$@" && return
+		sleep 0.02
+	done
+	false
+}

@@ -1,0 +1,196 @@
+#!/usr/bin/env bats
+# The program cannot tell that it is recorded, and however it ends nothing is lost.
+load lib/common
+load lib/record
+
+setup_file() {
+	compile unaware unaware.c -p -pthread
+}
+
+@test "no call sees EINTR" {
+	exact "$BIN/unaware" no-eintr
+}
+
+@test "the program's own SIGPROF and setitimer keep working" {
+	exact "$BIN/unaware" own-sigprof
+}
+
+@test "errno survives the hook and the sampler" {
+	exact "$BIN/unaware" errno
+}
+
+@test "the program gets the descriptors it expects, and may close them all and chdir" {
+	exact "$BIN/unaware" descriptors
+}
+
+@test "small stacks and coroutines are sampled unharmed" {
+	exact "$BIN/unaware" small-stacks
+}
+
+@test "the program's own malloc is never called" {
+	exact "$BIN/unaware" own-malloc
+}
+
+@test "a program under ulimit -v is recorded" {
+	exact sh -c "ulimit -v 100000; exec $BIN/unaware plain"
+}
+
+@test "nothing kills a program that is exec'ed without libprof" {
+	compile static flow.c -static
+	run -0 prof-record --clock=timer sh -c "i=0; while [ \$i -lt 20000 ]; do i=\$((i+1)); done; exec $BIN/static plain"
+	has "$output" "truth work 1"
+}
+
+@test "an existing LD_PRELOAD is kept" {
+	compile preloaded.so plugin.c -fPIC -shared
+	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=$BIN/preloaded.so \
+		prof-record sh -c "echo \$LD_PRELOAD" >out
+	has "$(cat out)" "$BIN/preloaded.so:"
+}
+
+@test "a program built with AddressSanitizer runs" {
+	compile sanitized flow.c -p -fsanitize=address || skip "no AddressSanitizer"
+	exact "$BIN/sanitized" plain
+}
+
+@test "streams, signal dispositions and the exit status are passed on" {
+	run -7 --separate-stderr prof-record sh -c 'cat; echo to-stderr >&2; exit 7' <<<to-stdout
+	same "$output" to-stdout
+	has "${stderr-}" to-stderr
+	same "$(trap '' PIPE && prof-record grep -E 'Sig(Blk|Ign)' /proc/self/status 2>/dev/null)" \
+		"$(trap '' PIPE && grep -E 'Sig(Blk|Ign)' /proc/self/status)"
+	prof-record sh -c '! [ -e /proc/self/fd/0 ]' <&-
+}
+
+@test "the profile is whole after SIGKILL, SIGTERM, abort, a crash and _exit" {
+	ulimit -c 0
+	END=9 STATUS=137 exact "$BIN/unaware" ending
+	END=15 STATUS=143 exact "$BIN/unaware" ending
+	END=abort STATUS=134 exact "$BIN/unaware" ending
+	END=crash STATUS=139 exact "$BIN/unaware" ending
+	END=_exit STATUS=3 exact "$BIN/unaware" ending
+}
+
+# start_waiting CLOCK: records in the background, until the program has worked and is waiting.
+start_waiting() {
+	recorder "$1"
+	rm -f ready go
+	END="wait" env --default-signal=INT "${RECORDER[@]}" "$BIN/unaware" ending >told 3>&- &
+	wait_until test -e ready
+}
+
+@test "signals sent to prof-record reach the program, and the profile is whole" {
+	for clock in $(clocks); do
+		for name in INT TERM USR1; do
+			start_waiting "$clock"
+			kill -"$name" $!
+			wait $! || status=$?
+			same "$status" $((128 + $(kill -l "$name")))
+			agrees told
+		done
+	done
+}
+
+@test "Ctrl-C on a terminal ends the program once, and the profile is whole" {
+	need script
+	{ wait_until test -e ready && printf '\3' && wait_until test -e mon.out; } |
+		END="wait" env --default-signal=INT script -qec "exec prof-record $BIN/unaware ending >told" /dev/null || status=$?
+	same "$status" 130
+	agrees told
+}
+
+saved_with_calls() {
+	prof -m mon.out.partial --format=tsv 2>/dev/null | column self_seconds work | grep -q '^0\.1[3-9]'
+}
+
+has_finished() {
+	[ "$(wc -l <told)" = 2 ]
+}
+
+@test "if prof-record is killed the program carries on, and what was gathered can be read" {
+	for clock in $(clocks); do
+		echo earlier >mon.out
+		rm -f mon.out.partial
+		start_waiting "$clock"
+		wait_until saved_with_calls
+		kill -KILL $!
+		agrees told -m mon.out.partial
+		has "$(prof -m mon.out.partial 2>&1)" "was not finished"
+		same "$(stat -c %a mon.out.partial) $(cat mon.out)" "600 earlier"
+		touch go
+		wait_until has_finished
+	done
+}
+
+@test "a full disk gives a message, and harms neither the program nor the earlier profile" {
+	for clock in $(clocks); do
+		recorder "$clock"
+		echo earlier >mon.out
+		run -125 bash -c 'ulimit -f 0; "$@" 2>&1 | cat; exit "${PIPESTATUS[0]}"' - "${RECORDER[@]}" "$BIN/unaware" own-sigprof
+		has "$output" "truth work"
+		has "$output" "mon.out: cannot write"
+		same "$(echo mon.out*) $(cat mon.out)" "mon.out earlier"
+	done
+}
+
+@test "a command that cannot start gives 126 or 127, and leaves the earlier profile" {
+	echo earlier >mon.out
+	refuses 127 "cannot run ./absent" prof-record ./absent
+	refuses 126 "Permission denied" prof-record ./mon.out
+	same "$(echo mon.out*) $(cat mon.out)" "mon.out earlier"
+}
+
+@test "an output that cannot be written is refused before the command runs" {
+	refuses 125 "absent/mon.out" prof-record -o absent/mon.out touch ran
+	refuses 125 "usage" prof-record
+	refuses 125 "-F takes" prof-record -F 0 touch ran
+	[ ! -e ran ]
+}
+
+@test "no temporary file or shared memory is left" {
+	mkdir clean && cd clean
+	TMPDIR=$PWD prof-record sh -c "echo \$PROF_RECORD >../id; $BIN/unaware own-sigprof"
+	same "$(ls -A)" mon.out
+	same "$(awk -v id="$(cut -d: -f1 ../id)" '$2 == id' /proc/sysvipc/shm)" ""
+}
+
+@test "a process that outlives the command is reported" {
+	run -0 prof-record sh -c 'sleep 2 >/dev/null 2>&1 3>&- & sleep 0.2'
+	has "$output" "1 of the command's processes outlived it"
+}
+
+@test "prof-record works from a directory with a blank and a colon in its name" {
+	mkdir 'a b:c'
+	cp "$BUILD"/{prof-record,libprof.so.1} 'a b:c'
+	'a b:c/prof-record' --clock=timer "$BIN/unaware" plain >told
+	agrees told
+}
+
+unchanged() {
+	need "$1"
+	"$@" >expected
+	for clock in $(clocks); do
+		recorder "$clock"
+		"${RECORDER[@]}" "$@" >got
+		cmp expected got
+		within "$(prof --format=tsv | column self_seconds | total)" 0.02 60
+	done
+}
+
+@test "python3 runs with unchanged output" {
+	unchanged python3 -c 'import hashlib, subprocess; print(sum(i * i for i in range(2000000)), subprocess.check_output(["echo", "x"]))'
+}
+
+@test "gcc runs with unchanged output" {
+	unchanged gcc -O2 -D_GNU_SOURCE -S -o - "$PROGRAMS/threads.c"
+}
+
+@test "node runs with unchanged output" {
+	unchanged node -e 'const f = (n) => n < 2 ? n : f(n - 1) + f(n - 2); console.log(f(33))'
+}
+
+@test "java runs with unchanged output" {
+	need javac
+	javac -d . "$PROGRAMS/Fib.java"
+	unchanged java Fib
+}

@@ -1,0 +1,60 @@
+#!/usr/bin/env bats
+# prof-record --stacks, on optimised code without frame pointers.
+load lib/common
+load lib/record
+
+setup_file() {
+	compile calltree calltree.c -fomit-frame-pointer -pthread
+	compile alpha.so plugin.c -fPIC -shared
+}
+
+nearly_all_whole() {
+	prof --format=folded >folded
+	within "$(awk '{ all += $NF } /^<(truncated|unwind)/ { broken += $NF } END { print broken / all }' folded)" 0 0.05
+}
+
+@test "inclusive times are true through libc, recursion and a signal frame" {
+	COMPARE=total_seconds ALSO=nearly_all_whole exact --stacks "$BIN/calltree"
+	grep -q '^_start;.*;main;through_libc;.*compare_slowly.*;leaf ' folded
+	grep -q '^_start;.*;main;through_signal;.*on_signal.*;leaf ' folded
+}
+
+@test "inclusive times are true while other threads throw, dlopen and malloc" {
+	need c++
+	c++ -O2 -fomit-frame-pointer -pthread -o storm -x c++ "$PROGRAMS/calltree.c"
+	cp "$BIN/alpha.so" .
+	QUIET=1 COMPARE=total_seconds ALSO=nearly_all_whole exact --stacks ./storm storm
+}
+
+@test "a stack deeper than the copied slice is marked and counted" {
+	for clock in $(clocks); do
+		recorder "$clock"
+		"${RECORDER[@]}" --stacks "$BIN/calltree" deep
+		within "$(prof --format=tsv | column total_seconds '<truncated-stack>')" 0.07 0.14
+		[[ $(prof -s) =~ Cut\ stacks\ +[1-9] ]]
+	done
+}
+
+@test "callers and callees show measured time beside exact counts" {
+	compile counted calltree.c -p -pthread
+	prof-record --stacks "$BIN/counted"
+	prof --callers=light --format=tsv >callers
+	same "$(column calls heavy <callers) $(column calls main <callers)" "1 1"
+	within "$(column total_seconds heavy <callers)" 0.03 0.075
+	within "$(prof --callees=heavy --format=tsv | column total_seconds leaf)" 0.15 0.26
+	same "$(prof --callees=heavy | head -n 1)" " Seconds   Total  #Calls  Callee"
+	same "$(prof --sort=total --match='^(main|heavy|light)$' --format=tsv | column name | xargs)" "main heavy light"
+	has "$(prof --total)" "Cumsecs   Total  #Calls"
+}
+
+@test "the profile holds no stack contents" {
+	SECRET=correct-horse-battery prof-record --stacks --stack-bytes=60000 "$BIN/calltree"
+	run -1 grep -c correct-horse mon.out
+}
+
+@test "inclusive time is never made up from call counts" {
+	compile counted calltree.c -p -pthread
+	prof-record "$BIN/counted" deep
+	refuses 1 "record with --stacks" prof --total
+	same "$(prof --callers=leaf | head -n 1)" "  #Calls  Caller"
+}
