@@ -23,16 +23,20 @@ enum {
 	REVIEW_NS = 200000000,
 	RING_BYTES = 1 << 18,
 	STACK_RING_BYTES = 1 << 22,
-	TOTALS_RING_BYTES = 1 << 17,
+	TOTALS_RING_BYTES = 1 << 16,
 };
 
 struct cpu {
 	struct ring ring; /* its event samples at the usual rate */
 	int fast_fd;      /* the same at SPEED_UP times the rate, or -1 */
+	/* Totals are written from whichever CPU a thread ends on. Among the samples they could
+	 * collide with this CPU's own writing, which the kernel does not lock against. */
+	struct ring totals;
 };
 
 struct thread {
-	uint64_t sampled_ns;
+	uint64_t sampled_ns, total_ns;
+	size_t totals;  /* one comes for each CPU */
 	stack_id stack; /* of its last sample */
 	context_id context;
 };
@@ -44,8 +48,7 @@ struct perfclock {
 	struct perf_event_attr attr;
 	struct perf_layout layout;
 	VEC(struct cpu) cpus;
-	struct ring totals; /* a buffer for counter_fd, which as an inherited event can have none */
-	int counter_fd, epoll_fd;
+	int epoll_fd;
 
 	struct perf_tasks tasks;
 	struct perf_queue queue;
@@ -123,11 +126,10 @@ static void take_sample(struct perfclock *c, const struct perf_record *r)
 	charge(c, t->stack, t->context, s.period);
 }
 
-static void take_total(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t total_ns,
-		       uint64_t time_ns)
+static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t time_ns)
 {
-	uint64_t period = c->profile->period;
 	struct thread *t = thread_of(c, tid), was = *t;
+	uint64_t period = c->profile->period, total_ns = t->total_ns;
 	*t = (struct thread){0};
 	c->ended_ns += total_ns;
 	if (total_ns < period)
@@ -157,7 +159,10 @@ static void take_record(void *receiver, const struct perf_record *r)
 		take_sample(c, r);
 	} else if (r->type == PERF_RECORD_READ) {
 		uint64_t pid = cur_u32(&body), tid = cur_u32(&body);
-		take_total(c, pid, tid, cur_u64(&body), perf_record_time(r, &c->layout));
+		struct thread *t = thread_of(c, tid);
+		t->total_ns += cur_u64(&body);
+		if (++t->totals == c->cpus.n)
+			settle(c, pid, tid, perf_record_time(r, &c->layout));
 	} else if (r->type == PERF_RECORD_LOST) {
 		cur_u64(&body);
 		c->profile->lost[PROF_LOST_SAMPLES] += cur_u64(&body);
@@ -187,24 +192,36 @@ static void review_rate(struct perfclock *c)
 	}
 }
 
+/* Its total is not reported, but the events' own counts are those of all threads. */
+static void settle_first_thread(struct perfclock *c)
+{
+	uint64_t all_ns = 0, pid = (uint64_t)c->pid;
+	vec_each (cpu, c->cpus) {
+		uint64_t ns;
+		if (read(cpu->totals.fd, &ns, sizeof ns) == sizeof ns)
+			all_ns += ns;
+	}
+	struct thread *t = thread_of(c, pid);
+	t->total_ns = all_ns - MIN(c->ended_ns, all_ns);
+	if (t->stack)
+		settle(c, pid, pid, UINT64_MAX);
+}
+
 void perfclock_drain(struct perfclock *c, bool last)
 {
 	struct epoll_event events[64];
 	epoll_wait(c->epoll_fd, events, COUNT_OF(events), 0);
-	vec_each (cpu, c->cpus)
+	vec_each (cpu, c->cpus) {
 		ring_drain(&cpu->ring, &c->layout, &c->queue);
-	ring_drain(&c->totals, &c->layout, &c->queue);
+		ring_drain(&cpu->totals, &c->layout, &c->queue);
+	}
 	if (!last) {
 		perf_queue_round(&c->queue);
 		review_rate(c);
 		return;
 	}
 	perf_queue_flush(&c->queue);
-	/* The first thread's total is not reported, but the event's own count is that of all. */
-	uint64_t all_ns, pid = (uint64_t)c->pid;
-	if (read(c->counter_fd, &all_ns, sizeof all_ns) == sizeof all_ns && all_ns > c->ended_ns &&
-	    thread_of(c, pid)->stack)
-		take_total(c, pid, pid, all_ns - c->ended_ns, UINT64_MAX);
+	settle_first_thread(c);
 }
 
 /* ---- Opening the events ---- */
@@ -244,46 +261,52 @@ static bool open_events(struct perfclock *c, bool with_fast)
 			continue;
 		if (fd < 0)
 			return false;
-		struct perf_event_attr fast = quiet_attr(c);
+		struct perf_event_attr fast = quiet_attr(c), counter = fast;
 		fast.sample_period /= SPEED_UP;
 		fast.enable_on_exec = 0;
-		vec_push(c->cpus,
-			 (struct cpu){{.fd = fd}, with_fast ? open_event(c, fast, cpu) : -1});
+		counter.sample_period = 0;
+		counter.inherit_stat = 1;
+		struct cpu events = {{.fd = fd},
+				     with_fast ? open_event(c, fast, cpu) : -1,
+				     {.fd = open_event(c, counter, cpu)}};
+		vec_push(c->cpus, events);
+		if (events.totals.fd < 0)
+			return false;
 	}
-	struct perf_event_attr counter = quiet_attr(c), holder = counter;
-	counter.sample_period = holder.sample_period = 0;
-	counter.inherit_stat = 1;
-	holder.config = PERF_COUNT_SW_DUMMY;
-	holder.inherit = 0;
-	c->counter_fd = open_event(c, counter, -1);
-	c->totals.fd = open_event(c, holder, -1);
-	return c->cpus.n && c->counter_fd >= 0 && c->totals.fd >= 0;
+	return c->cpus.n;
+}
+
+static void unmap_rings(struct perfclock *c)
+{
+	vec_each (cpu, c->cpus) {
+		ring_unmap(&cpu->ring);
+		ring_unmap(&cpu->totals);
+	}
 }
 
 /* How much may be locked in memory is not told, so the size is halved until all buffers fit. */
 static bool map_rings(struct perfclock *c, size_t bytes)
 {
 	for (; bytes >= (size_t)getpagesize(); bytes /= 2) {
-		bool ok = ring_map(&c->totals, MIN(bytes, TOTALS_RING_BYTES));
+		unmap_rings(c);
+		bool ok = true;
 		vec_each (cpu, c->cpus)
-			ok = ok && ring_map(&cpu->ring, bytes);
+			ok = ok && ring_map(&cpu->ring, bytes) &&
+			     ring_map(&cpu->totals, MIN(bytes, TOTALS_RING_BYTES));
 		if (ok)
 			return true;
-		int why = errno;
-		ring_unmap(&c->totals);
-		vec_each (cpu, c->cpus)
-			ring_unmap(&cpu->ring);
-		errno = why;
 	}
 	return false;
 }
 
-static bool watch_ring(struct perfclock *c, const struct ring *ring, int also_fd)
+static bool watch_cpu(struct perfclock *c, const struct cpu *cpu)
 {
 	/* Edge-triggered, because an event whose task has ended stays ready for ever. */
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-	return epoll_ctl(c->epoll_fd, EPOLL_CTL_ADD, ring->fd, &event) == 0 &&
-	       (also_fd < 0 || ioctl(also_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0);
+	return epoll_ctl(c->epoll_fd, EPOLL_CTL_ADD, cpu->ring.fd, &event) == 0 &&
+	       epoll_ctl(c->epoll_fd, EPOLL_CTL_ADD, cpu->totals.fd, &event) == 0 &&
+	       (cpu->fast_fd < 0 ||
+		ioctl(cpu->fast_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring.fd) == 0);
 }
 
 static void describe_events(struct perfclock *c, const struct plan *plan)
@@ -326,11 +349,8 @@ struct perfclock *perfclock_create(struct profile *p, const struct plan *plan, s
 				   pid_t pid, struct error *e)
 {
 	struct perfclock *c = mem_zero(1, sizeof *c);
-	*c = (struct perfclock){p,
-				g,
-				pid,
-				.totals.fd = -1,
-				.counter_fd = -1,
+	*c = (struct perfclock){p, g, pid,
+
 				.epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
 	c->tasks = (struct perf_tasks){p, OWN_MACHINE, .max_chain = UINT64_MAX, .monotonic = true};
 	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
@@ -342,10 +362,9 @@ struct perfclock *perfclock_create(struct profile *p, const struct plan *plan, s
 	bool ok = open_events(c, with_fast);
 	if (ok)
 		step = "mapping the buffers of perf_event_open";
-	ok = ok && map_rings(c, plan->stack_bytes ? STACK_RING_BYTES : RING_BYTES) &&
-	     watch_ring(c, &c->totals, c->counter_fd);
+	ok = ok && map_rings(c, plan->stack_bytes ? STACK_RING_BYTES : RING_BYTES);
 	vec_each (cpu, c->cpus)
-		ok = ok && watch_ring(c, &cpu->ring, cpu->fast_fd);
+		ok = ok && watch_cpu(c, cpu);
 	if (ok && profile_measure(p, "", "seconds", NS_PER_SECOND, c->attr.sample_period, "perf"))
 		return c;
 	error_set(e, STATUS_CANNOT, "%s: %s", step, strerror(errno));
@@ -363,14 +382,12 @@ void perfclock_destroy(struct perfclock *c)
 {
 	if (!c)
 		return;
+	unmap_rings(c);
 	vec_each (cpu, c->cpus) {
-		ring_unmap(&cpu->ring);
 		close_open(cpu->fast_fd);
+		close_open(cpu->totals.fd);
 		close(cpu->ring.fd);
 	}
-	ring_unmap(&c->totals);
-	close_open(c->counter_fd);
-	close_open(c->totals.fd);
 	close_open(c->epoll_fd);
 	perf_queue_destroy(&c->queue);
 	perf_tasks_destroy(&c->tasks);

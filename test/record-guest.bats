@@ -57,8 +57,12 @@ setup_file() {
 	run -7 --separate-stderr prof-record sh -c 'cat; echo to-stderr >&2; exit 7' <<<to-stdout
 	same "$output" to-stdout
 	has "${stderr-}" to-stderr
-	same "$(trap '' PIPE && prof-record grep -E 'Sig(Blk|Ign)' /proc/self/status 2>/dev/null)" \
-		"$(trap '' PIPE && grep -E 'Sig(Blk|Ign)' /proc/self/status)"
+	# Signals 1 to 28. The timer clock catches 32, which belongs to libc.
+	local masks=(sed -En 's/^(SigBlk|SigIgn).*(.{7})$/\2/p' /proc/self/status) clock
+	for clock in $(clocks); do
+		recorder "$clock"
+		same "$(trap '' PIPE && "${RECORDER[@]}" "${masks[@]}" 2>/dev/null)" "$(trap '' PIPE && "${masks[@]}")"
+	done
 	prof-record sh -c '! [ -e /proc/self/fd/0 ]' <&-
 }
 

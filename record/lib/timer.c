@@ -139,7 +139,12 @@ static void send_sample(const struct thread *t, uint32_t periods, const mcontext
 	c->lost[PROF_LOST_SAMPLES] += periods;
 }
 
-static void on_signal(int signal, siginfo_t *info, void *context)
+#ifdef __x86_64__
+/* qemu-user 7 enters a handler with its stack misaligned. */
+__attribute__((force_align_arg_pointer))
+#endif
+static void
+on_signal(int signal, siginfo_t *info, void *context)
 {
 	ucontext_t *interrupted = context;
 	if (info->si_code != SI_TIMER) {

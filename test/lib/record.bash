@@ -14,8 +14,10 @@ compile_plugins() {
 	done
 }
 
+# Asked of the kernel, not of prof-record, so that a broken clock fails instead of being skipped.
 has_perf_clock() {
-	prof-record --clock=perf -o /dev/null true 2>/dev/null
+	[ -x "$BIN/may-perf" ] || COMPILER=cc compile may-perf may-perf.c
+	"$BIN/may-perf"
 }
 
 need_perf_clock() {
