@@ -89,14 +89,14 @@ deps-dev:
 demo: all
 	@CC='$(CC)' demo/run.sh $(B)
 
-check: all
+check: all $(B)/replay
 	@BUILD='$(B)' SANITIZE='$(SANITIZE)' test/run.sh $(SUITES)
 
 lint:
 	@tools/lint.sh $(OWN_FLAGS) $(RECORD_FLAGS)
 
 FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
-fuzz:
+fuzz: all
 	$(MAKE) B=$(B)/fuzz CC=clang CFLAGS='-O1 -g' SANITIZE='$(FUZZ_SANITIZE)' $(B)/fuzz/fuzzer
 	@test/fuzz/run.sh $(B)/fuzz $(TARGETS)
 
@@ -134,7 +134,7 @@ uninstall:
 	rm -f "$(DESTDIR)$(INCLUDEDIR)/prof.h" "$(D_DATA)/man/man3/libprof.3"
 	rm -rf "$(D_DATA)/doc/prof"
 
-SOURCES := GNUmakefile README LICENSE .ci .clang-format .clang-tidy $(wildcard *.c *.h) \
+SOURCES := GNUmakefile README LICENSE .ci .clang-format .clang-tidy .shellcheckrc $(wildcard *.c *.h) \
 	bench core debian debug demo diff doc read record test tools util write
 
 dist:

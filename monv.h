@@ -81,7 +81,13 @@ enum {
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
 
-enum { PROF_HAS_STACKS = 1, PROF_HAS_TRACE = 2, PROF_HAS_ACCESSES = 4, PROF_WAS_PAUSED = 8 };
+enum {
+	PROF_HAS_STACKS = 1,
+	PROF_HAS_TRACE = 2,
+	PROF_HAS_ACCESSES = 4,
+	PROF_WAS_PAUSED = 8,
+	PROF_HAS_ALL_CALLS = 16, /* a function with no arc was not called */
+};
 
 /* What a recording could not keep, by kind. */
 enum { PROF_LOST_SAMPLES, PROF_LOST_CALLS, PROF_CUT_STACKS, PROF_FAILED_STACKS, PROF_LOSSES };

@@ -22,7 +22,7 @@ enum {
 	LIMIT_STACK_DEPTH = 1 << 14,
 	LIMIT_MODULES = 1 << 17,
 	LIMIT_SPACE_MAPPINGS = 1 << 17,
-	LIMIT_ALL_MAPPINGS = 1 << 24,
+	LIMIT_ALL_MAPPINGS = 1 << 22,
 	/* Not a refusal: further samples in generated code are named without their time. */
 	LIMIT_TIMED_SITES = 1 << 18,
 };

@@ -113,7 +113,7 @@ static void sum_table(struct table *t)
 	if ((p->flags & PROF_HAS_STACKS) && (v->total || v->plain))
 		sum_totals(t);
 	/* Solaris prof shows no calls as 0, and a trace misses none. */
-	bool counts_all = (p->flags & PROF_HAS_TRACE) && !p->settings->methods;
+	bool counts_all = p->flags & PROF_HAS_ALL_CALLS;
 	vec_each (row, t->rows)
 		row->calls_known |= p->rules == RULES_CLASSIC ||
 				    (counts_all && row->nl && row->module->kind == MODULE_FILE);

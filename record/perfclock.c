@@ -166,9 +166,8 @@ static void take_record(void *receiver, const struct perf_record *r)
 	} else if (r->type == PERF_RECORD_LOST) {
 		cur_u64(&body);
 		c->profile->lost[PROF_LOST_SAMPLES] += cur_u64(&body);
-	} else {
-		perf_tasks_follow(&c->tasks, r);
 	}
+	perf_tasks_follow(&c->tasks, r);
 }
 
 /* Fast while threads shorter than a period have a tenth of the time, and a few periods in all. */

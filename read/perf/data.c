@@ -154,14 +154,15 @@ static void take_ordered(void *receiver, const struct perf_record *record)
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES &&
 		   !(record->misc & MISC_LOST_BY_FILTER)) {
 		r->lost[1] += cur_u64(&c);
-	} else if (record->type == PERF_RECORD_SAMPLE
-			   ? !(r->chosen || choose_event(r)) || !take_sample(r, record)
-			   : !perf_tasks_follow(&r->tasks, record)) {
+	}
+	bool whole = record->type == PERF_RECORD_SAMPLE
+			     ? (r->chosen || choose_event(r)) && take_sample(r, record)
+			     : perf_tasks_follow(&r->tasks, record);
+	if (!whole)
 		file_fault(r->header.file, r->file_off, r->profile->error,
 			   "a record of type %" PRIu32
 			   " at or before here is too short, or of no known event",
 			   record->type);
-	}
 }
 
 /* ---- Records in the file's order ---- */

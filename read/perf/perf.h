@@ -69,6 +69,7 @@ void perf_queue_destroy(struct perf_queue *q);
 struct perf_process {
 	struct space *space;
 	const char *jit_dump; /* the one it mapped, or NULL */
+	uint64_t threads;     /* alive; 0 if its start was not seen */
 	bool just_execed;     /* its next mapping is its program */
 };
 
@@ -77,6 +78,7 @@ struct perf_tasks {
 	unsigned machine;   /* EM_*, for unwinding */
 	uint64_t max_chain; /* a call chain this long was cut */
 	bool monotonic;     /* the samples' times are CLOCK_MONOTONIC */
+	bool lossy;         /* records were lost, so threads cannot be counted */
 	VEC(struct perf_process) processes;
 	VEC(struct identity) identities;
 	struct map by_pid, identity_by_path;
@@ -89,7 +91,8 @@ struct perf_tasks {
 void perf_tasks_destroy(struct perf_tasks *t);
 /* The build of a file, for mappings that do not say. */
 void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct identity *id);
-/* Follows MMAP, MMAP2, COMM and FORK, and ignores the rest. False if one is too short. */
+/* Follows MMAP, MMAP2, COMM, FORK, EXIT and LOST, and ignores the rest. False if one is too short.
+ */
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r);
 struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid);
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);

@@ -144,6 +144,8 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 	if (cur_failed(&c))
 		return false;
 	profile_name_thread(p, tid, profile_thread_name(p, parent_tid));
+	if (pid == parent_pid && perf_process(t, pid)->threads)
+		perf_process(t, pid)->threads++;
 	/* perf makes up forks for the tasks that it finds running, and lists their mappings next.
 	 */
 	if (pid == parent_pid || (r->misc & PERF_RECORD_MISC_FORK_EXEC))
@@ -153,7 +155,16 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 	struct perf_process *child = perf_process(t, pid);
 	space_clear(p, child->space);
 	child->space = space_create(p, pid, parent);
+	child->threads = 1;
 	return true;
+}
+
+/* A build starts processes without number, so their mappings must not pile up. */
+static void follow_exit(struct perf_tasks *t, struct cursor c)
+{
+	struct perf_process *process = perf_process(t, cur_u32(&c));
+	if (process->threads && !--process->threads && !t->lossy)
+		space_clear(t->profile, process->space);
 }
 
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
@@ -162,6 +173,9 @@ bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
 		return follow_mmap(t, r);
 	if (r->type == PERF_RECORD_COMM)
 		return follow_comm(t, r);
+	if (r->type == PERF_RECORD_EXIT)
+		follow_exit(t, r->body);
+	t->lossy |= r->type == PERF_RECORD_LOST;
 	return r->type != PERF_RECORD_FORK || follow_fork(t, r);
 }
 

@@ -123,7 +123,7 @@ static void interpret(struct trace *t, struct block *b)
 	b->epoch = t->epoch;
 	b->stack = profile_push(p, 0, entry.to);
 	b->arc = 0;
-	if (entry.count && !p->settings->methods)
+	if (entry.count && (p->flags & PROF_HAS_ALL_CALLS))
 		b->arc =
 			1 + (uint32_t)profile_add_arc(p, (struct arc){0, entry.to, t->guest.context,
 								      entry.entry_only, 0});
@@ -190,7 +190,7 @@ bool qtrace_read(struct profile *p, const struct input *in)
 	struct trace *t = mem_zero(1, sizeof *t);
 	t->profile = p;
 	t->epoch = 1;
-	p->flags |= PROF_HAS_TRACE;
+	p->flags |= PROF_HAS_TRACE | (p->settings->methods ? 0 : PROF_HAS_ALL_CALLS);
 	uint64_t hz = p->settings->clock_hz ? p->settings->clock_hz : DEFAULT_HZ;
 	if (profile_measure(p, in->path, "seconds", hz, 0, "emulated cycles") &&
 	    read_blocks(t, in->path) && open_channels(t, in->path) && trace_replay(t))

@@ -65,13 +65,13 @@ static uint64_t whole_executions(const struct trace *t)
 static void step(struct trace *t, uint64_t times)
 {
 	struct future f = t->next;
-	if (f.time == next_time(t))
+	bool from_file = f.time == next_time(t);
+	if (from_file)
 		read_record(t);
 	else
 		f = t->futures[--t->nfutures];
 	/* With no period, all the repeats but the last take no time. */
-	uint64_t instant =
-		f.period || f.time == t->next.time ? 0 : MIN(f.left - 1, whole_executions(t));
+	uint64_t instant = f.period || from_file ? 0 : MIN(f.left - 1, whole_executions(t));
 	if (instant) {
 		trace_execute(t, f.block, f.time, f.time, instant);
 		f.left -= instant;

@@ -70,3 +70,23 @@ refuses() {
 	has "$(cat "$BATS_TEST_TMPDIR/.stderr")" "$message" && same "$got" "$wanted" &&
 		same "$(cat "$BATS_TEST_TMPDIR/.stdout")" ""
 }
+
+# py [CODE]: runs Python, from the argument or stdin, with the names of lib/fixture.py.
+py() {
+	python3 -c "from fixture import *
+${1-$(cat)}"
+}
+
+# rows COLUMNS [PROF_ARGUMENT...]: those columns of the report, as "a=b a=b ...", in its order.
+rows() {
+	prof --format=tsv "${@:2}" >"$BATS_TEST_TMPDIR/.rows" || return
+	awk -F '\t' -v wanted="$1" '
+		NR == 1 { for (i = 1; i <= NF; i++) at[$i] = i; n = split(wanted, names, ","); next }
+		{ for (i = 1; i <= n; i++) printf "%s%s", (i > 1 ? "=" : NR > 2 ? " " : ""), (at[names[i]] ? $at[names[i]] : "?") }
+		END { print "" }' "$BATS_TEST_TMPDIR/.rows"
+}
+
+# warns MESSAGE COMMAND...: it succeeds, and says so on stderr. Its stdout is passed on.
+warns() {
+	"${@:2}" 2>"$BATS_TEST_TMPDIR/.stderr" && has "$(cat "$BATS_TEST_TMPDIR/.stderr")" "$1" >&2
+}

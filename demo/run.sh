@@ -1,0 +1,19 @@
+#!/bin/bash
+# run.sh BUILD: compiles, records and reports the demo in BUILD/demo, showing each command.
+set -eu
+source=$(cd "$(dirname "$0")" && pwd)
+PATH=$(cd "$1" && pwd):$PATH
+mkdir -p "$1/demo"
+cd "$1/demo"
+cp "$source"/*.[ch] .
+read -ra cc <<<"${CC:-cc}"
+
+show() {
+	echo "\$ $*"
+	"$@"
+}
+
+show "${cc[@]}" -O2 -g -pg -fPIC -shared -o libprimes.so primes.c
+show "${cc[@]}" -O2 -g -pg -pthread main.c ./libprimes.so
+show prof-record ./a.out
+show prof --unit=ns --top=5

@@ -1,0 +1,33 @@
+#!/bin/bash
+# Fills the current directory with samples, and seeds/TARGET/ with those for each fuzz target.
+set -eu
+tests=$(dirname "$0")/..
+PYTHONPATH=$tests/lib python3 -B "$tests/lib/samples.py" .
+
+seed() {
+	mkdir -p "seeds/$1"
+	cp "${@:2}" "seeds/$1"
+}
+
+# The files of a directory as one input, in the order of target.c.
+joined() {
+	local file
+	for file; do
+		cat "$file"
+		printf '\n--next--\n'
+	done
+}
+
+joined gprofng/{log.xml,map.xml,data.frameinfo,profile,jclasses,overview} >experiment
+joined qtrace/qtrace.{static,bb,exc,pid,method,dexlist,load,store} >trace
+echo 'int puts(const char *); int f(void) { return puts("") + 1; }' |
+	cc -g -O1 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-Ttext-segment=0x400e00 -o real.so -x c -
+seed mon mon extended "$tests"/versions/*.out
+seed old-mon old-mon
+seed gmon gmon bsd-gmon
+seed perf perf perf-pipe perf-z
+seed gprofng experiment
+seed qtrace trace
+seed jit jitdump oprofile perf-map
+seed elf a.out old32 real.so
+seed report report-*

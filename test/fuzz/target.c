@@ -1,0 +1,156 @@
+/* Writes an input to disk, and takes it through a reader, the report and one of the writers. */
+#include "test/fuzz/target.h"
+
+#include <unistd.h>
+
+#include "debug/unwind.h"
+#include "diff/diff.h"
+#include "read/read.h"
+#include "write/write.h"
+
+#define INPUT "input"
+
+struct target {
+	const char *name;
+	const char *profile, *program, *format, *jit;
+	const char *files[9]; /* if the input is a directory */
+};
+
+static const struct target targets[] = {
+	{"mon", INPUT, .format = "mon"},
+	{"old-mon", INPUT, "old32", .format = "old-mon"},
+	{"gmon", INPUT, .format = "gmon"},
+	{"perf", INPUT, .format = "perf"},
+	{"gprofng", INPUT ".er",
+	 .files = {"log.xml", "map.xml", "data.frameinfo", "profile", "jclasses", "overview"}},
+	{"qtrace", INPUT ".trace",
+	 .files = {"qtrace.static", "qtrace.bb", "qtrace.exc", "qtrace.pid", "qtrace.method",
+		   "qtrace.dexlist", "qtrace.load", "qtrace.store"}},
+	{"jit", "perf-pipe", .jit = INPUT},
+	{"elf", "gmon", .program = INPUT},
+	{"report", .profile = NULL},
+};
+
+static void write_file(const char *path, const uint8_t *data, size_t size)
+{
+	FILE *f = fopen(path, "w");
+	if (!f || (size && fwrite(data, size, 1, f) != 1) || fclose(f) != 0)
+		abort();
+}
+
+static void write_input(const struct target *t, const uint8_t *data, size_t size)
+{
+	if (!t->files[0])
+		write_file(INPUT, data, size);
+	else
+		mkdir(t->profile, 0777);
+	for (const char *const *name = t->files; *name; name++) {
+		const uint8_t *end = size ? memmem(data, size, NEXT_FILE, strlen(NEXT_FILE)) : NULL;
+		size_t length = end ? (size_t)(end - data) : size,
+		       used = end ? length + strlen(NEXT_FILE) : size;
+		char path[64];
+		snprintf(path, sizeof path, "%s/%s", t->profile, *name);
+		write_file(path, data, length);
+		data += used;
+		size -= used;
+	}
+}
+
+/* Whatever can be read can be summed, and a sum must read back. */
+static void check_sum(const struct profile *p)
+{
+	FILE *f = fopen("sum", "w");
+	write_monout(f, p, false);
+	fclose(f);
+	struct error e = {0};
+	const struct settings s = {0};
+	struct profile *again = profile_load((const char *[]){"sum"}, 1, &s, &e);
+	if (!again || again->weight != p->weight) {
+		fprintf(stderr, "the sum does not read back: %s\n", e.text);
+		abort();
+	}
+	profile_destroy(again);
+}
+
+static void report_on(const struct target *t, unsigned choice, FILE *out)
+{
+	static const char *const writers[] = {"text",  "text",   "tsv",       "csv", "json", "html",
+					      "pprof", "folded", "callgrind", "dot", NULL};
+	const char *name = writers[choice % COUNT_OF(writers)];
+	struct error e = {0};
+	const struct writer *writer = name ? writer_find(name, &e) : NULL;
+	choice /= COUNT_OF(writers);
+	bool flag = choice & 1, other = choice & 2;
+	struct view v = {.order = (enum order)(choice / 4 % 4),
+			 .summary = true,
+			 .demangle = flag,
+			 .fold_clones = other,
+			 .zeros = other};
+	v.graph = writer && writer->graph;
+	v.plain = writer && writer->write != write_text;
+	v.by = v.graph ? BY_FUNCTION : (enum by)(choice / 16 % (BY_STATE + 1));
+	struct settings s = {.program = t->program,
+			     .input_format = t->format,
+			     .sysroot = ".",
+			     .methods = flag && t->files[0],
+			     .force_native = !writer,
+			     .lines = v.by == BY_LINE,
+			     .exact_addresses = !writer || v.by == BY_LINE};
+	if (t->jit)
+		vec_push(s.jit_files, t->jit);
+	struct profile *p = profile_load(&t->profile, 1, &s, &e);
+	struct report *r = p && writer ? report_create(p, &v, &e) : NULL;
+	if (r)
+		writer->write(out, r);
+	else if (p && !writer)
+		check_sum(p);
+	report_destroy(r);
+	profile_destroy(p);
+	free(s.jit_files.at);
+}
+
+static void compare_report(FILE *out)
+{
+	struct error e = {0};
+	struct diff_side sides[SIDES] = {{.path = INPUT}, {.path = "report-text"}};
+	const struct limits limits = {10, 5, 1, .all = true, .demangle = true};
+	struct comparison c = {&limits, .sides = sides};
+	struct file f;
+	if (!file_open(&f, INPUT, &e))
+		abort();
+	vec_push(sides[BASE].runs, (struct diff_run){0});
+	if (saved_read(&f, sides[BASE].runs.at, &sides[BASE].strings, &e) &&
+	    side_load(&sides[NEW], &(struct settings){0}, &e) && match_functions(&c, &e)) {
+		judge_changes(&c);
+		print_text(out, &c);
+		print_json(out, &c);
+		print_html(out, &c);
+	}
+	file_close(&f);
+	free(c.changes.at);
+	arena_destroy(&c.arena);
+	side_clear(&sides[BASE]);
+	side_clear(&sides[NEW]);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	const char *name = getenv("FUZZ_TARGET");
+	const struct target *t = targets;
+	while (t < targets + COUNT_OF(targets) && (!name || strcmp(t->name, name) != 0))
+		t++;
+	FILE *out = fopen("/dev/null", "w");
+	if (t == targets + COUNT_OF(targets) || !out)
+		abort();
+	/* The options come from the input's own bytes, so that a reproducer needs nothing else. */
+	unsigned choice = 0;
+	for (size_t i = 0; i < size; i++)
+		choice = choice * 31 + data[i];
+	write_input(t, data, size);
+	if (t->profile)
+		report_on(t, choice, out);
+	else
+		compare_report(out);
+	fclose(out);
+	return 0;
+}

@@ -1,0 +1,13 @@
+/* The fuzz targets. FUZZ_TARGET names one, and they run in a directory made by lib/samples.py. */
+#ifndef TEST_FUZZ_TARGET_H
+#define TEST_FUZZ_TARGET_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Between the files of an input that stands for a directory. */
+#define NEXT_FILE "\n--next--\n"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+#endif

@@ -1,0 +1,41 @@
+#!/bin/bash
+# deps.sh GROUP...: installs the Debian packages of those groups that are missing.
+set -euo pipefail
+
+declare -A groups=(
+	[build]="gcc libc6-dev libelf-dev libdw-dev libiberty-dev libexpat1-dev zlib1g-dev libzstd-dev liblzma-dev"
+	[check]="bats python3 g++ binutils xz-utils procps"
+	# Other compilers and profilers, and the programs that read our exports. Without one, its tests
+	# are skipped.
+	[consumers]="clang gfortran libc6-dbg linux-perf strace nodejs default-jdk-headless golang-go valgrind
+		graphviz libdevel-nytprof-perl chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+		pkg-config groff-base git debhelper dpkg-dev duktape-dev"
+	[bench]="python3 g++ binutils time linux-perf duktape-dev"
+	[lint]="clang clang-format clang-tidy libclang-rt-dev shellcheck"
+)
+
+wanted=()
+for group; do
+	read -rd '' -a packages <<<"${groups[$group]}" || true
+	wanted+=("${packages[@]}")
+done
+
+if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+	echo "This is not a Debian system, so nothing is installed. prof needs the like of: ${wanted[*]}"
+	exit
+fi
+
+missing=()
+for package in "${wanted[@]}"; do
+	dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -x installed >/dev/null || missing+=("$package")
+done
+if [ ${#missing[@]} = 0 ]; then
+	echo "All the packages needed are installed."
+	exit
+fi
+
+echo "Installing: ${missing[*]}"
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+[ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+"${as_root[@]}" apt-get -qq update
+"${as_root[@]}" apt-get -qq install -y --no-install-recommends "${missing[@]}"
