@@ -10,6 +10,7 @@ from typing import Sequence, Union
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / os.environ.get("BUILD", "build")).resolve()
 PROF, RECORD, DIFF = BUILD / "prof", BUILD / "prof-record", BUILD / "prof-diff"
+PROGRAMS = ROOT / "bench" / "programs"
 sys.path.insert(0, str(ROOT / "test" / "lib"))  # the fixture writers
 
 Command = Sequence[Union[str, Path]]
@@ -24,7 +25,7 @@ class Timing:
 
 def output(command: Command, cwd: Path) -> str:
     """The standard output of a command that must succeed."""
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))}: exit {done.returncode}\n{done.stderr}")
     return done.stdout
@@ -32,7 +33,7 @@ def output(command: Command, cwd: Path) -> str:
 
 def wall_seconds(command: Command, cwd: Path) -> float:
     start = time.perf_counter()
-    subprocess.run(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+    subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
                    check=True)
     return time.perf_counter() - start
 
@@ -69,3 +70,36 @@ def figure(what: str, value: float, relation: str, target: float, detail: str = 
         missed.append(what)
     verdict = "met" if met else "MISSED"
     print(f"{what:<62}{value:9.3g}  {relation} {target:<5g} {verdict:<7}{detail}", flush=True)
+
+
+def cc(name: str, sources: Command, cwd: Path, *flags: str) -> Path:
+    """Builds a program in cwd, unless it is there."""
+    if not (cwd / name).exists():
+        compiler = "c++" if str(sources[0]).endswith(".cc") else "cc"
+        output([compiler, "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", "-o", name, *sources, *flags], cwd)
+    return cwd / name
+
+
+def versus(what: str, ours: Command, theirs: Command, target: float, cwd: Path,
+           runs: int = 5) -> tuple[Timing, Timing]:
+    """Prints how many times faster ours is."""
+    mine, peer = race([ours, theirs], cwd, runs)
+    figure(what, peer.seconds / mine.seconds, ">=", target,
+           f"{mine.seconds:.3f} s against {peer.seconds:.3f} s")
+    return mine, peer
+
+
+def many_functions(name: str, count: int, cwd: Path) -> Path:
+    """A real program that runs through that many small functions, with symbols f0, f1, ..."""
+    body = ".Lloop\\@: dec %eax; jnz .Lloop\\@; ret" if os.uname().machine == "x86_64" else \
+        ".Lloop\\@: subs w0, w0, 1; b.ne .Lloop\\@; ret"
+    start = "mov %edi, %eax" if os.uname().machine == "x86_64" else "nop"
+    (cwd / f"{name}.s").write_text(
+        f".macro function name\n.text\n.p2align 4\n.globl \\name\n.type \\name, %function\n"
+        f"\\name: {start}\n{body}\n.size \\name, . - \\name\n.data\n.quad \\name\n.endm\n"
+        ".data\n.p2align 3\n.globl table\ntable:\n" + "".join(f"function f{i}\n" for i in range(count)) +
+        '.quad 0\n.section .note.GNU-stack, "", %progbits\n')
+    (cwd / "through.c").write_text(
+        "extern void (*table[])(int);\n"
+        "int main(void) { for (int i = 0; table[i]; i++) table[i](50000); }\n")
+    return cc(name, ["through.c", f"{name}.s"], cwd, "-no-pie")

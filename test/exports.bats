@@ -46,8 +46,8 @@ Mon().calls([(MAIN + 9, ALPHA, 7), (ALPHA + 9, ALPHA, 70), (ALPHA + 9, BETA, 2),
 	[ -f "$FLAMEGRAPH" ] || skip "flamegraph.pl is not installed"
 	prof --format=folded | perl "$FLAMEGRAPH" >out.svg 2>complaints
 	same "$(cat complaints)" ""
-	has "$(grep -o '<title>[^<]*' out.svg)" "all (1,000 samples, 100%)"
-	has "$(grep -o '<title>[^<]*' out.svg)" "alpha (800 samples, 80.00%)"
+	has "$(grep -o '<title>[^<]*' out.svg)" "all (1,000,000,000 samples, 100%)"
+	has "$(grep -o '<title>[^<]*' out.svg)" "alpha (800,000,000 samples, 80.00%)"
 }
 
 @test "Graphviz reads the call graph" {

@@ -75,7 +75,7 @@ as_perf_says() {
 @test "kernel samples are named as perf names them" {
 	need_perf
 	perf record -q -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000 2>/dev/null
-	NAME=$(perf report --stdio -F period,sym | awk '$2 == "[k]" && $3 !~ /^0x/ { print $3; exit }')
+	NAME=$(perf report -i perf.data --stdio -F period,sym | awk '$2 == "[k]" && $3 !~ /^0x/ { print $3; exit }')
 	[ -n "$NAME" ] || skip "the kernel is hidden here"
 	as_perf_says
 }

@@ -1,0 +1,27 @@
+"""Runs the named groups of benchmarks, or all. doc/benchmarks.md explains each figure."""
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import harness
+
+GROUPS = ["report", "scale", "recorder", "kills", "readers", "gate"]
+
+
+def main() -> int:
+    for group in sys.argv[1:] or GROUPS:
+        if group not in GROUPS:
+            raise SystemExit(f"no benchmark {group}; there are {' '.join(GROUPS)}")
+        print(f"\n{group}", flush=True)
+        with tempfile.TemporaryDirectory(dir=harness.BUILD) as scratch:
+            os.chdir(scratch)
+            os.environ["HOME"] = scratch  # perf keeps copies of what it profiles there
+            importlib.import_module(group).run(Path(scratch))
+            os.chdir(harness.ROOT)
+    print(f"\n{len(harness.missed)} targets missed")
+    return bool(harness.missed)
+
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+#!/usr/bin/env bats
+# Real programs, beside gprof and perf.
+load lib/common
+load lib/record
+
+DUKTAPE=/usr/share/duktape
+
+# agrees_with_perf COMMAND...: we name as much of it as perf does, and mostly the same top ten.
+agrees_with_perf() {
+	need perf
+	need_perf_clock
+	perf record -q -N -e cpu-clock:u -F 4000 "$@" >/dev/null
+	prof-record -F 4000 "$@" >/dev/null
+	python3 "$TESTS/lib/beside_perf.py"
+}
+
+@test "Duktape built with -p gives gprof's call counts, and perf's top functions" {
+	need gprof
+	[ -f $DUKTAPE/duktape.c ] || skip "duktape-dev is not installed"
+	# Its hashes are seeded from an address, which would make its calls differ between runs.
+	sed 's/res->hash_seed = .*/res->hash_seed = 1;/' $DUKTAPE/duktape.c >duktape.c
+	cc -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE -o js duktape.c "$PROGRAMS/js.c" -lm
+	./js "$PROGRAMS/workload.js" 100
+	gprof -b -p js >theirs
+	prof-record ./js "$PROGRAMS/workload.js" 100
+	py 'theirs = {f[6]: int(f[3]) for f in map(str.split, open("theirs")) if len(f) == 7 and f[3].isdigit()}
+ours = {r["name"]: int(r["calls"]) for r in rows("--counts") if r["name"] != "main"}
+for name in ours:
+    if ours[name] != theirs.get(name):
+        ours[name] -= sum(int(r["calls"]) for r in rows("--callers=" + name) if r["name"] == name)
+assert len(ours) > 300
+same(ours, theirs)'
+	cc -O1 -I$DUKTAPE -o plain duktape.c "$PROGRAMS/js.c" -lm
+	agrees_with_perf ./plain "$PROGRAMS/workload.js" 300
+}
+
+@test "python3 is named as well as perf names it" {
+	agrees_with_perf python3 -c 'sum(len(str(i * i)) for i in range(9000000))'
+}
+
+@test "node is named as well as perf names it" {
+	need node
+	agrees_with_perf node --jitless -e 'for (let i = 0; i < 1500000; i++) JSON.parse(JSON.stringify({i, s: "x" + i}))'
+}
+
+@test "gcc is named as well as perf names it" {
+	agrees_with_perf gcc -O2 -D_GNU_SOURCE -I"$ROOT" -c "$ROOT"/*.c
+}
