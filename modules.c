@@ -171,7 +171,8 @@ enum {
 	MAX_WORKERS = 4,
 	SAMPLES_PER_WORKER = 1 << 19, /* fewer would not repay starting a thread */
 	BLOCK_SAMPLES = 8192,         /* read at a time: small enough to stay in the cache */
-	SLICE_SAMPLES = 1 << 17,      /* handed to a worker at a time */
+	BATCH_SAMPLES = 512,
+	SLICE_SAMPLES = 1 << 17, /* handed to a worker at a time */
 	SPLIT_BITS = 8,
 	MAX_INDEXED = (1 << (32 - SPLIT_BITS)) - 1,
 };
@@ -297,45 +298,51 @@ struct worker {
 	bool threaded;
 };
 
-static inline void count_sample(const struct target *t, uint64_t pc)
+static __attribute__((noinline)) size_t search_bucket(const struct target *t, uint64_t pc)
+{
+	const struct buckets *b = t->buckets;
+	uint64_t addr = pc - t->base + b->base;
+	size_t at = locate(b->bounds, b->n, addr);
+	return at < b->n && b->bounds[at] == addr ? at : at - 1;
+}
+
+/* The counter of the bucket that holds pc, which must lie in t. */
+static inline uint64_t *counter_in(const struct target *t, uint64_t pc)
 {
 	uint64_t offset = pc - t->base, granule = offset >> t->shift;
 	uint32_t entry = granule < t->granules ? t->table[granule] : CROWDED;
-	if (__builtin_expect(entry != CROWDED, 1)) {
-		t->counts[(entry + (offset & ((1U << t->shift) - 1))) >> SPLIT_BITS]++;
-		return;
-	}
-	const struct buckets *b = t->buckets;
-	uint64_t addr = offset + b->base;
-	size_t at = locate(b->bounds, b->n, addr);
-	t->counts[at < b->n && b->bounds[at] == addr ? at : at - 1]++;
+	if (__builtin_expect(entry == CROWDED, 0))
+		return &t->counts[search_bucket(t, pc)];
+	return &t->counts[(entry + (offset & ((1U << t->shift) - 1))) >> SPLIT_BITS];
 }
 
-static inline void count_anywhere(struct worker *w, uint64_t pc)
+static inline uint64_t *counter_anywhere(struct worker *w, uint64_t pc)
 {
 	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
-	if (pc - t->start < t->size)
-		count_sample(t, pc);
-	else
-		w->missed++;
+	return pc - t->start < t->size ? counter_in(t, pc) : &w->missed;
 }
 
-static void count_block(struct worker *w, const uint64_t *pcs, size_t n)
+/* The counters are all found before any is raised: otherwise each increment's load would have to
+ * wait for the addresses of the stores before it, and so for their cache misses. */
+static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 {
+	uint64_t *counters[BATCH_SAMPLES];
 	/* Most programs spend their time in one module: keep that one in registers while the
 	 * samples stay there, and search afresh for each only once they have often left it. */
 	const struct target usual = w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
 	size_t i = 0;
 	for (size_t strays = 0; i < n; i++) {
 		if (__builtin_expect(pcs[i] - usual.start < usual.size, 1))
-			count_sample(&usual, pcs[i]);
+			counters[i] = counter_in(&usual, pcs[i]);
 		else if (++strays <= 16 + i / 16)
-			count_anywhere(w, pcs[i]);
+			counters[i] = counter_anywhere(w, pcs[i]);
 		else
 			break;
 	}
 	for (; i < n; i++)
-		count_anywhere(w, pcs[i]);
+		counters[i] = counter_anywhere(w, pcs[i]);
+	for (i = 0; i < n; i++)
+		++*counters[i];
 }
 
 static void *work(void *argument)
@@ -353,7 +360,8 @@ static void *work(void *argument)
 				return NULL;
 			for (size_t k = 0; job->swap && k < n; k++)
 				pcs[k] = __builtin_bswap64(pcs[k]);
-			count_block(w, pcs, n);
+			for (size_t k = 0; k < n; k += BATCH_SAMPLES)
+				count_batch(w, pcs + k, MIN(n - k, BATCH_SAMPLES));
 		}
 	}
 	return NULL;
@@ -436,15 +444,20 @@ void modules_flush(struct profile *p)
 	for (size_t id = 0; id < p->modules.n; id++) {
 		struct module *m = p->modules.at[id];
 		struct buckets *b = m->buckets;
+		size_t most = b ? b->n : 0;
+		vec_reserve(p->sites, most);
+		vec_reserve(p->frames, most);
+		vec_reserve(p->tallies, most);
 		for (size_t i = 0; b && i < b->n; i++) {
 			uint64_t n = 0;
 			for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
 				n += b->counts[w][i];
-			if (n)
-				profile_add(
-					p,
-					profile_push(p, 0, profile_module_site(p, m, b->bounds[i])),
-					0, (struct cost){n * PROF_TICK_NS, .samples = n});
+			if (!n)
+				continue;
+			/* A bucket is flushed once, so its site need not be indexed. */
+			vec_push(p->sites, (struct site){.module = m, .addr = b->bounds[i]});
+			profile_add(p, profile_push(p, 0, (site_id)p->sites.n - 1), 0,
+				    (struct cost){n * PROF_TICK_NS, .samples = n});
 		}
 		buckets_destroy(b);
 		m->buckets = NULL;

@@ -111,6 +111,8 @@ static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
 	size_t nsections;
 	struct section *sections = read_sections(f, &nsections);
 
+	vec_reserve(l->found, data->d_size / gelf_fsize(f->elf, ELF_T_SYM, 1, EV_CURRENT));
+
 	struct module *m = l->module;
 	const char *source = "";
 	GElf_Sym s;
@@ -231,6 +233,7 @@ static void choose_symbols(struct loader *l)
 		order[i] = (struct keyed){l->found.at[i].nl.value, i};
 	sort_keyed(order, n);
 
+	vec_reserve(m->nl, n);
 	uint64_t covered = 0; /* the furthest end of a sized symbol so far */
 	for (size_t i = 0; i < n;) {
 		const struct candidate *best = &l->found.at[order[i++].value];

@@ -48,7 +48,7 @@ def beside_gprofng(starts: list[int], cwd: Path) -> None:
 def beside_perf(cwd: Path) -> None:
     js = " ".join(duktape.command(duktape.build("js", cwd), 4000))
     for loops in 5, 10, 20, 40, 80:
-        output(["perf", "record", "-e", "cpu-clock", "-c", "25000", "sh", "-c",
+        output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-c", "25000", "sh", "-c",
                 f"for i in $(seq {loops}); do {js} & {js}; wait; done"], cwd)
         if (samples := total("samples", ["-m", "perf.data"], cwd)) >= 10**6:
             break

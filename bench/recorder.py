@@ -24,14 +24,14 @@ def slowdown(what: str, recorder: Command, command: Command, target: float, cwd:
 
 def run(cwd: Path) -> None:
     hooks(cwd)
-    versus("prof-record true: times quicker than perf record true", [RECORD, "true"], ["perf", "record", "true"], 10, cwd)
+    versus("prof-record true: times quicker than perf record true", [RECORD, "true"], ["perf", "record", "-o", "perf.data", "true"], 10, cwd)
     js = duktape.command(duktape.build("js", cwd), 4000)
     for clock in "perf", "timer":
         slowdown(f"sampling with the {clock} clock", [RECORD, f"--clock={clock}"], js, 2, cwd)
         slowdown("  with --stacks", [RECORD, f"--clock={clock}", "--stacks"], js, 5, cwd)
 
     output([RECORD, "--stacks", *js], cwd)
-    output(["perf", "record", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf", *js], cwd)
+    output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf", *js], cwd)
     ours, theirs = ((cwd / name).stat().st_size for name in ("mon.out", "perf.data"))
     figure("--stacks: times smaller than perf record --call-graph dwarf", theirs / ours, ">=", 20,
            f"{ours // 1024} KB against {theirs // 1024} KB")

@@ -41,7 +41,7 @@ def beside_nm(cwd: Path) -> None:
 
 def record_both(command: list[str], cwd: Path) -> None:
     output([RECORD, "-F", "10000", *command], cwd)
-    output(["perf", "record", "-e", "cpu-clock:u", "-F", "10000", *command], cwd)
+    output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "10000", *command], cwd)
 
 
 def beside_perf(cwd: Path) -> None:

@@ -97,6 +97,7 @@ static void assign_sites(struct builder *b)
 		else
 			*site_slot(p, all, s) = 1;
 	}
+	vec_reserve(b->report->functions, p->sites.n);
 	vec_each (m, p->modules)
 		number_functions(b, *m, all[(*m)->id].function);
 	uint32_t unknown = nowhere ? add_function(b->report, nowhere, NULL, MARKER_UNKNOWN) : 0;

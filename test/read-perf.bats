@@ -33,7 +33,7 @@ as_perf_says() {
 	for options in "" "-c 500000" "-d -T --sample-cpu -R" "--no-timestamp" "-g --user-regs=ip -I" "--buildid-mmap" -z; do
 		echo "perf record $options"
 		read -ra options <<<"$options"
-		perf record -q -e cpu-clock "${options[@]}" "$BIN/calltree" >told
+		perf record -q -o perf.data -e cpu-clock "${options[@]}" "$BIN/calltree" >told
 		as_perf_says
 	done
 }
@@ -49,7 +49,7 @@ as_perf_says() {
 
 @test "--event chooses among several, and a count is not called seconds" {
 	need_perf
-	perf record -q -e cpu-clock,page-faults/period=1/ "$BIN/calltree" >told
+	perf record -q -o perf.data -e cpu-clock,page-faults/period=1/ "$BIN/calltree" >told
 	warns "--event=NAME chooses another: page-faults" as_perf_says
 	EVENT=2 NAME=_dl_relocate_object as_perf_says --event=page-faults
 	lacks "$(prof -m perf.data --event=page-faults)" Seconds
@@ -58,23 +58,23 @@ as_perf_says() {
 
 @test "a group's members are weighed by their leader's samples" {
 	need_perf
-	perf record -q -e '{cpu-clock,task-clock}:S' "$BIN/calltree" >told || skip "perf cannot sample a group here"
+	perf record -q -o perf.data -e '{cpu-clock,task-clock}:S' "$BIN/calltree" >told || skip "perf cannot sample a group here"
 	within "$(rows self_seconds -m perf.data --event=task-clock --match='^leaf$')" 0.4 0.9
 }
 
 @test "frame-pointer chains and copied stacks both give inclusive times" {
 	need_perf
-	perf record -q -e cpu-clock -F 1000 -g "$BIN/framed" >told
+	perf record -q -o perf.data -e cpu-clock -F 1000 -g "$BIN/framed" >told
 	grep -E 'heavy|light|recursive' told >direct
 	COMPARE=total_seconds agrees direct -m perf.data
-	perf record -q -e cpu-clock -F 1000 --call-graph dwarf "$BIN/calltree" >told
+	perf record -q -o perf.data -e cpu-clock -F 1000 --call-graph dwarf "$BIN/calltree" >told
 	COMPARE=total_seconds agrees told -m perf.data
 	as_perf_says
 }
 
 @test "kernel samples are named as perf names them" {
 	need_perf
-	perf record -q -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000 2>/dev/null
+	perf record -q -o perf.data -e cpu-clock dd if=/dev/urandom of=/dev/null bs=64k count=1000 2>/dev/null
 	NAME=$(perf report -i perf.data --stdio -F period,sym | awk '$2 == "[k]" && $3 !~ /^0x/ { print $3; exit }')
 	[ -n "$NAME" ] || skip "the kernel is hidden here"
 	as_perf_says
@@ -83,7 +83,7 @@ as_perf_says() {
 @test "a rebuilt program is never used, but perf's copy of the old one is" {
 	need_perf
 	cp "$BIN/calltree" program
-	perf record -q -e cpu-clock ./program >told
+	perf record -q -o perf.data -e cpu-clock ./program >told
 	rm program
 	cp "$BIN/framed" program
 	same "$(rows name -m perf.data --top=1)" leaf
@@ -95,7 +95,7 @@ as_perf_says() {
 	need_perf
 	need node
 	echo 'function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2) } fib(37)' >app.js
-	perf record -q -N -e cpu-clock -k mono node --perf-prof app.js
+	perf record -q -o perf.data -N -e cpu-clock -k mono node --perf-prof app.js
 	has "$(rows name -m perf.data --top=1)" "fib $PWD/app.js"
 }
 

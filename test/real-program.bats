@@ -9,7 +9,7 @@ DUKTAPE=/usr/share/duktape
 agrees_with_perf() {
 	need perf
 	need_perf_clock
-	perf record -q -N -e cpu-clock:u -F 4000 "$@" >/dev/null
+	perf record -q -o perf.data -N -e cpu-clock:u -F 4000 "$@" >/dev/null
 	prof-record -F 4000 "$@" >/dev/null
 	python3 "$TESTS/lib/beside_perf.py"
 }

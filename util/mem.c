@@ -2,11 +2,13 @@
 #include "util/mem.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct arena_block {
 	struct arena_block *next;
@@ -21,20 +23,26 @@ void mem_exhausted(void)
 	_exit(mem_exit_status);
 }
 
-void *mem_zero(size_t count, size_t size)
+/* With small pages, faults would be a quarter of the time of a large report. */
+static void *checked(void *p, size_t bytes)
 {
-	void *p = calloc(count ? count : 1, size ? size : 1);
 	if (!p)
 		mem_exhausted();
+	if (bytes >= HUGE_PAGE_BYTES) {
+		size_t before = (uintptr_t)p % (size_t)getpagesize();
+		madvise((char *)p - before, before + malloc_usable_size(p), MADV_HUGEPAGE);
+	}
 	return p;
+}
+
+void *mem_zero(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *mem_resize(void *old, size_t count, size_t size)
 {
-	void *p = reallocarray(old, count ? count : 1, size ? size : 1);
-	if (!p)
-		mem_exhausted();
-	return p;
+	return checked(reallocarray(old, count ? count : 1, size ? size : 1), count * size);
 }
 
 static __attribute__((format(printf, 1, 0))) char *format_text(const char *format, va_list args)
@@ -116,6 +124,6 @@ void *vec_grow(void *at, size_t n, size_t *room, size_t size)
 {
 	if (n < *room)
 		return at;
-	*room = MAX(8, n * 2);
+	*room = MAX(MAX(8, n + 1), *room * 2);
 	return mem_resize(at, *room, size);
 }

@@ -55,6 +55,10 @@ void *vec_grow(void *at, size_t n, size_t *room, size_t size) __attribute__((ret
 		(v).n++;                                                                           \
 	} while (0)
 
+/* Makes room for more elements at once, to spare a large array being copied as it grows. */
+#define vec_reserve(v, more)                                                                       \
+	((v).at = vec_grow((v).at, (v).n + (more), &(v).room, sizeof(__typeof__(*(v).at))))
+
 #define vec_each(item, v)                                                                          \
 	for (__typeof__(*(v).at) *item = (v).at; (item) && (item) < (v).at + (v).n; (item)++)
 

@@ -4,16 +4,6 @@
 /* Past this the older half goes on unasked, so that a file with no rounds needs no more. */
 enum { MAX_HELD_BYTES = 1 << 27 };
 
-static void sort_waiting(struct perf_queue *q)
-{
-	for (size_t i = 1; i < q->waiting.n; i++) {
-		if (q->waiting.at[i].key < q->waiting.at[i - 1].key) {
-			sort_keyed(q->waiting.at, q->waiting.n);
-			return;
-		}
-	}
-}
-
 static struct perf_record record_at(const struct perf_queue *q, size_t offset)
 {
 	return perf_record_at(cur_make(q->bytes.at + offset, q->bytes.n - offset, q->big_endian));
@@ -55,7 +45,7 @@ void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record)
 	q->latest = MAX(q->latest, time);
 	if (q->bytes.n < MAX_HELD_BYTES)
 		return;
-	sort_waiting(q);
+	sort_keyed(q->waiting.at, q->waiting.n);
 	deliver(q, q->waiting.n / 2);
 	if (q->bytes.n > MAX_HELD_BYTES / 4 * 3)
 		deliver(q, q->waiting.n);
@@ -63,7 +53,7 @@ void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record)
 
 void perf_queue_round(struct perf_queue *q)
 {
-	sort_waiting(q);
+	sort_keyed(q->waiting.at, q->waiting.n);
 	size_t n = 0;
 	while (n < q->waiting.n && q->waiting.at[n].key <= q->settled)
 		n++;
@@ -73,7 +63,7 @@ void perf_queue_round(struct perf_queue *q)
 
 void perf_queue_flush(struct perf_queue *q)
 {
-	sort_waiting(q);
+	sort_keyed(q->waiting.at, q->waiting.n);
 	deliver(q, q->waiting.n);
 }
 
