@@ -265,6 +265,7 @@ void module_destroy(struct module *m)
 {
 	buckets_destroy(m->buckets);
 	free(m->values);
+	free(m->coarse_sites);
 	free(m->nl.at);
 	free(m->stored.at);
 }
@@ -454,9 +455,7 @@ void modules_flush(struct profile *p)
 				n += b->counts[w][i];
 			if (!n)
 				continue;
-			/* A bucket is flushed once, so its site need not be indexed. */
-			vec_push(p->sites, (struct site){.module = m, .addr = b->bounds[i]});
-			profile_add(p, profile_push(p, 0, (site_id)p->sites.n - 1), 0,
+			profile_add(p, profile_push(p, 0, profile_new_site(p, m, b->bounds[i])), 0,
 				    (struct cost){n * PROF_TICK_NS, .samples = n});
 		}
 		buckets_destroy(b);

@@ -210,38 +210,63 @@ struct table_layout {
 	bool *ambiguous;         /* by row: its name is in another row too */
 };
 
+static double cell_value(const struct report *r, int column, const struct profrec *row,
+			 double cumulative)
+{
+	static const double per_call_scale[] = {1, 1e3, 1e6, 1e9};
+	switch (column) {
+	case ADDRESS:
+		return (double)profrec_address(row);
+	case PERCENT:
+		return report_percent(r, row->self.weight);
+	case SELF:
+		return report_units(r, row->self.weight);
+	case CUMULATIVE:
+		return cumulative;
+	case TOTAL:
+		return report_units(r, row->total);
+	case INSTRUCTIONS:
+		return (double)row->self.instructions;
+	case CYCLES:
+		return (double)row->self.weight;
+	case CALLS:
+		return (double)row->calls;
+	default:
+		if (!row->calls)
+			return 0;
+		double scale =
+			profile_is_time(r->profile) ? per_call_scale[r->view->per_call_unit] : 1;
+		return report_units(r, row->self.weight) * scale / (double)row->calls;
+	}
+}
+
 static int format_cell(char text[NUMBER_MAX], const struct table_layout *l, int column,
 		       const struct profrec *row, double cumulative)
 {
-	static const double per_call_scale[] = {1, 1e3, 1e6, 1e9};
 	const struct report *r = l->report;
-	double self = report_units(r, row->self.weight);
 	int decimals = r->profile->scale == 1 ? 0 : 2;
 	switch (column) {
 	case ADDRESS:
 		return snprintf(text, NUMBER_MAX, r->view->radix == 8 ? "%" PRIo64 : "%" PRIx64,
 				profrec_address(row));
-	case PERCENT:
-		return format_fixed(text, report_percent(r, row->self.weight), 1);
-	case SELF:
-		return format_fixed(text, self, decimals);
-	case CUMULATIVE:
-		return format_fixed(text, cumulative, decimals);
-	case TOTAL:
-		return format_fixed(text, report_units(r, row->total), decimals);
 	case INSTRUCTIONS:
 		return format_count(text, row->self.instructions);
 	case CYCLES:
 		return format_count(text, row->self.weight);
 	case CALLS:
 		return row->calls_known ? format_count(text, row->calls) : 0;
+	case PERCENT:
+		decimals = 1;
+		break;
+	case PER_CALL:
+		if (!row->calls && !l->solaris)
+			return 0;
+		decimals = 4;
+		break;
 	default:
-		if (profile_is_time(r->profile))
-			self *= per_call_scale[r->view->per_call_unit];
-		if (row->calls)
-			return format_fixed(text, self / (double)row->calls, 4);
-		return l->solaris ? format_fixed(text, 0, 4) : 0;
+		break;
 	}
+	return format_fixed(text, cell_value(r, column, row, cumulative), decimals);
 }
 
 static void choose_columns(struct table_layout *l)
@@ -305,13 +330,17 @@ static void measure_columns(struct table_layout *l)
 		if (l->heading[c])
 			l->width[c] = MAX(l->width[c], (int)strlen(l->heading[c]) + 1);
 	l->group_width = l->group_heading ? (int)strlen(l->group_heading) : 0;
-	double cumulative = 0;
+	double cumulative = 0, largest[COLUMNS] = {0};
 	vec_each (row, r->rows) {
 		cumulative += report_units(r, row->self.weight);
-		char text[NUMBER_MAX];
 		for (int c = 0; c < COLUMNS; c++) {
-			int length = l->heading[c] ? format_cell(text, l, c, row, cumulative) : 0;
-			l->width[c] = MAX(l->width[c], length + (c != ADDRESS));
+			double value = l->heading[c] ? cell_value(r, c, row, cumulative) : 0;
+			if (value <= 0 || value < largest[c])
+				continue;
+			largest[c] = value;
+			char text[NUMBER_MAX];
+			l->width[c] = MAX(l->width[c], format_cell(text, l, c, row, cumulative) +
+							       (c != ADDRESS));
 		}
 		int width = row->group ? put_group(NULL, r->view->by, row->group) : 0;
 		l->group_width = MAX(l->group_width, MIN(width, 60));

@@ -27,6 +27,9 @@ enum {
 	LIMIT_TIMED_SITES = 1 << 18,
 };
 
+/* Indexes into the profile's tables; 0 is "none" in each. */
+typedef uint32_t site_id, stack_id, context_id;
+
 /* ---- Modules and namelists (modules.c, symtab.c) ---- */
 
 /* Which symbols count, and how far each reaches. */
@@ -97,9 +100,11 @@ struct module {
 	bool hit;
 
 	VEC(struct nl) stored; /* symbols that came with the profile */
+	bool listed;           /* a kernel: its list of symbols has been stored */
 	bool loaded;           /* the namelist below is ready */
 	VEC(struct nl) nl;     /* by value */
 	uint64_t *values;      /* nl[i].value, for locate */
+	site_id *coarse_sites; /* by index in nl, or NULL */
 	size_t table_entries;  /* in the ELF symbol table, whether they qualify or not */
 	uint64_t end_symbol;   /* the value of _end, or 0 */
 
@@ -121,9 +126,6 @@ struct space {
 };
 
 /* ---- The profile (core/profile.c) ---- */
-
-/* Indexes into the profile's tables; 0 is "none" in each. */
-typedef uint32_t site_id, stack_id, context_id;
 
 struct site {
 	struct module *module;
@@ -242,7 +244,12 @@ struct profile {
 /* A limit that is passed sets *e, and later calls are harmless; check profile_failed in loops. */
 struct profile *profile_create(const struct settings *s, enum rules rules, struct error *e);
 void profile_destroy(struct profile *p);
-bool profile_failed(const struct profile *p);
+
+static inline bool profile_failed(const struct profile *p)
+{
+	return p->error->status != STATUS_OK;
+}
+
 /* Keeps a warning for main to print. Repeats are dropped. */
 void profile_warn(struct profile *p, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* A lasting copy of s; equal strings give one pointer. */
@@ -259,6 +266,8 @@ site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, ui
 /* The same through a mapping that the reader has chosen itself. */
 site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64_t addr);
 site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_addr);
+/* The same with no look-up, for a caller that will not ask for that address again. */
+site_id profile_new_site(struct profile *p, struct module *m, uint64_t link_addr);
 /* The link-time address of run-time addr; the file offset if the file cannot be found. */
 uint64_t mapping_link_address(struct profile *p, const struct mapping *map, uint64_t addr);
 /* The site of a function known by name alone, in a module that is only a label. file may be NULL.
@@ -286,14 +295,34 @@ void profile_name_thread(struct profile *p, uint64_t tid, const char *name);
 const char *profile_process_name(const struct profile *p, uint64_t pid);
 const char *profile_thread_name(const struct profile *p, uint64_t tid);
 
-void cost_add(struct cost *to, const struct cost *more);
-void profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost);
+static inline void cost_add(struct cost *to, const struct cost *more)
+{
+	to->weight += more->weight;
+	to->samples += more->samples;
+	to->instructions += more->instructions;
+	to->loads += more->loads;
+	to->stores += more->stores;
+}
+
+/* Returns the tally's index, with which more can be added to it. */
+size_t profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost);
+
+static inline void profile_add_again(struct profile *p, size_t tally, struct cost cost)
+{
+	if (__builtin_add_overflow(p->weight, cost.weight, &p->weight))
+		error_set(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
+	cost_add(&p->tallies.at[tally].cost, &cost);
+}
+
 /* Returns the arc's index in p->arcs. */
 size_t profile_add_arc(struct profile *p, struct arc arc);
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name);
 void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
 
-/* core/histogram.c: shares cost among the functions that link-time [low, high) overlaps. */
+/* core/histogram.c. As profile_module_site, but unless the settings ask for exact addresses all
+ * of a function's share one site. Loads the namelist. */
+site_id profile_coarse_site(struct profile *p, struct module *m, uint64_t link_addr);
+/* Shares cost among the functions that link-time [low, high) overlaps. */
 void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64_t high,
 		       struct cost cost);
 

@@ -283,6 +283,8 @@ static void merge_stored(struct module *m)
 
 static void index_namelist(struct module *m)
 {
+	free(m->coarse_sites);
+	m->coarse_sites = NULL;
 	m->values = mem_resize(m->values, m->nl.n, sizeof *m->values);
 	for (size_t i = 0; i < m->nl.n; i++) {
 		struct nl *nl = &m->nl.at[i];

@@ -1,7 +1,7 @@
 """The benchmarks' real program: the Duktape JavaScript interpreter, from Debian's duktape-dev."""
 from pathlib import Path
 
-from harness import ROOT, cc
+from harness import ROOT, cc, output
 
 SOURCE = Path("/usr/share/duktape")
 PROGRAMS = ROOT / "test" / "programs"
@@ -29,6 +29,16 @@ def build(name: str, cwd: Path, *flags: str, repeats: int = 1, extra_every: int 
     (cwd / f"{name}.c").write_text(text + WRAPPER)
     return cc(name, [f"{name}.c", PROGRAMS / "js.c"], cwd, f"-I{SOURCE}", f"-DREPEATS={repeats}",
               f"-DEXTRA_EVERY={extra_every}", *flags, "-lm")
+
+
+def build_large(cwd: Path, copies: int = 12) -> Path:
+    """One program with that many interpreters in it, which run in turn, and debug information."""
+    output(["cc", "-O2", "-g", "-r", f"-I{SOURCE}", "-o", "one.o", SOURCE / "duktape.c", PROGRAMS / "js.c"], cwd)
+    for i in range(copies):
+        output(["objcopy", f"--redefine-sym=main=main{i}", f"--keep-global-symbol=main{i}", "one.o", f"{i}.o"], cwd)
+    calls = "".join(f"int main{i}(int, char **); main{i}(argc, argv); " for i in range(copies))
+    (cwd / "all.c").write_text(f"int main(int argc, char **argv) {{ {calls}}}\n")
+    return cc("large", ["all.c", *(f"{i}.o" for i in range(copies))], cwd, "-lm")
 
 
 def command(program: Path, knob: int) -> list[str]:

@@ -46,8 +46,8 @@ def beside_gprofng(starts: list[int], cwd: Path) -> None:
 
 
 def beside_perf(cwd: Path) -> None:
-    js = " ".join(duktape.command(duktape.build("js", cwd), 4000))
-    for loops in 5, 10, 20, 40, 80:
+    js = " ".join(duktape.command(duktape.build("js", cwd), 600))
+    for loops in 12, 16, 24, 48, 96:
         output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-c", "25000", "sh", "-c",
                 f"for i in $(seq {loops}); do {js} & {js}; wait; done"], cwd)
         if (samples := total("samples", ["-m", "perf.data"], cwd)) >= 10**6:

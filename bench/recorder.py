@@ -25,7 +25,7 @@ def slowdown(what: str, recorder: Command, command: Command, target: float, cwd:
 def run(cwd: Path) -> None:
     hooks(cwd)
     versus("prof-record true: times quicker than perf record true", [RECORD, "true"], ["perf", "record", "-o", "perf.data", "true"], 10, cwd)
-    js = duktape.command(duktape.build("js", cwd), 4000)
+    js = duktape.command(duktape.build("js", cwd), 600)
     for clock in "perf", "timer":
         slowdown(f"sampling with the {clock} clock", [RECORD, f"--clock={clock}"], js, 2, cwd)
         slowdown("  with --stacks", [RECORD, f"--clock={clock}", "--stacks"], js, 5, cwd)

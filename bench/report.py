@@ -49,7 +49,7 @@ def beside_perf(cwd: Path) -> None:
     check(len(rows([], cwd)) > 10_000, "the rows of 200,000 functions")
     versus("200,000 functions: times faster than perf report", [PROF], ["perf", "report", "--stdio"], 1, cwd)
 
-    record_both(duktape.command(duktape.build("js", cwd, "-g"), 100), cwd)
+    record_both(duktape.command(duktape.build_large(cwd), 10), cwd)
     check(len({r["line"] for r in rows(["--by=line"], cwd)}) > 300, "the lines of Duktape")
     versus("--by=line: times faster than perf report --sort srcline", [PROF, "--by=line"],
            ["perf", "report", "--stdio", "--sort", "srcline"], 10, cwd, 1)

@@ -7,6 +7,26 @@ static void charge(struct profile *p, struct module *m, uint64_t addr, struct co
 		profile_add(p, profile_push(p, 0, profile_module_site(p, m, addr)), 0, cost);
 }
 
+/* nl is what nllookup gives for the address. */
+static site_id coarse_site(struct profile *p, struct module *m, const struct nl *nl,
+			   uint64_t link_addr)
+{
+	if (!nl || p->settings->exact_addresses)
+		return profile_module_site(p, m, link_addr);
+	if (!m->coarse_sites)
+		m->coarse_sites = mem_zero(m->nl.n, sizeof *m->coarse_sites);
+	site_id *site = &m->coarse_sites[nl - m->nl.at];
+	if (!*site)
+		*site = profile_new_site(p, m, link_addr);
+	return *site;
+}
+
+site_id profile_coarse_site(struct profile *p, struct module *m, uint64_t link_addr)
+{
+	namelist_load(p, m);
+	return coarse_site(p, m, nllookup(m, link_addr), link_addr);
+}
+
 static uint64_t portion(uint64_t whole, uint64_t part, uint64_t of)
 {
 	return part == of ? whole : (uint64_t)((long double)whole * part / of + 0.5L);
@@ -27,9 +47,12 @@ void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64
 		uint64_t end = next < m->nl.n ? MIN(m->values[next], high) : high;
 		struct cost so_far = {portion(cost.weight, end - low, high - low),
 				      .samples = portion(cost.samples, end - low, high - low)};
-		charge(p, m, start,
-		       (struct cost){so_far.weight - given.weight,
-				     .samples = so_far.samples - given.samples});
+		const struct nl *nl = next ? &m->nl.at[next - 1] : NULL;
+		site_id site =
+			coarse_site(p, m, nl && start - nl->value < nl->size ? nl : NULL, start);
+		profile_add(p, profile_push(p, 0, site), 0,
+			    (struct cost){so_far.weight - given.weight,
+					  .samples = so_far.samples - given.samples});
 		given = so_far;
 		start = end;
 	}

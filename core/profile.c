@@ -43,11 +43,6 @@ void profile_destroy(struct profile *p)
 	free(p);
 }
 
-bool profile_failed(const struct profile *p)
-{
-	return p->error->status != STATUS_OK;
-}
-
 static uint32_t string_number(struct profile *p, const char *s)
 {
 	if (strnlen(s, LIMIT_NAME_BYTES + 1) <= LIMIT_NAME_BYTES)
@@ -124,6 +119,11 @@ site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_a
 		namelist_load(p, m);
 	return intern_site(p, map_slot(&p->site_index, link_addr, m->id),
 			   (struct site){.module = m, .addr = link_addr});
+}
+
+site_id profile_new_site(struct profile *p, struct module *m, uint64_t link_addr)
+{
+	return intern_site(p, &(site_id){0}, (struct site){.module = m, .addr = link_addr});
 }
 
 site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64_t addr)
@@ -265,19 +265,8 @@ const char *profile_thread_name(const struct profile *p, uint64_t tid)
 
 /* ---- Costs and calls ---- */
 
-void cost_add(struct cost *to, const struct cost *more)
+size_t profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost)
 {
-	to->weight += more->weight;
-	to->samples += more->samples;
-	to->instructions += more->instructions;
-	to->loads += more->loads;
-	to->stores += more->stores;
-}
-
-void profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost)
-{
-	if (__builtin_add_overflow(p->weight, cost.weight, &p->weight))
-		error_set(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
 	uint32_t *slot = &p->frames.at[stack].first_tally;
 	if (*slot && p->tallies.at[*slot - 1].context != context)
 		slot = map_slot(&p->tally_index, stack, context);
@@ -285,7 +274,8 @@ void profile_add(struct profile *p, stack_id stack, context_id context, struct c
 		vec_push(p->tallies, (struct tally){.stack = stack, .context = context});
 		*slot = (uint32_t)p->tallies.n;
 	}
-	cost_add(&p->tallies.at[*slot - 1].cost, &cost);
+	profile_add_again(p, *slot - 1, cost);
+	return *slot - 1;
 }
 
 size_t profile_add_arc(struct profile *p, struct arc arc)

@@ -145,17 +145,33 @@ static void resolve_unit(struct finder *f, Dwarf_Die *unit)
 	}
 }
 
+/* libdw reads and inflates every section that it knows, so those of no use here are hidden. */
+static Dwarf *open_dwarf(const struct elffile *f)
+{
+	static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+					     ".debug_macinfo", ".debug_frame",    ".debug_aranges",
+					     ".debug_pubnames"};
+	for (size_t i = 0; i < COUNT_OF(unused); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = elffile_section(f, unused[i], &header);
+		header.sh_type = SHT_NOBITS;
+		if (section)
+			gelf_update_shdr(section, &header);
+	}
+	return dwarf_begin_elf(f->elf, DWARF_C_READ, NULL);
+}
+
 static void resolve_module(struct finder *f)
 {
 	struct elffile main, debug = {0};
 	module_open(f->profile, f->module, &main);
-	Dwarf *dwarf = main.elf ? dwarf_begin_elf(main.elf, DWARF_C_READ, NULL) : NULL;
+	Dwarf *dwarf = main.elf ? open_dwarf(&main) : NULL;
 	GElf_Shdr header;
 	if (!dwarf || !elffile_section(&main, ".debug_info", &header)) {
 		if ((main.elf || f->module->stored.n) &&
 		    module_open_debug(f->profile, f->module, &main, &debug)) {
 			dwarf_end(dwarf);
-			dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
+			dwarf = open_dwarf(&debug);
 		}
 	}
 	Dwarf_Die unit;

@@ -151,9 +151,9 @@ static void read_arc(struct gmon *g, unsigned count_bytes)
 		return;
 	/* from was rounded down, at worst to the byte before a function that calls at once. */
 	struct arc arc = {
-		.from = from ? profile_module_site(g->profile, g->program, from + 1 - g->bias) : 0,
+		.from = from ? profile_coarse_site(g->profile, g->program, from + 1 - g->bias) : 0,
 		.count = count};
-	arc.to = profile_module_site(g->profile, g->program, to - g->bias);
+	arc.to = profile_coarse_site(g->profile, g->program, to - g->bias);
 	profile_add_arc(g->profile, arc);
 }
 

@@ -154,7 +154,7 @@ static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t tim
 static void take_record(void *receiver, const struct perf_record *r)
 {
 	struct perfclock *c = receiver;
-	struct cursor body = r->body;
+	struct cursor body = perf_body(r);
 	if (r->type == PERF_RECORD_SAMPLE) {
 		take_sample(c, r);
 	} else if (r->type == PERF_RECORD_READ) {

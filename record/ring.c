@@ -27,19 +27,16 @@ void ring_drain(struct ring *r, const struct perf_layout *layout, struct perf_qu
 	uint8_t joined[UINT16_MAX];
 	for (uint64_t tail = r->control->data_tail; tail < head;) {
 		size_t at = tail & (r->bytes - 1), before_end = r->bytes - at;
-		struct perf_event_header header;
-		memcpy(&header, data + at, sizeof header);
-		if (header.size < sizeof header || header.size > head - tail)
+		struct perf_record record = perf_record_at(data + at, queue->big_endian);
+		if (record.size < PERF_RECORD_HEAD || record.size > head - tail)
 			break;
-		struct cursor whole = cur_make(data + at, header.size, queue->big_endian);
-		if (header.size > before_end) {
+		if (record.size > before_end) {
 			memcpy(joined, data + at, before_end);
-			memcpy(joined + before_end, data, header.size - before_end);
-			whole.bytes = joined;
+			memcpy(joined + before_end, data, record.size - before_end);
+			record.bytes = joined;
 		}
-		struct perf_record record = perf_record_at(whole);
-		perf_queue_add(queue, perf_record_time(&record, layout), whole);
-		tail += header.size;
+		perf_queue_add(queue, perf_record_time(&record, layout), &record);
+		tail += record.size;
 	}
 	__atomic_store_n(&r->control->data_tail, head, __ATOMIC_RELEASE);
 }

@@ -119,11 +119,3 @@ void arena_destroy(struct arena *a)
 	}
 	*a = (struct arena){0};
 }
-
-void *vec_grow(void *at, size_t n, size_t *room, size_t size)
-{
-	if (n < *room)
-		return at;
-	*room = MAX(MAX(8, n + 1), *room * 2);
-	return mem_resize(at, *room, size);
-}

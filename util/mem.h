@@ -45,7 +45,13 @@ void arena_destroy(struct arena *a);
 	}
 
 /* Makes room for one more element after the first n. */
-void *vec_grow(void *at, size_t n, size_t *room, size_t size) __attribute__((returns_nonnull));
+static inline void *vec_grow(void *at, size_t n, size_t *room, size_t size)
+{
+	if (at && n < *room)
+		return at;
+	*room = MAX(MAX(8, n + 1), *room * 2);
+	return mem_resize(at, *room, size);
+}
 
 /* Appends a value, which must not itself push to v. Pointers into v do not survive. */
 #define vec_push(v, ...)                                                                           \

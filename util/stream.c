@@ -5,7 +5,7 @@
 #include "util/progress.h"
 #include "util/text.h"
 
-enum { WINDOW_BYTES = 1 << 17 };
+enum { WINDOW_BYTES = 1 << 18 };
 
 struct stream stream_create(const struct file *f, uint64_t from, uint64_t end, bool big_endian,
 			    struct error *e)
@@ -23,7 +23,7 @@ void stream_destroy(struct stream *s)
 
 bool stream_fill(struct stream *s, size_t n)
 {
-	size_t wanted = MIN(MAX(n, WINDOW_BYTES), stream_left(s));
+	size_t wanted = MIN(n + WINDOW_BYTES, stream_left(s));
 	/* One byte more, for stream_line's NUL. */
 	if (wanted >= s->room)
 		s->window = mem_resize(s->window, s->room = wanted + 1, 1);

@@ -134,18 +134,15 @@ static bool take_sample(struct reader *r, const struct perf_record *record)
 		weight = weight_in_group(r, s.values, event->layout.read_format);
 	else if (event == &r->header.events.at[r->chosen - 1])
 		weight = s.period ? s.period : MAX(event->period, 1);
-	if (!weight)
-		return true;
-	stack_id stack = perf_stack(&r->tasks, &s);
-	profile_add(r->profile, stack, perf_context(&r->tasks, &s),
-		    (struct cost){weight, .samples = 1});
+	if (weight)
+		perf_charge(&r->tasks, &s, weight);
 	return true;
 }
 
 static void take_ordered(void *receiver, const struct perf_record *record)
 {
 	struct reader *r = receiver;
-	struct cursor c = record->body;
+	struct cursor c = perf_body(record);
 	if (profile_failed(r->profile))
 		return;
 	if (record->type == PERF_RECORD_LOST) {
@@ -167,51 +164,52 @@ static void take_ordered(void *receiver, const struct perf_record *record)
 
 /* ---- Records in the file's order ---- */
 
-/* The size of the record at c; 0 if even its head is not there. */
-static size_t record_size(struct reader *r, struct cursor c)
+/* Moves c past its next record. False if that is not there whole. */
+static inline bool next_record(struct reader *r, struct cursor *c, struct perf_record *record)
 {
-	cur_bytes(&c, PERF_RECORD_HEAD - 2);
-	uint16_t size = cur_u16(&c);
-	if (!cur_failed(&c) && size < PERF_RECORD_HEAD)
-		file_fault(r->header.file, r->file_off, r->profile->error,
-			   "a record has the impossible size %u", size);
-	return size < PERF_RECORD_HEAD ? 0 : size;
+	if (cur_left(c) < PERF_RECORD_HEAD || r->profile->error->status)
+		return false;
+	*record = perf_record_at(c->bytes + c->at, c->big_endian);
+	if (record->size < PERF_RECORD_HEAD)
+		return malformed(r->header.file, r->file_off, r->profile->error,
+				 "a record has the impossible size %u", record->size);
+	return record->size <= cur_left(c) && cur_bytes(c, record->size);
 }
 
-static void take_record(struct reader *r, struct cursor whole)
+static void take_record(struct reader *r, const struct perf_record *record)
 {
-	struct perf_record record = perf_record_at(whole);
-	if (record.type == RECORD_FINISHED_ROUND) {
+	if (record->type < RECORD_ATTR) {
+		const struct perf_event *event = r->header.events.n ? event_of(r, record) : NULL;
+		uint64_t time = event ? perf_record_time(record, &event->layout) : 0;
+		if (time && time != UINT64_MAX)
+			perf_queue_add(&r->queue, time, record);
+		else
+			take_ordered(r, record);
+	} else if (record->type == RECORD_FINISHED_ROUND) {
 		perf_queue_round(&r->queue);
-	} else if (record.type == RECORD_AUXTRACE || record.type == RECORD_AUXTRACE_INFO) {
+	} else if (record->type == RECORD_AUXTRACE || record->type == RECORD_AUXTRACE_INFO) {
 		file_fault(
 			r->header.file, r->file_off, r->profile->error,
 			"hardware traces are not supported; perf inject --itrace turns one into samples");
-	} else if (record.type >= RECORD_ATTR) {
-		perf_header_follow(&r->header, &record, r->file_off);
 	} else {
-		const struct perf_event *event = r->header.events.n ? event_of(r, &record) : NULL;
-		uint64_t time = event ? perf_record_time(&record, &event->layout) : 0;
-		if (time && time != UINT64_MAX)
-			perf_queue_add(&r->queue, time, whole);
-		else
-			take_ordered(r, &record);
+		perf_header_follow(&r->header, record, r->file_off);
 	}
 }
 
 /* The compressed records make one stream, and a record inside it may span two of them. */
-static void inflate(struct reader *r, struct perf_record *record)
+static void inflate(struct reader *r, const struct perf_record *record)
 {
 	struct error *e = r->profile->error;
+	struct cursor body = perf_body(record);
 	if (record->type == RECORD_COMPRESSED2)
-		record->body = cur_part(&record->body, cur_u64(&record->body));
+		body = cur_part(&body, cur_u64(&body));
 	if (!r->inflater) {
 		r->inflated =
 			(ZSTD_outBuffer){mem_resize(NULL, INFLATED_BYTES, 1), INFLATED_BYTES, 0};
 		if (!(r->inflater = ZSTD_createDStream()))
 			mem_exhausted();
 	}
-	ZSTD_inBuffer in = {record->body.bytes, record->body.size, 0};
+	ZSTD_inBuffer in = {body.bytes, body.size, 0};
 	r->allowance += (uint64_t)LIMIT_INFLATION * in.size;
 	for (bool full = true; !e->status && (full || in.pos < in.size);) {
 		size_t result = ZSTD_decompressStream(r->inflater, &r->inflated, &in);
@@ -220,8 +218,8 @@ static void inflate(struct reader *r, struct perf_record *record)
 				   ZSTD_getErrorName(result));
 		full = r->inflated.pos == r->inflated.size;
 		struct cursor c = cur_make(r->inflated.dst, r->inflated.pos, r->header.big_endian);
-		for (size_t size; !e->status && (size = record_size(r, c)) && size <= cur_left(&c);)
-			take_record(r, cur_part(&c, size));
+		for (struct perf_record inner; next_record(r, &c, &inner);)
+			take_record(r, &inner);
 		r->inflated.pos -= c.at;
 		memmove(r->inflated.dst, c.bytes + c.at, r->inflated.pos);
 		if (__builtin_sub_overflow(r->allowance, c.at, &r->allowance))
@@ -236,19 +234,20 @@ static void read_records(struct reader *r)
 	struct perf_header *h = &r->header;
 	struct error *e = r->profile->error;
 	struct stream in = stream_create(h->file, h->data_off, h->data_end, h->big_endian, e);
-	while (stream_left(&in) && !e->status) {
+	for (;;) {
 		r->file_off = in.at;
-		size_t size = record_size(r, stream_peek(&in, PERF_RECORD_HEAD));
-		if (!size || size > stream_left(&in))
+		struct cursor c = stream_peek(&in, UINT16_MAX);
+		struct perf_record record;
+		if (!next_record(r, &c, &record))
 			break;
-		struct cursor whole = stream_take(&in, size);
-		struct perf_record record = perf_record_at(whole);
+		stream_skip(&in, record.size);
+		c = perf_body(&record);
 		if (record.type == RECORD_COMPRESSED || record.type == RECORD_COMPRESSED2)
 			inflate(r, &record);
 		else if (record.type == RECORD_TRACING_DATA)
-			stream_skip(&in, cur_u32(&record.body));
+			stream_skip(&in, cur_u32(&c));
 		else
-			take_record(r, whole);
+			take_record(r, &record);
 	}
 	if (stream_left(&in) && h->data_end < h->file->size)
 		file_fault(h->file, r->file_off, e, "a record runs past the end of the records");

@@ -145,7 +145,7 @@ static const char *sized_string(struct cursor *c)
 
 static bool read_build_id(struct perf_header *h, const struct perf_record *r)
 {
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	struct identity id = {0};
 	cur_u32(&c);
 	cur_copy(&c, id.build_id, 20);
@@ -166,11 +166,12 @@ static bool read_build_id(struct perf_header *h, const struct perf_record *r)
 static bool read_build_ids(struct perf_header *h, struct cursor *c)
 {
 	while (cur_left(c)) {
-		struct perf_record r =
-			perf_record_at(cur_make(c->bytes + c->at, cur_left(c), c->big_endian));
-		if (!read_build_id(h, &r))
+		const uint8_t *head = cur_bytes(c, PERF_RECORD_HEAD);
+		if (!head)
 			return false;
-		cur_bytes(c, PERF_RECORD_HEAD + r.body.size);
+		struct perf_record r = perf_record_at(head, c->big_endian);
+		if (!cur_bytes(c, r.size - (uint64_t)PERF_RECORD_HEAD) || !read_build_id(h, &r))
+			return false;
 	}
 	return true;
 }
@@ -297,7 +298,7 @@ bool perf_header_read(struct perf_header *h)
 bool perf_header_follow(struct perf_header *h, const struct perf_record *r, uint64_t file_off)
 {
 	struct profile *p = h->tasks->profile;
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	if (r->type == RECORD_ATTR) {
 		struct cursor size = c;
 		cur_u32(&size);

@@ -70,10 +70,15 @@ static bool is_running(const struct identity *id)
 static void store(struct perf_kernel *k, const struct listed *s, uint64_t end)
 {
 	const struct mapping *map = s->in_module ? space_find(k->space, s->addr) : &k->image_map;
-	if (map && s->code && s->addr >= map->start && s->addr < map->end)
-		module_store_symbol(k->profile, map->module,
-				    (struct nl){s->addr - map->start + map->offset,
-						MIN(end, map->end) - s->addr, s->name, "", 0, 0});
+	if (!map || !s->code || s->addr < map->start || s->addr >= map->end)
+		return;
+	struct nl nl = {s->addr - map->start + map->offset,
+			MIN(end, map->end) - s->addr,
+			s->name,
+			"",
+			0,
+			0};
+	vec_push(map->module->stored, nl);
 }
 
 static void store_all(struct perf_kernel *k, struct listed *symbols, size_t n, uint64_t moved_by)
@@ -150,8 +155,11 @@ static void find_names(struct perf_kernel *k)
 		return;
 	}
 	k->image->fileless = true;
-	if (!k->anchor_addr || !((is_running(id) && read_kallsyms(k, "/proc/kallsyms")) ||
-				 read_kallsyms(k, perf_cached_copy(p, id, "kallsyms"))))
+	if (k->image->listed)
+		return;
+	k->image->listed = true;
+	if (!k->anchor_addr || !(read_kallsyms(k, perf_cached_copy(p, id, "kallsyms")) ||
+				 (is_running(id) && read_kallsyms(k, "/proc/kallsyms"))))
 		profile_warn(p, "the kernel's functions cannot be named: %s",
 			     k->anchor_addr ? "give its ELF file with --kernel=FILE"
 					    : "its addresses were hidden from perf");

@@ -17,12 +17,13 @@ struct perf_layout {
 };
 
 struct perf_record {
+	const uint8_t *bytes; /* its head, then its body */
 	uint32_t type;
-	uint16_t misc;
-	struct cursor body;
+	uint16_t misc, size;
+	bool big_endian;
 };
 
-/* Fields that the layout lacks are PROF_NONE, or for time and period 0, or empty cursors. */
+/* Fields that the layout lacks are PROF_NONE, or for time and period 0, or cursors of size 0. */
 struct perf_sample {
 	uint64_t ip, pid, tid, cpu, time, period;
 	unsigned mode; /* PERF_RECORD_MISC_USER and so on */
@@ -32,8 +33,22 @@ struct perf_sample {
 
 enum { PERF_RECORD_HEAD = 8 };
 
-/* The record that starts at c, which must hold it whole. */
-struct perf_record perf_record_at(struct cursor c);
+/* The record whose head is at bytes. The caller checks its size before using its body. */
+static inline struct perf_record perf_record_at(const uint8_t *bytes, bool big_endian)
+{
+	struct cursor c = cur_make(bytes, PERF_RECORD_HEAD, big_endian);
+	struct perf_record r = {bytes, cur_u32(&c), .big_endian = big_endian};
+	r.misc = cur_u16(&c);
+	r.size = cur_u16(&c);
+	return r;
+}
+
+static inline struct cursor perf_body(const struct perf_record *r)
+{
+	return cur_make(r->bytes + PERF_RECORD_HEAD, r->size - (size_t)PERF_RECORD_HEAD,
+			r->big_endian);
+}
+
 /* Its time, or its event's id; 0 if it has none. */
 uint64_t perf_record_time(const struct perf_record *r, const struct perf_layout *l);
 uint64_t perf_record_id(const struct perf_record *r, const struct perf_layout *l);
@@ -57,8 +72,8 @@ struct perf_queue {
 	uint64_t latest, settled;
 };
 
-/* Copies a whole record. */
-void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record);
+/* Copies the record. */
+void perf_queue_add(struct perf_queue *q, uint64_t time, const struct perf_record *r);
 /* Every buffer has been visited once more, so all that is older than the last visit has come. */
 void perf_queue_round(struct perf_queue *q);
 void perf_queue_flush(struct perf_queue *q);
@@ -84,8 +99,8 @@ struct perf_tasks {
 	struct map by_pid, identity_by_path;
 	struct perf_kernel *kernel;
 	struct unwinder *unwinder;
-	struct context last_who;
-	context_id last_context;
+	struct recent *recent; /* for perf_charge */
+	uint32_t epoch;        /* changes with the mappings */
 };
 
 void perf_tasks_destroy(struct perf_tasks *t);
@@ -98,6 +113,9 @@ struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid);
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);
 /* From the sample's call chain, its copy of the stack, or its ip alone. */
 stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s);
+
+/* Adds a sample to the profile. */
+void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t weight);
 
 /* ---- kernel.c ---- */
 

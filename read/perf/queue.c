@@ -4,17 +4,9 @@
 /* Past this the older half goes on unasked, so that a file with no rounds needs no more. */
 enum { MAX_HELD_BYTES = 1 << 27 };
 
-static struct perf_record record_at(const struct perf_queue *q, size_t offset)
-{
-	return perf_record_at(cur_make(q->bytes.at + offset, q->bytes.n - offset, q->big_endian));
-}
-
 static void hold(struct perf_queue *q, uint64_t time, const uint8_t *bytes, size_t size)
 {
-	if (q->bytes.n + size > q->bytes.room) {
-		q->bytes.room = 2 * (q->bytes.n + size);
-		q->bytes.at = mem_resize(q->bytes.at, q->bytes.room, 1);
-	}
+	vec_reserve(q->bytes, size);
 	memcpy(q->bytes.at + q->bytes.n, bytes, size);
 	vec_push(q->waiting, (struct keyed){time, q->bytes.n});
 	q->bytes.n += size;
@@ -25,7 +17,8 @@ static void deliver(struct perf_queue *q, size_t n)
 {
 	size_t lowest = q->bytes.n;
 	for (size_t i = 0; i < n; i++) {
-		struct perf_record r = record_at(q, q->waiting.at[i].value);
+		struct perf_record r =
+			perf_record_at(q->bytes.at + q->waiting.at[i].value, q->big_endian);
 		q->deliver(q->receiver, &r);
 	}
 	for (size_t i = n; i < q->waiting.n; i++)
@@ -39,9 +32,9 @@ static void deliver(struct perf_queue *q, size_t n)
 		memmove(q->bytes.at, q->bytes.at + lowest, q->bytes.n);
 }
 
-void perf_queue_add(struct perf_queue *q, uint64_t time, struct cursor record)
+void perf_queue_add(struct perf_queue *q, uint64_t time, const struct perf_record *r)
 {
-	hold(q, time, record.bytes, record.size);
+	hold(q, time, r->bytes, r->size);
 	q->latest = MAX(q->latest, time);
 	if (q->bytes.n < MAX_HELD_BYTES)
 		return;

@@ -8,20 +8,13 @@
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 
-struct perf_record perf_record_at(struct cursor c)
-{
-	struct perf_record r = {.type = cur_u32(&c)};
-	r.misc = cur_u16(&c);
-	uint16_t size = cur_u16(&c);
-	r.body = cur_part(&c, size - (uint64_t)PERF_RECORD_HEAD);
-	return r;
-}
-
 /* A word of a record, given the fields between it and the record's start, or else its end. */
 static uint64_t word_after(const struct perf_record *r, uint64_t fields, bool from_end)
 {
-	struct cursor c = r->body;
-	uint64_t bytes = 8ULL * (unsigned)__builtin_popcountll(fields);
+	struct cursor c = perf_body(r);
+	uint64_t bytes = 0;
+	for (; fields; fields &= fields - 1)
+		bytes += 8;
 	cur_seek(&c, from_end ? c.size - bytes - 8 : bytes);
 	return cur_u64(&c);
 }
@@ -51,7 +44,7 @@ uint64_t perf_record_id(const struct perf_record *r, const struct perf_layout *l
 	return word_after(r, type & PERF_SAMPLE_IDENTIFIER ? 0 : type & between, !sample);
 }
 
-static uint64_t optional(struct cursor *c, bool present, uint64_t otherwise)
+static inline uint64_t optional(struct cursor *c, bool present, uint64_t otherwise)
 {
 	return present ? cur_u64(c) : otherwise;
 }
@@ -78,9 +71,10 @@ static struct cursor take_values(struct cursor *c, uint64_t format)
 	return array(c, count, each);
 }
 
-static void take_variable_fields(struct cursor *c, const struct perf_layout *l,
+static bool take_variable_fields(struct cursor rest, const struct perf_layout *l,
 				 struct perf_sample *s)
 {
+	struct cursor *c = &rest;
 	uint64_t type = l->sample_type;
 	if (type & PERF_SAMPLE_READ)
 		s->values = take_values(c, l->read_format);
@@ -99,17 +93,17 @@ static void take_variable_fields(struct cursor *c, const struct perf_layout *l,
 	s->stack = cur_part(c, optional(c, type & PERF_SAMPLE_STACK_USER, 0));
 	uint64_t filled = optional(c, s->stack.size, 0);
 	s->stack.size = MIN(s->stack.size, filled);
+	return !cur_failed(c);
 }
 
 bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l,
 			struct perf_sample *s)
 {
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	uint64_t type = l->sample_type;
-	*s = (struct perf_sample){.pid = PROF_NONE,
-				  .tid = PROF_NONE,
-				  .cpu = PROF_NONE,
-				  .mode = r->misc & PERF_RECORD_MISC_CPUMODE_MASK};
+	s->pid = s->tid = s->cpu = PROF_NONE;
+	s->values.size = s->chain.size = s->stack.size = s->regs_mask = s->regs_abi = 0;
+	s->mode = r->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	optional(&c, type & PERF_SAMPLE_IDENTIFIER, 0);
 	s->ip = optional(&c, type & PERF_SAMPLE_IP, PROF_NONE);
 	if (type & PERF_SAMPLE_TID) {
@@ -127,7 +121,7 @@ bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l
 	}
 	s->period = optional(&c, type & PERF_SAMPLE_PERIOD, 0);
 	if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
-		take_variable_fields(&c, l, s);
+		return take_variable_fields(c, l, s);
 	return !cur_failed(&c);
 }
 

@@ -4,7 +4,12 @@
 #include "util/text.h"
 
 #define MISC_MMAP_BUILD_ID (1U << 14)
-enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8 };
+enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, RECENT_BITS = 14 };
+
+struct recent {
+	uint64_t ip, who;
+	uint32_t epoch, tally; /* 1 + index */
+};
 
 void perf_tasks_destroy(struct perf_tasks *t)
 {
@@ -12,6 +17,7 @@ void perf_tasks_destroy(struct perf_tasks *t)
 	perf_kernel_destroy(t->kernel);
 	map_destroy(&t->by_pid);
 	map_destroy(&t->identity_by_path);
+	free(t->recent);
 	free(t->identities.at);
 	free(t->processes.at);
 }
@@ -79,7 +85,7 @@ static struct module *mapped_module(struct profile *p, const char *path, const s
 static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 {
 	struct profile *p = t->profile;
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	uint64_t pid = cur_u32(&c);
 	cur_u32(&c);
 	struct mapping map = {.start = cur_u64(&c)};
@@ -119,7 +125,7 @@ static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 
 static bool follow_comm(struct perf_tasks *t, const struct perf_record *r)
 {
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	uint64_t pid = cur_u32(&c), tid = cur_u32(&c);
 	const char *name = cur_string(&c);
 	if (cur_failed(&c))
@@ -138,7 +144,7 @@ static bool follow_comm(struct perf_tasks *t, const struct perf_record *r)
 static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 {
 	struct profile *p = t->profile;
-	struct cursor c = r->body;
+	struct cursor c = perf_body(r);
 	uint64_t pid = cur_u32(&c), parent_pid = cur_u32(&c), tid = cur_u32(&c),
 		 parent_tid = cur_u32(&c);
 	if (cur_failed(&c))
@@ -169,12 +175,14 @@ static void follow_exit(struct perf_tasks *t, struct cursor c)
 
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
 {
+	t->epoch += r->type == PERF_RECORD_MMAP || r->type == PERF_RECORD_MMAP2 ||
+		    r->type == PERF_RECORD_COMM || r->type == PERF_RECORD_FORK;
 	if (r->type == PERF_RECORD_MMAP || r->type == PERF_RECORD_MMAP2)
 		return follow_mmap(t, r);
 	if (r->type == PERF_RECORD_COMM)
 		return follow_comm(t, r);
 	if (r->type == PERF_RECORD_EXIT)
-		follow_exit(t, r->body);
+		follow_exit(t, perf_body(r));
 	t->lossy |= r->type == PERF_RECORD_LOST;
 	return r->type != PERF_RECORD_FORK || follow_fork(t, r);
 }
@@ -183,12 +191,7 @@ bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
 
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s)
 {
-	const struct context *last = &t->last_who;
-	if (!t->last_context || last->pid != s->pid || last->tid != s->tid || last->cpu != s->cpu) {
-		t->last_who = (struct context){s->pid, s->tid, s->cpu, NULL};
-		t->last_context = profile_context(t->profile, t->last_who);
-	}
-	return t->last_context;
+	return profile_context(t->profile, (struct context){s->pid, s->tid, s->cpu, NULL});
 }
 
 static site_id site_at(struct perf_tasks *t, const struct space *space, unsigned mode,
@@ -220,7 +223,7 @@ static size_t chain_sites(struct perf_tasks *t, const struct perf_sample *s,
 	struct cursor c = s->chain;
 	unsigned mode = s->mode;
 	size_t n = 0;
-	for (bool first = true; cur_left(&c);) {
+	for (bool first = true; s->chain.size && cur_left(&c);) {
 		uint64_t addr = cur_u64(&c);
 		bool is_marker = addr >= (uint64_t)PERF_CONTEXT_MAX;
 		/* A precise event's ip is better than the chain's first address. */
@@ -261,4 +264,27 @@ stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
 	while (n > 0)
 		stack = profile_push(p, stack, sites[--n]);
 	return stack;
+}
+
+/* Most samples fall where one fell lately, and so can go straight to its tally. */
+void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t weight)
+{
+	struct profile *p = t->profile;
+	struct cost cost = {weight, .samples = 1};
+	if (!t->recent)
+		t->recent = mem_zero(1 << RECENT_BITS, sizeof *t->recent);
+	uint64_t who =
+		(uint64_t)(uint32_t)s->tid << 32 | (uint64_t)(s->cpu & 0x1FFFFFFF) << 3 | s->mode;
+	struct recent *r =
+		&t->recent[((s->ip + who * 31) * 0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];
+	bool plain = !s->chain.size && !s->stack.size;
+	if (plain && r->tally && r->ip == s->ip && r->who == who && r->epoch == t->epoch) {
+		profile_add_again(p, r->tally - 1, cost);
+		return;
+	}
+	stack_id stack = perf_stack(t, s);
+	size_t tally = profile_add(p, stack, perf_context(t, s), cost);
+	/* Generated code is named by the time of each sample. */
+	if (plain && p->sites.at[p->frames.at[stack].site].module->kind != MODULE_ANONYMOUS)
+		*r = (struct recent){s->ip, who, t->epoch, (uint32_t)tally + 1};
 }
