@@ -9,7 +9,7 @@ declare -A groups=(
 	# are skipped.
 	[consumers]="clang gfortran libc6-dbg linux-perf strace nodejs default-jdk-headless golang-go valgrind
 		graphviz libdevel-nytprof-perl chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-		pkg-config groff-base git debhelper dpkg-dev duktape-dev"
+		pkgconf groff-base git debhelper dpkg-dev duktape-dev"
 	[bench]="python3 g++ binutils time linux-perf duktape-dev"
 	[lint]="clang clang-format clang-tidy libclang-rt-dev shellcheck"
 )

@@ -1,0 +1,54 @@
+#!/usr/bin/env bats
+# The manual: its examples run, and it mentions every option.
+load lib/common
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	cat "$ROOT"/demo/{main,primes}.c | sed 's/2000000/400000/; s/^bool is_prime/__attribute__((noinline)) &/' >prog.c
+	cp "$ROOT/demo/primes.h" .
+	cc -O2 -g -p -pthread prog.c
+	cp a.out old && cp a.out new
+	echo 'let sum = 0; for (let i = 0; i < 1e8; i++) sum += i % 7' >app.js
+	export LIBRARY_PATH=$BUILD LD_LIBRARY_PATH=$BUILD
+}
+
+# Runs the commands on stdin, but for those that install.bats has, and node's if it is missing.
+# Timing decides whether prof-diff finds a regression, so either verdict will do.
+run_examples() {
+	local line count=0
+	while read -r line; do
+		[[ $line != make* && $line != sudo* && $line != dpkg* ]] || continue
+		[[ $line != *node* ]] || command -v node >/dev/null || line="prof-record ./a.out"
+		echo "$line"
+		bash -c "$line" >/dev/null </dev/null || [[ $? == 1 && $line == *prof-diff* ]]
+		count=$((count + 1))
+	done
+	within "$count" 3 999
+}
+
+@test "the README's examples run" {
+	sed -n 's/^    \([a-z].*\)/\1/p' "$ROOT/README" | run_examples
+}
+
+@test "the examples in doc/ run" {
+	# shellcheck disable=SC2016
+	sed -n '/^```sh/,/^```$/{/^```/!p}' "$ROOT"/doc/*.md | run_examples
+}
+
+@test "the man pages' examples run" {
+	sed -n '/^\.EX/,/^\.EE/{/^\./d; s/\\-/-/g; p}' "$ROOT"/doc/*.[13] | run_examples
+}
+
+@test "every option of --help is in the man pages" {
+	local command option
+	for command in prof prof-record prof-diff; do
+		for option in $($command --help | sed '/^Examples/,$d' | grep -oE -- '--[a-z-]+'); do
+			has "$(sed 's/\\-/-/g' "$ROOT/doc/$command.1" "$ROOT/doc/prof.1")" "$option"
+		done
+	done
+}
+
+@test "the man pages format without a warning" {
+	need groff
+	same "$(groff -man -ww -z "$ROOT"/doc/*.[13] 2>&1)" ""
+}
