@@ -175,7 +175,7 @@ static bool has_context(const struct profile *p, enum by by)
 {
 	vec_each (c, p->contexts)
 		if (by == BY_STATE ? c->state != NULL
-				   : group_of(p, by, NULL, c).number != PROF_NONE)
+				   : group_of(p, by, p->sites.at, c).number != PROF_NONE)
 			return true;
 	return false;
 }

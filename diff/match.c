@@ -327,7 +327,7 @@ static void sum_groups(struct matcher *m)
 static bool find_measures(struct matcher *m, struct error *e)
 {
 	struct comparison *c = m->comparison;
-	const struct diff_side *sides = c->sides, *measured = NULL;
+	const struct diff_side *sides = c->sides, *measured = sides;
 	bool all_timed = true;
 	m->modules_known = true;
 	for (const struct diff_side *side = sides; side < sides + SIDES; side++) {

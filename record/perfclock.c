@@ -129,7 +129,7 @@ static void take_sample(struct perfclock *c, const struct perf_record *r)
 static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t time_ns)
 {
 	struct thread *t = thread_of(c, tid), was = *t;
-	uint64_t period = c->profile->period, total_ns = t->total_ns;
+	uint64_t period = MAX(c->profile->period, 1), total_ns = t->total_ns;
 	*t = (struct thread){0};
 	c->ended_ns += total_ns;
 	if (total_ns < period)

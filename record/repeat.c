@@ -63,8 +63,9 @@ int record_repeatedly(const struct plan *plan, const struct side *sides, size_t 
 		done[which]++;
 	}
 	struct error e = {0};
-	for (size_t i = 0; i < n; i++)
-		publish(&sides[i], done[i], &e);
+	publish(&sides[0], done[0], &e);
+	if (n > 1)
+		publish(&sides[1], done[1], &e);
 	if (e.status)
 		say("%s", e.text);
 	return e.status ? EXIT_TROUBLE : status;

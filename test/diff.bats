@@ -115,7 +115,6 @@ runs.write("noisy-base", [{"f": (100, n)} for n in (800, 1000, 1200)]); runs.wri
 	side base 1 '{"a|`b<img>": (100, 1)}'
 	side new 1 '{"a|`b<img>": (100, 2)}'
 	run -1 prof-diff base new --format=markdown
-	# shellcheck disable=SC2016
 	has "$output" '| **more-calls** | ` a\x7c\x60b<img>'
 	prof-diff base new --format=json >report || true
 	py 'import json; j = json.load(open("report")); same((j["regression"], j["functions"][0]["name"]), (True, "a|`b<img>"))'

@@ -31,7 +31,6 @@ run_examples() {
 }
 
 @test "the examples in doc/ run" {
-	# shellcheck disable=SC2016
 	sed -n '/^```sh/,/^```$/{/^```/!p}' "$ROOT"/doc/*.md | run_examples
 }
 

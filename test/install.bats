@@ -20,7 +20,6 @@ works() {
 	cp "$ROOT/demo/primes.h" "$work"
 	chmod -R a+rwX "$work"
 	[ "$(id -u)" != 0 ] || as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-	# shellcheck disable=SC2016
 	run "${as_user[@]}" env -i -C "$work" PATH="$work/moved/bin:/usr/bin:/bin" sh -ec '
 		cc -O2 -p prog.c && prof-record ./a.out && prof -g -m mon.out a.out
 		command -v pkg-config || exit 0

@@ -94,6 +94,7 @@ build_arguments() {
 	chmod +x arm-clang
 	local link=(-pg -L"$BIN/arm" "-Wl,-rpath,$BIN/arm" -lprof)
 	export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
+	export COMPILER
 	for COMPILER in aarch64-linux-gnu-gcc ./arm-clang; do
 		build_arguments "${link[@]}"
 		qemu-aarch64 "$BIN/arguments" >told

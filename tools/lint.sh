@@ -21,11 +21,11 @@ echo "shellcheck"
 { sources '*.sh' '*.bash' '*.bats' && echo .ci/run; } | xargs shellcheck --external-sources
 for compiler in gcc clang; do
 	echo "$compiler -Werror"
-	sources '*.c' | each "$compiler" "$@" -Irecord/lib -O2 -Werror -c -o /dev/null FILE
+	sources '*.c' | each "$compiler" "$@" -Irecord/lib -fopenmp -O2 -Werror -c -o /dev/null FILE
 	printf '%s\n' record/lib/*.c | each "$compiler" "$@" -DPROF_STATIC -O2 -Werror -c -o /dev/null FILE
 done
 echo "clang-tidy"
 {
-	sources '*.c' | each clang-tidy --quiet FILE -- "$@" -Irecord/lib
+	sources '*.c' | each clang-tidy --quiet FILE -- "$@" -Irecord/lib -fopenmp
 	sources '*.cc' | each clang-tidy --quiet FILE -- -Wall -Wextra
 } 2>&1 | sed '/ warnings\? generated\.$/d'

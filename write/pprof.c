@@ -219,6 +219,7 @@ static void put_gzipped(FILE *out, const struct message *m)
 void write_pprof(FILE *out, const struct report *r)
 {
 	const struct module *program = r->profile->program;
+	uint32_t program_id = program ? program->id : 0;
 	struct encoder e = {.report = r, .is_time = profile_is_time(r->profile)};
 	strings_add(&e.strings, "");
 	put_types(&e);
@@ -227,7 +228,7 @@ void write_pprof(FILE *out, const struct report *r)
 	if (program)
 		put_mapping(&e, program);
 	vec_each (f, r->functions) {
-		if (f->module != program && !(*map_slot(&e.mapped, f->module->id, 0))++)
+		if (f->module->id != program_id && !(*map_slot(&e.mapped, f->module->id, 0))++)
 			put_mapping(&e, f->module);
 		put_function(&e, f);
 	}

@@ -179,8 +179,11 @@ static uint32_t identify(const struct dl_find_object *found)
 			return id;
 		/* Two threads may both announce a module, which does no harm. */
 		if (there == key ||
-		    (!there && atomic_compare_exchange_strong(&known[slot].key, &there, key)))
-			return known[slot].id = announce(&o, !is_initial(map));
+		    (!there && atomic_compare_exchange_strong(&known[slot].key, &there, key))) {
+			id = announce(&o, !is_initial(map));
+			known[slot].id = id;
+			return id;
+		}
 	}
 	return announce(&o, !is_initial(map));
 }

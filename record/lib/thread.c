@@ -6,9 +6,9 @@
 #include "record/lib/guest.h"
 
 /* An index of one empty bucket, in which every search fails. */
-static struct {
+static union {
 	struct index index;
-	struct counter *bucket;
+	char bytes[sizeof(struct index) + sizeof(struct counter *)];
 } empty;
 struct thread prof_no_thread = {.armed = &empty.index};
 THREAD_LOCAL struct thread *prof_self = &prof_no_thread;

@@ -28,6 +28,7 @@ static void plugins(void)
 		void *handle = dlopen(i % 2 ? "beta.so" : "alpha.so", RTLD_NOW);
 		REQUIRE(handle);
 		void (*run)(long, int) = dlsym(handle, "plugin_run");
+		REQUIRE(run);
 		same_place += (void *)run == last;
 		last = run;
 		run(i % 2 ? 50 * MS : 25 * MS, i % 2 ? 300 : 7);
