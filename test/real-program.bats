@@ -17,8 +17,8 @@ agrees_with_perf() {
 @test "Duktape built with -p gives gprof's call counts, and perf's top functions" {
 	need gprof
 	[ -f $DUKTAPE/duktape.c ] || skip "duktape-dev is not installed"
-	# Its hashes are seeded from an address, which would make its calls differ between runs.
-	sed 's/res->hash_seed = .*/res->hash_seed = 1;/' $DUKTAPE/duktape.c >duktape.c
+	# Its hashes and its sort are seeded from an address and the time, so its calls would differ between runs.
+	sed -E 's/(res->(hash_seed|rnd_state\[[01]\])) \^?= .*/\1 = 1;/' $DUKTAPE/duktape.c >duktape.c
 	cc -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE -o js duktape.c "$PROGRAMS/js.c" -lm
 	./js "$PROGRAMS/workload.js" 100
 	gprof -b -p js >theirs

@@ -37,4 +37,6 @@ def table(text):
 
 
 def same(got, expected):
+    if isinstance(got, dict) and isinstance(expected, dict):  # show only what differs
+        got, expected = ({k: a[k] for k in a if k not in b or a[k] != b[k]} for a, b in ((got, expected), (expected, got)))
     assert got == expected, f"\nexpected {expected}\ngot      {got}"

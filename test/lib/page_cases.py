@@ -51,6 +51,8 @@ def large(b):
 def diff(b):
     same(b.texts("tr.worse .name"), ["</script><img src=x>"])
     assert b.value("document.querySelector('tr.worse .interval i').offsetWidth") > 0
+    b.value("document.body.style.width = '700px'")  # the numbers must not squeeze the names out
+    assert b.value("document.querySelector('tr.worse .name').offsetWidth") > 200
 
 
 with Browser(sys.argv[2]) as browser:
