@@ -187,7 +187,9 @@ struct buckets {
 	/* bucket << SPLIT_BITS, plus 2^SPLIT_BITS less the offset at which the next one starts:
 	 * adding an address's offset in its granule carries into the right bucket. */
 	uint32_t *table;
-	uint64_t *counts[MAX_WORKERS];
+	/* Each worker counts in 16 bits, so that its counters stay in the cache, and carries. */
+	uint16_t *counts[MAX_WORKERS];
+	_Atomic uint64_t *carried;
 };
 
 static void find_bounds(struct buckets *b, const struct module *m)
@@ -227,6 +229,7 @@ static struct buckets *buckets_create(const struct module *m)
 {
 	struct buckets *b = mem_zero(1, sizeof *b);
 	find_bounds(b, m);
+	b->carried = mem_zero(b->n, sizeof *b->carried);
 	if (b->n < 2 || b->n >= MAX_INDEXED)
 		return b;
 	b->base = b->bounds[1];
@@ -256,6 +259,7 @@ static void buckets_destroy(struct buckets *b)
 		return;
 	for (size_t i = 0; i < MAX_WORKERS; i++)
 		free(b->counts[i]);
+	free(b->carried);
 	free(b->table);
 	free(b->bounds);
 	free(b);
@@ -276,7 +280,7 @@ struct target {
 	uint64_t base;        /* the run-time address of the first granule */
 	uint64_t granules;
 	const uint32_t *table;
-	uint64_t *counts;
+	uint16_t *counts;
 	const struct buckets *buckets;
 	unsigned shift;
 };
@@ -293,7 +297,8 @@ struct job {
 struct worker {
 	struct job *job;
 	struct target *targets; /* one more than there are mappings: the last is empty */
-	uint64_t missed;
+	uint16_t missed;
+	uint64_t missed_carried;
 	struct error error;
 	pthread_t thread;
 	bool threaded;
@@ -308,7 +313,7 @@ static __attribute__((noinline)) size_t search_bucket(const struct target *t, ui
 }
 
 /* The counter of the bucket that holds pc, which must lie in t. */
-static inline uint64_t *counter_in(const struct target *t, uint64_t pc)
+static inline uint16_t *counter_in(const struct target *t, uint64_t pc)
 {
 	uint64_t offset = pc - t->base, granule = offset >> t->shift;
 	uint32_t entry = granule < t->granules ? t->table[granule] : CROWDED;
@@ -317,17 +322,27 @@ static inline uint64_t *counter_in(const struct target *t, uint64_t pc)
 	return &t->counts[(entry + (offset & ((1U << t->shift) - 1))) >> SPLIT_BITS];
 }
 
-static inline uint64_t *counter_anywhere(struct worker *w, uint64_t pc)
+static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
 {
 	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
 	return pc - t->start < t->size ? counter_in(t, pc) : &w->missed;
+}
+
+/* The counter of pc has just wrapped round to zero. */
+static __attribute__((noinline)) void carry(struct worker *w, uint64_t pc)
+{
+	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
+	if (pc - t->start < t->size)
+		t->buckets->carried[search_bucket(t, pc)] += UINT16_MAX + 1;
+	else
+		w->missed_carried += UINT16_MAX + 1;
 }
 
 /* The counters are all found before any is raised: otherwise each increment's load would have to
  * wait for the addresses of the stores before it, and so for their cache misses. */
 static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 {
-	uint64_t *counters[BATCH_SAMPLES];
+	uint16_t *counters[BATCH_SAMPLES];
 	/* Most programs spend their time in one module: keep that one in registers while the
 	 * samples stay there, and search afresh for each only once they have often left it. */
 	const struct target usual = w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
@@ -343,7 +358,8 @@ static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 	for (; i < n; i++)
 		counters[i] = counter_anywhere(w, pcs[i]);
 	for (i = 0; i < n; i++)
-		++*counters[i];
+		if (__builtin_expect(++*counters[i] == 0, 0))
+			carry(w, pcs[i]);
 }
 
 static void *work(void *argument)
@@ -379,7 +395,7 @@ static struct target *make_targets(struct profile *p, const struct space *s, siz
 		}
 		struct buckets *b = m->buckets;
 		if (!b->counts[worker])
-			b->counts[worker] = mem_zero(b->n, sizeof(uint64_t));
+			b->counts[worker] = mem_zero(b->n, sizeof(uint16_t));
 		*t++ = (struct target){
 			.start = map->start,
 			.size = map->end - map->start,
@@ -430,9 +446,10 @@ bool space_bucket(struct profile *p, const struct space *s, const struct file *f
 			pthread_join(w->thread, NULL);
 		if (w->error.status)
 			error_set(p->error, w->error.status, "%s", w->error.text);
-		if (w->missed)
+		uint64_t missed = w->missed_carried + w->missed;
+		if (missed)
 			profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
-				    (struct cost){w->missed * PROF_TICK_NS, .samples = w->missed});
+				    (struct cost){missed * PROF_TICK_NS, .samples = missed});
 		free(w->targets);
 	}
 	free(job.lasts);
@@ -450,7 +467,7 @@ void modules_flush(struct profile *p)
 		vec_reserve(p->frames, most);
 		vec_reserve(p->tallies, most);
 		for (size_t i = 0; b && i < b->n; i++) {
-			uint64_t n = 0;
+			uint64_t n = b->carried[i];
 			for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
 				n += b->counts[w][i];
 			if (!n)

@@ -246,6 +246,8 @@ static bool settle(struct options *o, struct error *e)
 	s->lines = v->by == BY_LINE;
 	s->line_bounds = v->annotate && !v->plain;
 	s->exact_addresses = s->lines || s->jit_files.n || o->sum;
+	s->merge_tasks = !o->sum && !v->graph && v->by != BY_THREAD && v->by != BY_PROCESS &&
+			 v->by != BY_CPU;
 	s->all_states = v->by == BY_STATE;
 	s->all_symbols = v->zeros;
 	s->force_native |= o->sum != NULL;

@@ -195,6 +195,7 @@ struct settings {
 	bool methods;         /* the method view of a trace */
 	uint64_t clock_hz;    /* of a traced CPU; 0 for the default */
 	bool exact_addresses; /* keep addresses apart even within one function */
+	bool merge_tasks;     /* do not keep processes, threads and CPUs apart */
 	bool all_symbols;     /* load whole namelists even where stored symbols would do */
 	bool lines;           /* find each site's source position */
 	bool line_bounds;     /* and add sites for the first and last line of each function */

@@ -14,7 +14,7 @@ def hooks(cwd: Path) -> None:
         ours, glibc, floor = race([[RECORD, *command], command, ["env", f"LD_PRELOAD={empty}", *command]], cwd)
         check(rows(["--match=^first$"], cwd)[0]["calls"] == str(threads * 40000000), "the calls")
         figure(f"tiny calls in {threads} thread{'s' * (threads > 1)}: time over that with glibc's mcount",
-               ours.seconds / glibc.seconds, "<=", 0.4, 
+               ours.seconds / glibc.seconds, "<=", 0.4,
                f"{ours.seconds:.3f} s against {glibc.seconds:.3f} s; an empty hook: {floor.seconds / glibc.seconds:.2f}")
 
 

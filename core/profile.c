@@ -218,6 +218,8 @@ context_id profile_context(struct profile *p, struct context c)
 {
 	uint64_t state = c.state ? string_number(p, c.state) : 0;
 	c.state = state ? p->strings.all.at[state] : NULL;
+	if (p->settings->merge_tasks)
+		c.pid = c.tid = c.cpu = PROF_NONE;
 	if (c.pid == PROF_NONE && c.tid == PROF_NONE && c.cpu == PROF_NONE && !state)
 		return 0;
 	/* The key has room for 32 bits of each number; wider ones take further attempts. */

@@ -171,6 +171,7 @@ static bool load(struct options *o, size_t side, enum statics statics, struct er
 	struct settings s = o->settings;
 	s.program = o->programs[side];
 	s.exact_addresses = s.jit_files.n;
+	s.merge_tasks = true;
 	s.statics = statics;
 	side_clear(&o->sides[side]);
 	return side_load(&o->sides[side], &s, e);

@@ -36,6 +36,11 @@ Mon().samples([ALPHA] * 30 + [BETA + 4] * 6 + [HIDDEN] * 3 + [9]).calls(
 	python3 "$TESTS/lib/random_profiles.py"
 }
 
+@test "counts of samples stay exact past 16 bits" {
+	py 'program(); Mon().samples([ALPHA] * 65536 + [BETA, 9] * 200001 + [HIDDEN] * 65535).write()'
+	same "$(rows name,samples --rules=native -n)" "<unknown>=200001 alpha=65536 beta=200001 hidden=65535"
+}
+
 @test "--help has examples, and a bad flag gives the usage" {
 	local command
 	for command in prof prof-record prof-diff; do

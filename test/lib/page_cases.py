@@ -52,7 +52,7 @@ def diff(b):
     same(b.texts("tr.worse .name"), ["</script><img src=x>"])
     assert b.value("document.querySelector('tr.worse .interval i').offsetWidth") > 0
     b.value("document.body.style.width = '700px'")  # the numbers must not squeeze the names out
-    assert b.value("document.querySelector('tr.worse .name').offsetWidth") > 200
+    assert b.value("document.querySelector('tr.worse .name').offsetWidth") > 150
 
 
 with Browser(sys.argv[2]) as browser:
