@@ -81,7 +81,10 @@ static bool read_lines(struct saved *s)
 			return tsv_read(s, i);
 		if (strstr(s->lines.at[i], "self_seconds"))
 			return saved_fault(
-				s, i, "CSV and JSON are not read back; save with --format=tsv");
+				s, i,
+				strchr(s->lines.at[i], '\t')
+					? "the header has no column \"name\""
+					: "CSV and JSON are not read back; save with --format=tsv");
 	}
 	return table_read(s);
 }

@@ -91,6 +91,8 @@ static const char *read_row(struct saved *s, struct tsv *t, char *line)
 	const char *amount = *fields[COUNT] ? fields[COUNT] : fields[SECONDS];
 	if (!*fields[NAME] || (!*amount && !*fields[CALLS]))
 		return "a row needs a name, and a time or calls";
+	if (t->has[MODULE] && !*fields[MODULE] && strcasecmp(fields[NAME], "total") == 0)
+		return "a row of totals would be counted as a function; remove it";
 	struct entry entry = {.calls_known = *fields[CALLS]};
 	uint64_t samples;
 	if (!read_amount(amount, &entry.amount) || !read_whole(fields[CALLS], &entry.calls) ||

@@ -348,9 +348,7 @@ struct perfclock *perfclock_create(struct profile *p, const struct plan *plan, s
 				   pid_t pid, struct error *e)
 {
 	struct perfclock *c = mem_zero(1, sizeof *c);
-	*c = (struct perfclock){p, g, pid,
-
-				.epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+	*c = (struct perfclock){p, g, pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
 	c->tasks = (struct perf_tasks){p, OWN_MACHINE, .max_chain = UINT64_MAX, .monotonic = true};
 	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
 	describe_events(c, plan);

@@ -99,6 +99,10 @@ runs.write("noisy-base", [{"f": (100, n)} for n in (800, 1000, 1200)]); runs.wri
 	side base 1 "{$STEADY}"
 	prof -m base/0 | sed '3s/30.00/thirty/' >saved
 	refuses 2 "saved: line 3" prof-diff saved base
+	prof -m base/0 --format=tsv | sed '2i Total\t\t100\t5' >saved
+	refuses 2 "saved: line 2: a row of totals" prof-diff saved base
+	prof -m base/0 --format=tsv | cut -f 2- >saved
+	refuses 2 'saved: line 1: the header has no column "name"' prof-diff saved base
 }
 
 @test "trouble gives 2 and the reason" {

@@ -90,6 +90,8 @@ t.method(1, 0x9010, 0, 1).method(5, 0x9010, 0, 0).method(20, 0x1, 0, 4).run(main
 	same "$(rows name,cycles,calls "${T[@]}" --methods)" "LD;.f(I)V=15=1 beta=10= main=4="
 	sed -i '1i Methods' trace/qtrace.dexlist
 	refuses 2 "qtrace.dexlist: line 1" prof "${T[@]}" --methods
+	printf '#out/system/app/D.apk\r0x10 8 LD; f (I)V D.java 3\r' >trace/qtrace.dexlist
+	refuses 2 "carriage returns alone" prof "${T[@]}" --methods
 }
 
 @test "a trace of version 1 is read, and one cut short gives what is whole" {

@@ -52,6 +52,9 @@ char *stream_line(struct stream *s, size_t limit, bool *ended)
 	else if (length == limit)
 		file_fault(s->file, s->at, s->error, "a line is longer than the limit of %zu bytes",
 			   limit);
+	else if (!newline && !s->at && length && memchr(c.bytes, '\r', length - 1))
+		file_fault(s->file, s->at, s->error,
+			   "its lines end in carriage returns alone; save it with newlines");
 	if (!c.size || s->error->status)
 		return NULL;
 

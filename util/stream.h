@@ -54,7 +54,8 @@ static inline struct cursor stream_take(struct stream *s, uint64_t n)
 }
 
 /* The next line, without its line end, a byte-order mark or trailing blanks. *ended says whether
- * it had a newline. NULL at the end, and with an error on a NUL byte or a line past the limit. */
+ * it had a newline. NULL at the end; and with an error on a NUL byte, a line past the limit, or a
+ * file with carriage returns for newlines. */
 char *stream_line(struct stream *s, size_t limit, bool *ended);
 
 #endif
