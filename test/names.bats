@@ -104,7 +104,7 @@ elf.write("l.so", [("__GI___libc_read", 0x1000, 8, elf.LOCAL), ("__read", 0x1000
 	compile named named.c
 	prof-record "$BIN/named"
 	prof --format=tsv >report
-	within "$(column self_seconds chosen <report)" 0.05 9
+	sampled "$(column self_seconds chosen <report)" 0.05 9
 	has "$(rows name --module=vdso --top=1)" clock_gettime
 }
 

@@ -119,5 +119,5 @@ Experiment(pid=101).map("a.out", BASE, SIZE).frame(1, [BETA]).sample(1, ticks=2)
 		same "$(column total_seconds "$name" <ours | awk '{ printf "%.3f", $1 }')" \
 			"$(awk -v name="$name" '$NF == name { printf "%.3f", $2 }' theirs)"
 	done
-	within "$(column self_seconds <ours | total)" 0.01 1
+	sampled "$(column self_seconds <ours | total)" 0.01 1
 }

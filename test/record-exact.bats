@@ -123,7 +123,7 @@ has_four_processes() {
 }
 
 has_system_time() {
-	within "$({ column self_seconds read <report.tsv && column self_seconds '<system>' <report.tsv; } | total)" 0.22 0.45
+	sampled "$({ column self_seconds read <report.tsv && column self_seconds '<system>' <report.tsv; } | total)" 0.22 0.45
 }
 
 @test "system time goes to the function that made the call, or to <system>" {
@@ -143,7 +143,7 @@ has_system_time() {
 		sh -c "$home/flow in-kernel; $home/threads brief" >told
 	mv "$home/mon.out" . && rm -r "$home"
 	agrees told
-	within "$(column self_seconds '<system>' <report.tsv)" 0.22 0.5
+	sampled "$(column self_seconds '<system>' <report.tsv)" 0.22 0.5
 }
 
 @test "the profile says which clock took it, how often, and what it covered" {
@@ -161,7 +161,7 @@ has_system_time() {
 
 @test "the hook's own time is a row of its own" {
 	prof-record timeout 0.5 "$BIN/flow" past-32-bits || true
-	within "$(prof --format=tsv | column self_seconds mcount)" 0.02 0.6
+	sampled "$(prof --format=tsv | column self_seconds mcount)" 0.02 0.6
 }
 
 @test "a static program is timed by the perf clock, and the timer clock says why it cannot" {
@@ -172,7 +172,7 @@ has_system_time() {
 	has "$(prof 2>&1)" "static or set-uid"
 	need_perf_clock
 	prof-record "$BIN/static" plain
-	within "$(prof --format=tsv | column self_seconds work)" 0.07 0.14
+	sampled "$(prof --format=tsv | column self_seconds work)" 0.07 0.14
 }
 
 @test "a Go program is timed by the perf clock" {

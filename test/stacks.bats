@@ -10,7 +10,7 @@ setup_file() {
 
 nearly_all_whole() {
 	prof --format=folded >folded
-	within "$(awk '{ all += $NF } /^<(truncated|unwind)/ { broken += $NF } END { print broken / all }' folded)" 0 0.05
+	sampled "$(awk '{ all += $NF } /^<(truncated|unwind)/ { broken += $NF } END { print broken / all }' folded)" 0 0.05
 }
 
 @test "inclusive times are true through libc, recursion and a signal frame" {
@@ -30,7 +30,7 @@ nearly_all_whole() {
 	for clock in $(clocks); do
 		recorder "$clock"
 		"${RECORDER[@]}" --stacks "$BIN/calltree" deep
-		within "$(prof --format=tsv | column total_seconds '<truncated-stack>')" 0.07 0.14
+		sampled "$(prof --format=tsv | column total_seconds '<truncated-stack>')" 0.07 0.14
 		[[ $(prof -s) =~ Cut\ stacks\ +[1-9] ]]
 	done
 }
@@ -40,8 +40,8 @@ nearly_all_whole() {
 	prof-record --stacks "$BIN/counted"
 	prof --callers=light --format=tsv >callers
 	same "$(column calls heavy <callers) $(column calls main <callers)" "1 1"
-	within "$(column total_seconds heavy <callers)" 0.03 0.075
-	within "$(prof --callees=heavy --format=tsv | column total_seconds leaf)" 0.15 0.26
+	sampled "$(column total_seconds heavy <callers)" 0.03 0.075
+	sampled "$(prof --callees=heavy --format=tsv | column total_seconds leaf)" 0.15 0.26
 	same "$(prof --callees=heavy | head -n 1)" " Seconds   Total  #Calls  Callee"
 	same "$(prof --sort=total --match='^(main|heavy|light)$' --format=tsv | column name | xargs)" "main heavy light"
 	has "$(prof --total)" "Cumsecs   Total  #Calls"

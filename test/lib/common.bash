@@ -50,6 +50,18 @@ within() {
 		{ echo "expected $2 to $3, got '$1'" && false; }
 }
 
+# Fails, but lets the case run up to three times in all. It is for live samples only, which a busy
+# host can distort; a wrong count or status fails at once.
+missed_by_chance() {
+	export BATS_TEST_RETRIES=2
+	false
+}
+
+# sampled VALUE LOW HIGH: within, for a figure from live samples.
+sampled() {
+	within "$@" || missed_by_chance
+}
+
 # column COLUMN [NAME] <tsv: that column of every row, or of the rows with that name.
 column() {
 	NAME=${2-} awk -F '\t' -v wanted="$1" '

@@ -42,6 +42,7 @@ recorder() {
 # agrees TRUTH_FILE [PROF_ARGUMENT...]: calls are as told exactly, and time loosely.
 # With COMPARE=total_seconds the times are inclusive, and calls are not compared.
 agrees() {
+	local wrong=0
 	prof --format=tsv "${@:2}" >report.tsv
 	awk -v measure="${COMPARE:-self_seconds}" '
 		FILENAME != "report.tsv" { if ($1 == "truth") { calls[$2] += $3; time[$2] += $4 } next }
@@ -52,15 +53,18 @@ agrees() {
 			for (name in calls) {
 				told++
 				error = got_time[name] - time[name]
-				if ((measure == "self_seconds" && got_calls[name] != calls[name]) ||
-				    (time[name] && error ^ 2 > (0.025 + 0.2 * time[name]) ^ 2)) {
+				miscounted = measure == "self_seconds" && got_calls[name] != calls[name]
+				if (miscounted || (time[name] && error ^ 2 > (0.025 + 0.2 * time[name]) ^ 2)) {
 					printf "%s: told %.0f calls in %s s, got %.0f in %s s\n", name,
 						calls[name], time[name], got_calls[name], got_time[name]
-					wrong++
+					wrong = miscounted || wrong == 1 ? 1 : 3
 				}
 			}
-			exit !told || wrong
-		}' "$1" report.tsv || { head -n 15 report.tsv && false; }
+			exit told ? wrong : 1
+		}' "$1" report.tsv || wrong=$?
+	[ $wrong = 0 ] || head -n 15 report.tsv
+	[ $wrong != 3 ] || missed_by_chance
+	[ $wrong = 0 ]
 }
 
 # exact COMMAND...: with every clock it exits with $STATUS (0), and its profile tells the truth.
