@@ -1,9 +1,12 @@
 """What recording costs the program."""
 import statistics
 from pathlib import Path
+from typing import Callable, Union
 
 import duktape
 from harness import PROGRAMS, RECORD, Command, cc, check, figure, output, peak_mb, race, rows, versus, wall_seconds
+
+Timer = Callable[[], float]  # runs something, and returns its seconds
 
 
 def hooks(cwd: Path) -> None:
@@ -18,20 +21,29 @@ def hooks(cwd: Path) -> None:
                f"{ours.seconds:.3f} s against {glibc.seconds:.3f} s; an empty hook: {floor.seconds / glibc.seconds:.2f}")
 
 
-def slowdown(what: str, recorder: Command, command: Command, pairs: int, target: float, cwd: Path) -> None:
-    """The median of many pairs of runs, because the effect is smaller than one run's noise."""
-    ratios = [wall_seconds([*recorder, *command], cwd) / wall_seconds(command, cwd) for _ in range(pairs)]
-    figure(f"{what}: percent slower", 100 * (statistics.median(ratios) - 1), "<=", target)
+def percent_slower(plain: Timer, others: list[Timer], rounds: int) -> list[float]:
+    """Medians over many rounds of all in turn, because the effect is smaller than one run's noise."""
+    ratios = []
+    for _ in range(rounds):
+        base = plain()
+        ratios.append([other() / base for other in others])
+    return [100 * (statistics.median(column) - 1) for column in zip(*ratios)]
 
 
 def sampling(js: Command, cwd: Path) -> None:
-    steady = [cc("steady", [PROGRAMS / "steady.c"], cwd)]
-    for clock in "perf", "timer":
-        slowdown(f"sampling with the {clock} clock", [RECORD, f"--clock={clock}"], steady, 11, 2, cwd)
-        slowdown("  Duktape with --stacks", [RECORD, f"--clock={clock}", "--stacks"], js, 31, 5, cwd)
-    perf = ["perf", "record", "-o", "perf.data", "-e", "task-clock", "-F", "1000"]
-    ratios = [float(output([*perf, *steady], cwd)) / float(output(steady, cwd)) for _ in range(11)]
-    print(f"  (perf record at 1000 Hz, without its start-up: {100 * (statistics.median(ratios) - 1):.2f} percent slower)")
+    def whole(*command: Union[str, Path]) -> Timer:
+        return lambda: wall_seconds(command, cwd)
+
+    steady = cc("steady", [PROGRAMS / "steady.c"], cwd)
+    clocks = ["--clock=perf", "--clock=timer"]
+    perf: Command = ["perf", "record", "-o", "perf.data", "-e", "task-clock", "-F", "1000", steady]
+    *ours, theirs = percent_slower(whole(steady), [*(whole(RECORD, clock, steady) for clock in clocks),
+                                                   lambda: float(output(perf, cwd))], 31)
+    figure("sampling with the perf clock: percent slower", ours[0], "<=", 2,
+           f"perf record, without its start-up: {theirs:.2f}")
+    figure("sampling with the timer clock: percent slower", ours[1], "<=", 2)
+    for clock, percent in zip(clocks, percent_slower(whole(*js), [whole(RECORD, c, "--stacks", *js) for c in clocks], 61)):
+        figure(f"Duktape with --stacks {clock}: percent slower", percent, "<=", 5)
 
 
 def run(cwd: Path) -> None:
