@@ -26,6 +26,8 @@
 	shrq	$32, %rcx
 	andl	INDEX_MASK(%rax), %ecx
 	movq	INDEX_BUCKETS(%rax,%rcx,8), %rax
+	/* Skylake does not cache decoded branches that straddle 32 bytes. */
+	.p2align 5,,4
 1:	testq	%rax, %rax
 	jz	3f
 	movq	(%rsp), %rcx
