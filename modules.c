@@ -176,7 +176,6 @@ enum {
 	SPLIT_BITS = 8,
 	MAX_INDEXED = (1 << (32 - SPLIT_BITS)) - 1,
 };
-#define CROWDED UINT32_MAX /* a granule with more than one bound inside it */
 
 struct buckets {
 	uint64_t *bounds; /* link-time; bucket i starts at bounds[i], and bounds[0] is 0 */
@@ -184,8 +183,8 @@ struct buckets {
 	uint64_t base; /* link-time start of the first granule */
 	uint64_t granules;
 	unsigned shift;
-	/* bucket << SPLIT_BITS, plus 2^SPLIT_BITS less the offset at which the next one starts:
-	 * adding an address's offset in its granule carries into the right bucket. */
+	/* An entry plus an address's offset from base has the bucket above its SPLIT_BITS low bits,
+	 * which carry where the next bucket starts. It is 0 if the granule holds several bounds. */
 	uint32_t *table;
 	/* Each worker counts in 16 bits, so that its counters stay in the cache, and carries. */
 	uint16_t *counts[MAX_WORKERS];
@@ -245,10 +244,11 @@ static struct buckets *buckets_create(const struct module *m)
 			bucket++;
 		b->table[g] = (uint32_t)bucket << SPLIT_BITS;
 		if (bucket + 2 < b->n && b->bounds[bucket + 2] < end)
-			b->table[g] = CROWDED;
+			b->table[g] = 0;
 		else if (bucket + 1 < b->n && b->bounds[bucket + 1] < end)
 			b->table[g] +=
 				(1U << SPLIT_BITS) - (uint32_t)(b->bounds[bucket + 1] - start);
+		b->table[g] -= (uint32_t)(g << b->shift);
 	}
 	return b;
 }
@@ -278,11 +278,12 @@ void module_destroy(struct module *m)
 struct target {
 	uint64_t start, size; /* run-time */
 	uint64_t base;        /* the run-time address of the first granule */
-	uint64_t granules;
+	uint64_t indexed;     /* how many bytes from there the table covers */
 	const uint32_t *table;
 	uint16_t *counts;
 	const struct buckets *buckets;
 	unsigned shift;
+	bool table_inside; /* whatever the table covers lies in this mapping */
 };
 
 struct job {
@@ -312,20 +313,22 @@ static __attribute__((noinline)) size_t search_bucket(const struct target *t, ui
 	return at < b->n && b->bounds[at] == addr ? at : at - 1;
 }
 
-/* The counter of the bucket that holds pc, which must lie in t. */
-static inline uint16_t *counter_in(const struct target *t, uint64_t pc)
+/* The bucket of pc, or 0 if the table cannot tell. */
+static inline uint32_t indexed_bucket(const struct target *t, uint64_t pc)
 {
-	uint64_t offset = pc - t->base, granule = offset >> t->shift;
-	uint32_t entry = granule < t->granules ? t->table[granule] : CROWDED;
-	if (__builtin_expect(entry == CROWDED, 0))
-		return &t->counts[search_bucket(t, pc)];
-	return &t->counts[(entry + (offset & ((1U << t->shift) - 1))) >> SPLIT_BITS];
+	uint64_t offset = pc - t->base;
+	if (__builtin_expect(offset >= t->indexed, 0))
+		return 0;
+	return (t->table[offset >> t->shift] + (uint32_t)offset) >> SPLIT_BITS;
 }
 
 static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
 {
 	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
-	return pc - t->start < t->size ? counter_in(t, pc) : &w->missed;
+	if (pc - t->start >= t->size)
+		return &w->missed;
+	uint32_t bucket = indexed_bucket(t, pc);
+	return &t->counts[bucket ? bucket : search_bucket(t, pc)];
 }
 
 /* The counter of pc has just wrapped round to zero. */
@@ -338,25 +341,41 @@ static __attribute__((noinline)) void carry(struct worker *w, uint64_t pc)
 		w->missed_carried += UINT16_MAX + 1;
 }
 
+/* Finds counters for as long as t's table can tell them, and returns how many. */
+static __attribute__((noinline)) size_t find_indexed(const struct target *t, const uint64_t *pcs,
+						     size_t n, uint16_t **restrict counters)
+{
+	const struct target in_registers = *t;
+	size_t i = 0;
+#pragma GCC unroll 4
+	for (; i < n; i++) {
+		uint32_t bucket = indexed_bucket(&in_registers, pcs[i]);
+		if (__builtin_expect(!bucket, 0))
+			break;
+		counters[i] = &in_registers.counts[bucket];
+	}
+	return i;
+}
+
 /* The counters are all found before any is raised: otherwise each increment's load would have to
  * wait for the addresses of the stores before it, and so for their cache misses. */
 static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 {
 	uint16_t *counters[BATCH_SAMPLES];
-	/* Most programs spend their time in one module: keep that one in registers while the
-	 * samples stay there, and search afresh for each only once they have often left it. */
-	const struct target usual = w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
+	/* Most programs spend their time in one module: try that one first while the samples stay
+	 * there, and search afresh for each only once they have often left it. */
+	const struct target *usual = &w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
 	size_t i = 0;
-	for (size_t strays = 0; i < n; i++) {
-		if (__builtin_expect(pcs[i] - usual.start < usual.size, 1))
-			counters[i] = counter_in(&usual, pcs[i]);
-		else if (++strays <= 16 + i / 16)
+	for (size_t strays = 0; usual->table_inside && i < n && strays <= 16 + i / 16; strays++) {
+		i += find_indexed(usual, pcs + i, n - i, counters + i);
+		if (i < n) {
 			counters[i] = counter_anywhere(w, pcs[i]);
-		else
-			break;
+			i++;
+		}
 	}
 	for (; i < n; i++)
 		counters[i] = counter_anywhere(w, pcs[i]);
+#pragma GCC unroll 4
 	for (i = 0; i < n; i++)
 		if (__builtin_expect(++*counters[i] == 0, 0))
 			carry(w, pcs[i]);
@@ -396,16 +415,20 @@ static struct target *make_targets(struct profile *p, const struct space *s, siz
 		struct buckets *b = m->buckets;
 		if (!b->counts[worker])
 			b->counts[worker] = mem_zero(b->n, sizeof(uint16_t));
-		*t++ = (struct target){
+		*t = (struct target){
 			.start = map->start,
 			.size = map->end - map->start,
 			.base = map->start - map->offset + b->base,
-			.granules = b->granules,
+			.indexed = b->granules << b->shift,
 			.table = b->table,
 			.counts = b->counts[worker],
 			.buckets = b,
 			.shift = b->shift,
 		};
+		t->table_inside = t->base - t->start < t->size;
+		if (t->table_inside)
+			t->indexed = MIN(t->indexed, map->end - t->base);
+		t++;
 	}
 	return targets;
 }

@@ -44,7 +44,7 @@ def check(seed, samples):
     ticks, calls = collections.Counter(), collections.Counter()
     for _ in range(6):
         path, start = rng.choice(["l1", "l2", "l3"]), rng.choice([0x10000000, 0x10001000, 0x20000000])
-        end = start + ends[path]
+        end = start + rng.choice([ends[path], ends[path], ends[path] // 2, 16])  # may stop short of its symbols
         active = {p: a for p, a in active.items() if p != path and (a[1] <= start or end <= a[0])}
         active[path] = start, end, start
         pcs = [random_pc() for _ in range(300)]
