@@ -80,7 +80,8 @@ struct change {
 	unsigned runs_needed; /* if it looks like a regression but may be noise; otherwise 0 */
 	enum verdict verdict;
 	bool significant, regression;
-	bool gains_time; /* a new function whose cost is beyond doubt */
+	bool gains_time;     /* a new function whose cost is beyond doubt */
+	bool may_be_machine; /* with one run a side, it slowed only as the rest did */
 };
 
 struct comparison {

@@ -18,8 +18,8 @@
 #define PRIOR_RUN_DF 1
 #define PRIOR_OWN_DF 8
 #define POWER_Z 0.84 /* "would probably have been found" is four times in five */
-#define FEW_SAMPLES                                                                                \
-	5 /* a function seen less often than this may have been missed on the other side */
+/* A function seen less often than this may have been missed on the other side. */
+#define FEW_SAMPLES 5
 
 struct reference {
 	const struct change *change;
@@ -207,6 +207,7 @@ struct finding {
 	double value;    /* the change that the better test saw, at most the plain one */
 	double smallest; /* that either test would probably find */
 	double p;
+	bool with_the_rest; /* it was compared with the other functions, and does not stand out */
 };
 
 /* Did the time change, beyond the factor that the calls explain? */
@@ -229,6 +230,7 @@ static struct finding test_time(struct noise *n, const struct change *f, double 
 		 */
 		bool moved = e == tests || (plain * e->value > 0 && fabs(plain) > 2 * error);
 		double p = moved ? p_value(*e) : 1;
+		found.with_the_rest = e != tests && p >= n->alpha;
 		if (p < found.p && found.p >= n->alpha) {
 			found.p = p;
 			found.value = fabs(e->value) < fabs(plain) ? e->value : plain;
@@ -285,6 +287,17 @@ static bool exceeds(double growth, double of, double percent)
 	return growth > of * percent / 100 * (1 + 1e-9);
 }
 
+/* The time that counting calls takes is the profiler's, and no fault of the program. */
+static bool is_hook(const struct change *f)
+{
+	static const char *const hooks[] = {"mcount", "_mcount", "__mcount_internal", "__fentry__",
+					    "__cyg_profile_func_enter"};
+	for (size_t i = 0; i < COUNT_OF(hooks); i++)
+		if (strcmp(f->name, hooks[i]) == 0)
+			return true;
+	return false;
+}
+
 static void judge_one_sided(const struct noise *n, struct change *f, struct finding time)
 {
 	const struct series *s = &f->side[f->side[NEW].present];
@@ -293,7 +306,7 @@ static void judge_one_sided(const struct noise *n, struct change *f, struct find
 	f->significant = time.direction || (n->comparison->has_calls && s->calls > 0);
 	if (f->significant || samples >= FEW_SAMPLES)
 		f->verdict = f->side[NEW].present ? IS_NEW : GONE;
-	f->gains_time = time.direction > 0 && is_large(n->comparison, f);
+	f->gains_time = time.direction > 0 && is_large(n->comparison, f) && !is_hook(f);
 }
 
 static void judge_function(struct noise *n, struct change *f)
@@ -321,12 +334,15 @@ static void judge_function(struct noise *n, struct change *f)
 	if (c->unit && (f->verdict == MORE_CALLS || f->verdict == FEWER_CALLS))
 		f->impact = (calls_ratio - 1) * before->amount;
 
+	if (is_hook(f))
+		return;
 	bool too_slow = is_large(c, f) && exceeds(time.value, before->amount, limits->max_time);
 	bool calls_matter = is_large(c, f) ||
 			    after->calls >= limits->min_percent / 100 * c->whole.side[NEW].calls;
-	f->regression = (time.direction > 0 && too_slow) ||
-			(calls > 0 && calls_matter &&
-			 exceeds(after->calls - before->calls, before->calls, limits->max_calls));
+	bool too_many = calls > 0 && calls_matter &&
+			exceeds(after->calls - before->calls, before->calls, limits->max_calls);
+	f->regression = (time.direction > 0 && too_slow) || too_many;
+	f->may_be_machine = !n->df && time.with_the_rest && !too_many;
 	/* Suspect: it would pass as real if it were the only function tested. */
 	if (!f->significant && too_slow && time.p < ALPHA)
 		f->runs_needed = runs_to_see(n, time.value, time.smallest);
@@ -381,7 +397,7 @@ static void judge_whole(struct noise *n)
 
 static int rank_of(const struct change *f)
 {
-	return f->regression ? 0 : f->runs_needed ? 1 : f->significant ? 2 : 3;
+	return f->regression ? f->may_be_machine : f->runs_needed ? 2 : f->significant ? 3 : 4;
 }
 
 static int compare_changes(const void *left, const void *right)

@@ -55,6 +55,20 @@ runs.write("noisy-base", [{"f": (100, n)} for n in (800, 1000, 1200)]); runs.wri
 	has "$output" "runs a side would decide"
 }
 
+@test "the counting hook's own time is listed, but never fails or comes first" {
+	side base 5 "{$STEADY, 'f': (1000, 100), 'mcount': (500, 0)}"
+	side new 5 "{$STEADY, 'f': (1000, 100), 'mcount': (1000, 0)}"
+	same "$(verdicts 0 base new)" mcount=slower
+	side called 5 "{$STEADY, 'f': (1100, 110), 'mcount': (1000, 0)}"
+	same "$(verdicts 1 base called)" "f=more-calls mcount=slower"
+}
+
+@test "from one run, what only slowed with the rest comes after what stands out" {
+	side base 1 "{$STEADY, 'f': (100, 1000)}"
+	side new 1 '{"a": (5100, 900), "b": (5100, 900), "c": (5100, 900), "f": (187, 1100)}'
+	same "$(verdicts 1 base new)" "f=more-calls a=slower b=slower c=slower"
+}
+
 @test "simulated noise seldom raises an alarm, and a simulated regression nearly always does" {
 	python3 "$TESTS/lib/simulate_diff.py"
 }
