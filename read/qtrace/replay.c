@@ -7,7 +7,10 @@
 #include "read/qtrace/replay.h"
 
 /* Repeats whose periods have no small common multiple can only be taken one by one. */
-enum { FIRST_STEPS = 1 << 26, STEPS_PER_RECORD = 1 << 12, MIN_ROUNDS = 3 };
+enum { STEPS_PER_RECORD = 1 << 12, MIN_ROUNDS = 3 };
+#ifndef FIRST_STEPS
+#define FIRST_STEPS (1 << 26)
+#endif
 
 static void read_record(struct trace *t)
 {

@@ -116,7 +116,7 @@ def jit():
         check_names(dump, samples)
 
 
-top = os.path.abspath(sys.argv[2])
+top = os.path.realpath(sys.argv[2])
 for case in sorted(glob.glob(top + "/*/")):
     os.chdir(case)
     globals()[sys.argv[1].replace("-", "_")]()
