@@ -97,7 +97,7 @@ lint:
 
 FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 # Instrumented, the limit on a trace's replay steps would take long enough to look like a hang.
-FUZZ_CFLAGS := -O1 -g -DFIRST_STEPS=65536
+FUZZ_CFLAGS := -O1 -g -DFIRST_REPLAY_STEPS=65536
 fuzz: all
 	$(MAKE) B=$(B)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)' SANITIZE='$(FUZZ_SANITIZE)' $(B)/fuzz/fuzzer
 	@test/fuzz/run.sh $(B)/fuzz $(TARGETS)

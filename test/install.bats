@@ -3,7 +3,7 @@
 load lib/common
 
 setup_file() {
-	[ -z "${SANITIZE-}" ] || skip "this builds its own, unsanitized, tree"
+	[ -z "${SANITIZE-}" ] || return 0
 	unset MAKEFLAGS MAKELEVEL B BUILD
 	make -s -C "$ROOT" dist B="$BATS_FILE_TMPDIR"
 	tar -xzf "$BATS_FILE_TMPDIR"/prof-*.tar.gz -C "$BATS_FILE_TMPDIR"
@@ -35,6 +35,7 @@ works() {
 }
 
 @test "the tarball builds, runs its demo, and installs a tree that can be moved and removed" {
+	[ -n "${SOURCE-}" ] || skip "this builds its own, unsanitized, tree"
 	has "$(make -s -C "$SOURCE" -j"$(nproc)" demo CFLAGS=-O1)" is_prime
 	make -s -C "$SOURCE" install DESTDIR="$PWD/stage" PREFIX=/opt/prof
 	works stage/opt/prof
@@ -43,6 +44,7 @@ works() {
 }
 
 @test "the Debian package has the manual, completion and headers, and works" {
+	[ -n "${SOURCE-}" ] || skip "this builds its own, unsanitized, tree"
 	need dpkg-buildpackage dh
 	(cd "$SOURCE" && dpkg-buildpackage --build=binary --no-sign >/dev/null)
 	dpkg-deb -x "$BATS_FILE_TMPDIR"/prof_*.deb root

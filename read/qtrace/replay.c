@@ -7,9 +7,9 @@
 #include "read/qtrace/replay.h"
 
 /* Repeats whose periods have no small common multiple can only be taken one by one. */
-enum { STEPS_PER_RECORD = 1 << 12, MIN_ROUNDS = 3 };
-#ifndef FIRST_STEPS
-#define FIRST_STEPS (1 << 26)
+enum { STEPS_PER_RECORD = 1 << 12, MIN_ROUNDS = 3, MAX_BACK_OFF = 63 };
+#ifndef FIRST_REPLAY_STEPS
+#define FIRST_REPLAY_STEPS (1 << 26)
 #endif
 
 static void read_record(struct trace *t)
@@ -84,7 +84,7 @@ static void step(struct trace *t, uint64_t times)
 		enqueue(t, again);
 	uint64_t end = next_time(t);
 	trace_execute(t, f.block, f.time, end == NEVER ? f.time : end, times);
-	if (++t->steps > FIRST_STEPS + STEPS_PER_RECORD * t->next.number)
+	if (++t->steps > FIRST_REPLAY_STEPS + STEPS_PER_RECORD * t->next.number)
 		channel_fault(
 			&t->records,
 			"its repeats are so irregular that they pass the limit on replay steps");
@@ -149,11 +149,13 @@ static void replay_until(struct trace *t, uint64_t until, uint64_t times)
 {
 	while (next_time(t) < until && !profile_failed(t->profile)) {
 		struct pattern pattern = {0};
-		/* Looking costs as much as a step for each future, so it is done that seldom. */
-		if (t->nfutures && t->patience++ >= t->nfutures) {
+		/* Looking costs as much as a step for each future, so it is done that seldom, and
+		 * less often still while it finds nothing. */
+		if (t->nfutures && t->patience++ >= t->nfutures + t->back_off) {
 			t->patience = 0;
 			pattern = find_pattern(
 				t, MIN(MIN(until, t->next.time), trace_next_event(t)), times);
+			t->back_off = pattern.n ? 0 : MIN(t->back_off + 1, MAX_BACK_OFF);
 		}
 		if (pattern.n)
 			take_in_bulk(t, pattern, times);

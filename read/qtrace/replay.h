@@ -42,7 +42,7 @@ struct trace {
 	struct future next;                   /* in the file; its time is NEVER at the end */
 	struct future futures[LIMIT_FUTURES]; /* the earliest is last */
 	size_t nfutures;
-	uint64_t steps, patience;
+	uint64_t steps, patience, back_off;
 };
 
 /* qtrace.c. Charges a block that ran from start until end, times over. */

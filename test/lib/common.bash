@@ -76,9 +76,10 @@ total() {
 
 # refuses STATUS MESSAGE COMMAND...: it fails so, soon, and prints nothing on stdout.
 refuses() {
-	local wanted=$1 message=$2 got=0
+	local wanted=$1 message=$2 got=0 seconds=20
+	[ -z "${SANITIZE-}" ] || seconds=200
 	shift 2
-	timeout 20 "$@" >"$BATS_TEST_TMPDIR/.stdout" 2>"$BATS_TEST_TMPDIR/.stderr" || got=$?
+	timeout "$seconds" "$@" >"$BATS_TEST_TMPDIR/.stdout" 2>"$BATS_TEST_TMPDIR/.stderr" || got=$?
 	has "$(cat "$BATS_TEST_TMPDIR/.stderr")" "$message" && same "$got" "$wanted" &&
 		same "$(cat "$BATS_TEST_TMPDIR/.stdout")" ""
 }
