@@ -1,6 +1,6 @@
 # make [all] | deps | demo | check | lint | fuzz | bench | install | uninstall | dist | clean
 # Honours CC, CPPFLAGS, CFLAGS, LDFLAGS, PREFIX and DESTDIR. B is the build directory, and
-# SANITIZE holds sanitizer flags for the three commands (never for libprof, which is preloaded).
+# SANITIZE holds sanitizer flags for the three commands (never for the agent, which runs in other programs).
 
 B ?= build
 CFLAGS ?= -O2 -g
@@ -16,22 +16,32 @@ LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to="$(BINDIR)" "$(LIBDIR)"
 PREFIX_FROM_LIBDIR := $(shell realpath -ms --relative-to="$(LIBDIR)" "$(PREFIX)")
 
 OWN_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra
-RECORD_FLAGS := -DLIBPROF_SONAME='"$(SONAME)"' -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
+RECORD_FLAGS := -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
 LIBS := -Wl,--as-needed -ldw -lelf -liberty -lexpat -lzstd -llzma -lz -lm -pthread
-# libprof must not count its own calls, and its thread wrappers rely on tail calls.
-GUEST_FLAGS = $(filter-out -p -pg -finstrument-functions -fsanitize% -flto% --coverage,$(CFLAGS)) \
-	-O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto
-GUEST_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAGS))
+# The agent must not count its own calls or need libc's help, and its wrappers rely on tail calls.
+AGENT_FLAGS = $(filter-out -p -pg -finstrument-functions -fsanitize% -flto% --coverage,$(CFLAGS)) \
+	-O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto -fno-stack-protector \
+	-U_FORTIFY_SOURCE -foptimize-sibling-calls \
+	$(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),-mno-outline-atomics)
+AGENT_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAGS)) \
+	-shared -Wl,-z,initfirst,-z,now,-z,nodelete
 
 CORE := profv.c modules.c symtab.c output.c \
 	$(sort $(wildcard core/*.c read/*.c read/*/*.c write/*.c debug/*.c util/*.c))
-RECORD := $(sort $(wildcard record/*.c))
+RECORD := $(sort $(wildcard record/*.c record/perf/*.c))
 DIFF := $(sort $(wildcard diff/*.c))
-GUEST := $(sort $(wildcard record/lib/*.c record/lib/*.S)) write/monbuild.c
+# The agent's parts: for all its forms, the dynamic ones, those with timers, and those that can
+# write a profile with no prof-record.
+AGENT := $(addprefix record/lib/,count.c loader.c objects.c pool.c process.c sample.c sigstack.c \
+	thread.c timer.c hook-aarch64.S hook-x86_64.S)
+DYNAMIC := $(addprefix record/lib/,bytes.c symbols.c wrap-exec.c wrap-life.c)
+TIMER := record/lib/wrap-signals.c record/lib/wrap-threads.c
+ALONE := record/lib/standalone.c write/monbuild.c
+PRELOADS := libprof-calls.so libprof-timer.so
 COMMANDS := prof prof-record prof-diff
 
 all: $(COMMANDS:%=$(B)/%) lib
-lib: $(B)/libprof.so $(B)/libprof.a
+lib: $(B)/libprof.so $(B)/libprof.a $(PRELOADS:%=$(B)/%)
 
 # In "make -j deps demo", nothing is compiled until the packages are there.
 AFTER_DEPS := $(filter deps deps-dev,$(MAKECMDGOALS))
@@ -61,24 +71,36 @@ $(COMMANDS:%=$(B)/%):
 
 $(B)/shared/%.o: % | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) $(CPPFLAGS) $(GUEST_FLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(OWN_FLAGS) $(CPPFLAGS) $(AGENT_FLAGS) -MMD -MP -c -o $@ $<
 
 $(B)/static/%.o: % | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	$(CC) $(OWN_FLAGS) -DPROF_STATIC $(CPPFLAGS) $(GUEST_FLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(OWN_FLAGS) -DPROF_STATIC $(CPPFLAGS) $(AGENT_FLAGS) -MMD -MP -c -o $@ $<
 
-$(B)/$(SONAME): $(GUEST:%=$(B)/shared/%.o)
-	$(CC) $(GUEST_FLAGS) $(GUEST_LDFLAGS) -shared -o $@ $^ \
-		-Wl,-soname,$(SONAME),-z,initfirst,-z,now,-z,nodelete,-z,defs
+$(B)/preload/%.o: % $(B)/versions.h
+	@mkdir -p $(@D)
+	$(CC) $(OWN_FLAGS) -DPROF_PRELOAD -I$(B) $(CPPFLAGS) $(AGENT_FLAGS) -MMD -MP -c -o $@ $<
+
+$(B)/versions.h $(B)/versions.map: $(B)/versions.%: tools/versions.sh | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	tools/versions.sh $* "$$($(CC) $(CFLAGS) $(LDFLAGS) -print-file-name=libc.so.6)" >$@
+
+$(B)/$(SONAME): $(patsubst %,$(B)/shared/%.o,$(AGENT) $(DYNAMIC) $(TIMER) $(ALONE))
+	$(CC) $(AGENT_FLAGS) $(AGENT_LDFLAGS) -o $@ $^ -Wl,-soname,$(SONAME),-z,defs
 
 $(B)/libprof.so: $(B)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 # One object, so that any reference brings in all of it.
-$(B)/libprof.a: $(filter-out %/wrap.c.o,$(GUEST:%=$(B)/static/%.o))
+$(B)/libprof.a: $(patsubst %,$(B)/static/%.o,$(AGENT) record/lib/wrap-threads.c $(ALONE))
 	$(CC) -r -nostdlib -o $(B)/libprof.o $^
 	@rm -f $@
 	$(AR) rcs $@ $(B)/libprof.o
+
+$(B)/libprof-timer.so: $(TIMER:%=$(B)/preload/%.o)
+$(PRELOADS:%=$(B)/%): $(patsubst %,$(B)/preload/%.o,$(AGENT) $(DYNAMIC)) $(B)/versions.map
+	$(CC) $(AGENT_FLAGS) $(AGENT_LDFLAGS) -nostdlib -o $@ $(filter %.o,$^) -lgcc \
+		-Wl,--version-script=$(B)/versions.map
 
 deps:
 	@tools/deps.sh build $(if $(filter check,$(MAKECMDGOALS)),check) $(if $(filter bench,$(MAKECMDGOALS)),bench)
@@ -116,7 +138,7 @@ D_DATA = $(DESTDIR)$(DATADIR)
 
 install: all
 	install -D -t "$(D_BIN)" $(COMMANDS:%=$(B)/%)
-	install -D -m 644 -t "$(D_LIB)" $(B)/$(SONAME) $(B)/libprof.a
+	install -D -m 644 -t "$(D_LIB)" $(B)/$(SONAME) $(B)/libprof.a $(PRELOADS:%=$(B)/%)
 	ln -sf $(SONAME) "$(D_LIB)/libprof.so"
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" record/lib/prof.h
 	sed 's|@VERSION@|$(VERSION)|; s|@PREFIX@|$(PREFIX_FROM_LIBDIR)|' record/lib/libprof.pc.in >$(B)/libprof.pc
@@ -133,6 +155,7 @@ uninstall:
 		rm -f "$(D_BIN)/$$name" "$(D_DATA)/man/man1/$$name.1" "$(D_DATA)/bash-completion/completions/$$name"; \
 	done
 	rm -f "$(D_LIB)/$(SONAME)" "$(D_LIB)/libprof.so" "$(D_LIB)/libprof.a" "$(D_LIB)/pkgconfig/libprof.pc"
+	rm -f $(PRELOADS:%="$(D_LIB)/%")
 	rm -f "$(DESTDIR)$(INCLUDEDIR)/prof.h" "$(D_DATA)/man/man3/libprof.3"
 	rm -rf "$(D_DATA)/doc/prof"
 
@@ -147,7 +170,8 @@ dist:
 clean:
 	rm -rf $(B)
 
--include $(shell find $(B)/obj $(B)/shared $(B)/static -name '*.d' 2>/dev/null)
+-include $(shell find $(B)/obj $(B)/shared $(B)/static $(B)/preload -name '*.d' 2>/dev/null)
 .PHONY: all lib deps deps-dev demo check lint fuzz bench install uninstall dist clean FORCE
+.DELETE_ON_ERROR:
 .SUFFIXES:
 MAKEFLAGS += --no-builtin-rules

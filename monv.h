@@ -81,6 +81,18 @@ enum {
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
 
+/* A pid or tid that a later task of the same recording has again is stored with the number of its
+ * earlier lives, so that the two are kept apart. */
+static inline uint64_t prof_task_key(uint64_t id, uint32_t life)
+{
+	return life ? 1ULL << 62 | (uint64_t)(life & 0x3FFFFFFF) << 32 | id : id;
+}
+
+static inline uint64_t prof_task_id(uint64_t key)
+{
+	return key >> 62 == 1 ? (uint32_t)key : key;
+}
+
 enum {
 	PROF_HAS_STACKS = 1,
 	PROF_HAS_TRACE = 2,

@@ -301,7 +301,7 @@ static int put_group(FILE *out, enum by by, const struct group *g)
 {
 	char number[NUMBER_MAX] = "";
 	if (g->number != PROF_NONE)
-		format_count(number, g->number);
+		format_count(number, prof_task_id(g->number));
 	const char *first = by == BY_LINE ? base_name(g->text) : number;
 	const char *second = by == BY_LINE ? number : g->text;
 	const char *between = !*first && !*second   ? "?"

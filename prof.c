@@ -312,7 +312,7 @@ static bool run(struct options *o, struct error *e)
 		ok = fail(e, STATUS_CANNOT,
 			  "binary output is not written to a terminal; use --output=FILE");
 	if (ok && o->sum) {
-		write_monout(out.stream, p, false);
+		write_monout(out.stream, p, false, NULL);
 		ok = outfile_commit(&out, e);
 	} else if (ok) {
 		ok = write_report(o, p, &out, e);

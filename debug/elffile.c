@@ -143,6 +143,38 @@ bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *v
 	return false;
 }
 
+bool elffile_imports_versioned(const struct elffile *f, const char *const *names)
+{
+	GElf_Shdr header = {0};
+	Elf_Data *versions = elf_getdata(elffile_section_of_type(f, SHT_GNU_versym, &header), NULL);
+	Elf_Data *data = elf_getdata(elffile_section_of_type(f, SHT_DYNSYM, &header), NULL);
+	GElf_Sym symbol;
+	GElf_Versym version;
+	for (int i = 0; gelf_getsym(data, i, &symbol) && gelf_getversym(versions, i, &version);
+	     i++) {
+		if (symbol.st_shndx != SHN_UNDEF || version <= VER_NDX_GLOBAL)
+			continue;
+		const char *found = elf_strptr(f->elf, header.sh_link, symbol.st_name);
+		for (const char *const *name = names; found && *name; name++)
+			if (strcmp(found, *name) == 0)
+				return true;
+	}
+	return false;
+}
+
+const char *elffile_interpreter(const struct elffile *f)
+{
+	GElf_Phdr h;
+	for (int i = 0; gelf_getphdr(f->elf, i, &h); i++) {
+		if (h.p_type != PT_INTERP)
+			continue;
+		Elf_Data *data =
+			elf_getdata_rawchunk(f->elf, (int64_t)h.p_offset, h.p_filesz, ELF_T_BYTE);
+		return data && memchr(data->d_buf, '\0', data->d_size) ? data->d_buf : "";
+	}
+	return NULL;
+}
+
 bool identity_of(const char *path, struct identity *id)
 {
 	struct elffile f;

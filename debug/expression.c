@@ -10,11 +10,11 @@ enum { MAX_OPERANDS = 16 };
 
 bool frame_read(struct frame_state *f, uint64_t addr, uint64_t *value)
 {
-	struct cursor c = cur_make(f->copy, f->copy_size, false);
-	cur_seek(&c, addr - f->copy_addr);
+	struct cursor c = cur_make(f->copy.bytes, f->copy.size, false);
+	cur_seek(&c, addr - f->copy.addr);
 	*value = cur_word(&c, f->word_bytes);
 	if (cur_failed(&c))
-		*(addr < f->copy_addr ? &f->below_copy : &f->past_copy) = true;
+		*(addr < f->copy.addr ? &f->below_copy : &f->past_copy) = true;
 	return !cur_failed(&c);
 }
 

@@ -15,8 +15,7 @@ struct expression {
 struct frame_state {
 	uint64_t regs[UNWIND_REGS], known, cfa;
 	unsigned word_bytes;
-	const uint8_t *copy; /* of the stack, from run-time address copy_addr up */
-	uint64_t copy_addr, copy_size;
+	struct stack_copy copy;
 	bool past_copy, below_copy; /* a read missed, and on which side */
 };
 

@@ -219,9 +219,7 @@ static enum step walk(struct unwinder *u, const struct space *s, const struct sn
 {
 	struct frame_state f = {.known = snap->known,
 				.word_bytes = mach->word_bytes,
-				.copy = snap->stack,
-				.copy_size = snap->stack_size,
-				.copy_addr = snap->regs[mach->sp]};
+				.copy = {snap->stack, snap->regs[mach->sp], snap->stack_size}};
 	memcpy(f.regs, snap->regs, sizeof f.regs);
 	for (bool interrupted = true; *n < MAX_FRAMES;) {
 		const struct rule *rule = rule_at(u, u->sites[*n - 1], mach);
@@ -237,6 +235,8 @@ static enum step walk(struct unwinder *u, const struct space *s, const struct sn
 		if (!signal_frame && f.regs[mach->sp] < sp + !interrupted)
 			return STEP_FAILED;
 		interrupted = signal_frame;
+		if (signal_frame && snap->outer.size && f.regs[mach->sp] == snap->outer.addr)
+			f.copy = snap->outer;
 		u->sites[(*n)++] = profile_site(u->profile, s, pc - !interrupted, time_ns);
 	}
 	return STEP_CUT;

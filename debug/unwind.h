@@ -17,6 +17,11 @@
 
 enum { UNWIND_REGS = 33 };
 
+struct stack_copy {
+	const uint8_t *bytes;
+	uint64_t addr, size; /* run-time */
+};
+
 struct snapshot {
 	unsigned machine; /* EM_X86_64, EM_386 or EM_AARCH64; any other fails to unwind */
 	uint64_t pc;
@@ -24,6 +29,7 @@ struct snapshot {
 	uint64_t known;             /* a bit for each */
 	const uint8_t *stack;       /* from the stack pointer up */
 	size_t stack_size;
+	struct stack_copy outer; /* on a signal stack: of the stack that was interrupted, if any */
 };
 
 struct unwinder *unwinder_create(struct profile *p);

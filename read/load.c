@@ -1,5 +1,4 @@
 /* Loading: recognising each input by its content, choosing the rules, and running the readers. */
-#include <dirent.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -35,41 +34,6 @@ struct loader {
 	struct path_list found;
 	bool all_old, all_classic;
 };
-
-static int is_visible(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.';
-}
-
-bool list_directory(const char *path, struct path_list *list, struct error *e)
-{
-	struct dirent **entries;
-	int n = scandir(path, &entries, is_visible, versionsort);
-	if (n < 0)
-		return fail(e, STATUS_CANNOT, "%s: %s", path, strerror(errno));
-	for (int i = 0; i < n; i++) {
-		vec_push(list->paths,
-			 arena_printf(&list->arena, "%s%s%s", path, ends_with(path, "/") ? "" : "/",
-				      entries[i]->d_name));
-		free(entries[i]);
-	}
-	free(entries);
-	return true;
-}
-
-void path_list_destroy(struct path_list *list)
-{
-	free(list->paths.at);
-	arena_destroy(&list->arena);
-}
-
-bool directory_has(const char *directory, const char *name)
-{
-	char *path = mem_printf("%s/%s", directory, name);
-	bool found = access(path, F_OK) == 0;
-	free(path);
-	return found;
-}
 
 bool input_open(struct input *in, const char *path, bool typed, struct error *e)
 {

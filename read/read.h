@@ -56,7 +56,6 @@ bool perf_directory_read(struct profile *p, const struct input *in);
 
 /* Only what the user typed may be a pipe. file_close(&in->file) is due either way. */
 bool input_open(struct input *in, const char *path, bool typed, struct error *e);
-bool directory_has(const char *directory, const char *name);
 
 /* The sum of n profiles, finished, or NULL. A directory that is no profile stands for the
  * profiles in it. The result borrows s and e. */
@@ -65,14 +64,5 @@ struct profile *profile_load(const char *const *paths, size_t n, const struct se
 
 /* Whether path, a file or directory, is itself in a format that has a magic number. */
 bool is_profile(const char *path);
-
-struct path_list {
-	VEC(const char *) paths;
-	struct arena arena;
-};
-
-/* Appends the entries of a directory in name order, hidden ones aside. */
-bool list_directory(const char *path, struct path_list *list, struct error *e);
-void path_list_destroy(struct path_list *list);
 
 #endif

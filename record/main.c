@@ -1,11 +1,11 @@
-/* prof-record: options, and finding libprof. */
+/* prof-record: options, and finding the agents. */
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
 #include <unistd.h>
 
 #include "debug/unwind.h"
-#include "record/record.h"
+#include "record/plan.h"
 #include "util/text.h"
 #include "write/write.h"
 
@@ -26,6 +26,7 @@ static const char help[] = USAGE
 	"      --repeat=N          run N times, for prof-diff\n"
 	"      --alternate=DIR     take turns with a second command, given after " SEPARATOR ",\n"
 	"                          whose runs go in DIR\n"
+	"      --omit-command      keep the command line, which may hold a secret, out of the profile\n"
 	"      --help, --version\n"
 	"\n"
 	"The exit status is the command's, or 128 plus the signal that killed it; 125 if prof-record\n"
@@ -40,8 +41,6 @@ enum { DEFAULT_STACK_BYTES = 16384, MAX_STACK_BYTES = 61440, MAX_HZ = 100000, MA
 
 struct options {
 	struct plan plan;
-	struct side sides[2];
-	uint64_t runs;      /* 0: once, into a file */
 	const char *answer; /* to print instead of recording */
 };
 
@@ -50,25 +49,27 @@ static bool take_option(struct options *o, int option, const char *value, struct
 	int clock;
 	switch (option) {
 	case 'o':
-		return (o->sides[0].directory = value);
+		return (o->plan.sides[0].output = value);
 	case 'a':
-		return (o->sides[1].directory = value);
+		return (o->plan.sides[1].output = value);
 	case 'c':
 		if (!parse_choice("--clock", value, "auto|perf|timer", &clock, e))
 			return false;
-		o->plan.clock = (enum clock)clock;
+		o->plan.recipe.clock = (enum clock)clock;
 		return true;
 	case 'F':
-		return parse_count("-F", value, 1, MAX_HZ, &o->plan.hz, e);
+		return parse_count("-F", value, 1, MAX_HZ, &o->plan.recipe.hz, e);
 	case 's':
-		if (!o->plan.stack_bytes)
-			o->plan.stack_bytes = DEFAULT_STACK_BYTES;
+		if (!o->plan.recipe.stack_bytes)
+			o->plan.recipe.stack_bytes = DEFAULT_STACK_BYTES;
 		return true;
 	case 'b':
 		return parse_count("--stack-bytes", value, 256, MAX_STACK_BYTES,
-				   &o->plan.stack_bytes, e);
+				   &o->plan.recipe.stack_bytes, e);
 	case 'r':
-		return parse_count("--repeat", value, 1, MAX_RUNS, &o->runs, e);
+		return parse_count("--repeat", value, 1, MAX_RUNS, &o->plan.runs, e);
+	case 'n':
+		return o->plan.recipe.omit_command = true;
 	case 'h':
 		return (o->answer = help);
 	case 'V':
@@ -82,13 +83,14 @@ static bool split_commands(struct options *o, char **words, struct error *e)
 {
 	while (*words && strcmp(*words, SEPARATOR) != 0)
 		words++;
-	if (!*words || !words[1] || words == o->sides[0].argv)
+	if (!*words || !words[1] || words == o->plan.sides[0].argv)
 		return fail(e, STATUS_CANNOT,
 			    "--alternate needs two commands, with " SEPARATOR " between");
-	if (strcmp(o->sides[0].directory, o->sides[1].directory) == 0)
+	if (strcmp(o->plan.sides[0].output, o->plan.sides[1].output) == 0)
 		return fail(e, STATUS_CANNOT, "the two commands need a directory each");
 	*words = NULL;
-	o->sides[1].argv = words + 1;
+	o->plan.nsides = 2;
+	o->plan.sides[1].argv = words + 1;
 	return true;
 }
 
@@ -102,6 +104,7 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		{"stack-bytes", required_argument, NULL, 'b'},
 		{"repeat", required_argument, NULL, 'r'},
 		{"alternate", required_argument, NULL, 'a'},
+		{"omit-command", no_argument, NULL, 'n'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{0},
@@ -113,36 +116,37 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		return true;
 	if (optind >= argc)
 		return fail(e, STATUS_CANNOT, "no command to run");
-	if (o->plan.stack_bytes && OWN_MACHINE == EM_NONE)
+	if (o->plan.recipe.stack_bytes && OWN_MACHINE == EM_NONE)
 		return fail(e, STATUS_CANNOT, "stacks can be recorded only on x86-64 and aarch64");
-	o->plan.stack_bytes -= o->plan.stack_bytes % 8;
-	if (o->sides[1].directory && !o->runs)
-		o->runs = 1;
-	if (!o->sides[0].directory)
-		o->sides[0].directory = o->runs ? "mon.runs" : "mon.out";
-	o->sides[0].argv = argv + optind;
-	return !o->sides[1].directory || split_commands(o, argv + optind, e);
+	o->plan.recipe.stack_bytes -= o->plan.recipe.stack_bytes % 8;
+	if (o->plan.sides[1].output && !o->plan.runs)
+		o->plan.runs = 1;
+	if (!o->plan.sides[0].output)
+		o->plan.sides[0].output = o->plan.runs ? "mon.runs" : "mon.out";
+	o->plan.sides[0].argv = argv + optind;
+	return !o->plan.sides[1].output || split_commands(o, argv + optind, e);
 }
 
-/* Beside prof-record, as in the build, or where installation puts it: so the tree can move. */
-static char *find_library(struct error *e)
+/* Beside prof-record, as in the build, or where installation puts them: so the tree can move. */
+static char *find_agents(struct error *e)
 {
 	char *self = realpath("/proc/self/exe", NULL), *found = NULL;
 	static const char *const places[] = {".", LIBDIR_FROM_BINDIR};
 	for (size_t i = 0; self && !found && i < COUNT_OF(places); i++) {
-		char *path = mem_printf("%.*s%s/" LIBPROF_SONAME, (int)(base_name(self) - self),
-					self, places[i]);
-		found = realpath(path, NULL);
+		char *path = mem_printf("%.*s%s", (int)(base_name(self) - self), self, places[i]);
+		if (directory_has(path, AGENT_FOR_CALLS) && directory_has(path, AGENT_FOR_TIMER))
+			found = realpath(path, NULL);
 		free(path);
 	}
 	if (!found)
 		error_set(e, STATUS_CANNOT,
-			  "cannot find " LIBPROF_SONAME " beside %s or in " LIBDIR_FROM_BINDIR,
+			  "cannot find " AGENT_FOR_CALLS " and " AGENT_FOR_TIMER
+			  " beside %s or in " LIBDIR_FROM_BINDIR,
 			  self ? self : "prof-record (is /proc mounted?)");
 	free(self);
-	if (!found || !strpbrk(found, " :"))
+	if (!found || !strpbrk(found, " :$"))
 		return found;
-	/* LD_PRELOAD splits at those, so name the file by a descriptor of ours. */
+	/* Those mean something in LD_PRELOAD, so name the folder by a descriptor of ours. */
 	char *alias = mem_printf("/proc/%d/fd/%d", getpid(), open(found, O_RDONLY | O_CLOEXEC));
 	free(found);
 	return alias;
@@ -162,7 +166,7 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
 	mem_exit_status = EXIT_TROUBLE;
-	struct options o = {0};
+	struct options o = {.plan.nsides = 1};
 	struct error e = {0};
 	if (!parse_options(&o, argc, argv, &e)) {
 		if (e.status)
@@ -174,18 +178,19 @@ int main(int argc, char **argv)
 		return fputs(o.answer, stdout) < 0 || fflush(stdout) != 0 ? EXIT_TROUBLE : 0;
 
 	reserve_standard_streams();
-	struct signals signals = {0};
-	char *library = find_library(&e);
-	o.plan.library = library;
-	int status = EXIT_TROUBLE;
-	if (!library || !signals_take(&signals, &e))
+	struct signals signals;
+	char *agents = find_agents(&e);
+	o.plan.recipe.agents = agents;
+	if (!agents || !signals_take(&signals, argv, &e)) {
 		say("%s", e.text);
-	else if (o.runs)
-		status = record_repeatedly(&o.plan, o.sides, o.sides[1].argv ? 2 : 1, o.runs,
-					   &signals);
-	else
-		status = record_once(&o.plan, o.sides[0].argv, o.sides[0].directory, &signals)
-				 .status;
-	free(library);
-	return status;
+		free(agents);
+		return EXIT_TROUBLE;
+	}
+	struct outcome outcome = plan_run(&o.plan, &signals);
+	signals_finish(&signals);
+	free(agents);
+	/* A shell goes on with its loop after Ctrl-C unless its child died of that. */
+	if (outcome.killed_by == SIGINT && signals.job_interrupted)
+		signals_raise(SIGINT);
+	return outcome.status;
 }

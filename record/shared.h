@@ -1,11 +1,11 @@
-/* What libprof, inside each profiled process, shares with prof-record.
+/* What the agent, inside a profiled process, shares with prof-record.
  *
  * Everything lives in System V shared memory, which needs no descriptor, no path and no disk, is
  * kept across fork, and outlasts a process however it dies. Nobody ever waits for anybody, so a
  * writer may be killed at any instruction. There are two channels:
  *
- *  - notes: blocks of whole pages from a pool, pushed on a list. They tell of a process or a
- *    module, or hold a thread's call counters, which prof-record reads in place;
+ *  - notes: blocks from a pool, pushed on a list. They tell of a process or a
+ *    module, or hold a thread's call counters, which prof-record reads in place and then frees;
  *  - slots: fixed places for the timer clock's samples, claimed, filled and marked ready.
  *
  * The program can scribble on all of this, so prof-record trusts none of it. */
@@ -17,31 +17,105 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <time.h>
 
 #include "monv.h"
 
-/* Holds "segment id:token". */
+/* Holds a struct address, as decimal numbers with colons between. */
 #define SHARED_VARIABLE "PROF_RECORD"
 /* Changes with this file, so that a program linked with an older libprof.a stays out. */
-#define SHARED_VERSION 1
+#define SHARED_VERSION 2
+/* AddressSanitizer otherwise refuses to start behind any preloaded library. */
+#define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"
+/* Its target tells whether two processes mean the same by a pid. */
+#define PID_NAMESPACE_LINK "/proc/self/ns/pid"
 
 enum {
+	SHARED_VARIABLE_BYTES = 96,
 	/* Each pool segment is four times the one before, and is attached only when reached, so
-	 * that a program under ulimit -v pays only for what it uses. */
-	POOL_SEGMENTS = sizeof(void *) == 8 ? 8 : 4,
-	POOL_FIRST_SHIFT = 22,
-	LINK_SEGMENT_SHIFT = 48, /* a link is (1 + segment) << this, plus an offset */
+	 * that a program under a limit on its memory pays only for what it uses. */
+	POOL_SEGMENTS = sizeof(void *) == 8 ? 10 : 6,
+	POOL_FIRST_SHIFT = 18,
+	MIN_NOTE_ORDER = 8, /* a note's size is a power of two */
+	MAX_NOTE_ORDER = 20,
 	MAX_SLOTS = 16384,
 	TASK_NAME_BYTES = 16,
+	NAMESPACE_BYTES = 32,
 	SAMPLE_REGS = 33,
 	SAMPLE_MODULES = 64,
 };
 
+/* Where a recording is. Its memory belongs to one user. A process that has become another sends
+ * the token, a secret, with its uid to the door, a datagram socket; prof-record then gives it the
+ * memory. */
+struct address {
+	uint64_t segment, token, door;
+};
+
+static inline struct address parse_address(const char *text)
+{
+	uint64_t numbers[3] = {0, 0, 0};
+	for (int i = 0; i < 3; i++, text += *text == ':')
+		for (; *text >= '0' && *text <= '9'; text++)
+			numbers[i] = numbers[i] * 10 + (uint64_t)(*text - '0');
+	return (struct address){numbers[0], numbers[1], numbers[2]};
+}
+
+struct knock {
+	uint64_t token, user;
+};
+
+/* An abstract name, which goes when prof-record does. Returns its size. */
+static inline socklen_t door_name(const struct address *a, struct sockaddr_un *name)
+{
+	static const char stem[] = "\0prof-record-";
+	*name = (struct sockaddr_un){.sun_family = AF_UNIX};
+	size_t n = 0;
+	for (; n < sizeof stem - 1; n++)
+		name->sun_path[n] = stem[n];
+	for (int shift = 60; shift >= 0; shift -= 4)
+		name->sun_path[n++] = "0123456789abcdef"[a->door >> shift & 15];
+	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + n);
+}
+
 static inline uint64_t pool_segment_bytes(unsigned segment)
 {
 	return 1ULL << (POOL_FIRST_SHIFT + 2 * segment);
+}
+
+/* A link names a place in the pool, and is never 0. The head of a free list counts its changes in
+ * the bits above, so that a taker who was overtaken notices. */
+#define LINK_OFFSET_BITS 36
+#define LINK_MASK ((1ULL << (LINK_OFFSET_BITS + 4)) - 1)
+
+static inline uint64_t make_link(unsigned segment, uint64_t offset)
+{
+	return (uint64_t)(segment + 1) << LINK_OFFSET_BITS | offset;
+}
+
+static inline unsigned link_segment(uint64_t link)
+{
+	return (unsigned)((link & LINK_MASK) >> LINK_OFFSET_BITS) - 1;
+}
+
+static inline uint64_t link_offset(uint64_t link)
+{
+	return link & ((1ULL << LINK_OFFSET_BITS) - 1);
+}
+
+static inline uint64_t next_head(uint64_t head, uint64_t link)
+{
+	return ((head | LINK_MASK) + 1) | (link & LINK_MASK);
+}
+
+static inline unsigned note_order(size_t bytes)
+{
+	unsigned order = MIN_NOTE_ORDER;
+	while ((size_t)1 << order < bytes)
+		order++;
+	return order;
 }
 
 enum { SLOT_FREE, SLOT_BUSY, SLOT_READY };
@@ -50,13 +124,12 @@ struct control {
 	uint32_t version;
 	int32_t segment_ids[POOL_SEGMENTS]; /* -1 where there is none */
 	uint64_t token;
-	uint64_t pid_namespace;      /* prof-record's */
 	uint64_t tick_ns, period_ns; /* period_ns is 0 unless the timer clock is in use */
 	uint32_t stack_bytes;        /* 0: no stacks */
 	uint32_t slots, slot_bytes;
-	char library[PATH_MAX]; /* as named in LD_PRELOAD */
 
 	_Atomic uint64_t pool_used[POOL_SEGMENTS];
+	_Atomic uint64_t free_notes[MAX_NOTE_ORDER + 1]; /* zeroed, but for their links */
 	_Atomic uint64_t notes;              /* link to the newest that prof-record has not taken */
 	_Atomic uint32_t processes, modules; /* ids given out so far */
 	_Atomic uint64_t lost[PROF_LOSSES];
@@ -66,7 +139,15 @@ struct control {
 	_Alignas(64) unsigned char slot_memory[];
 };
 
-enum note_kind { NOTE_PROCESS = 1, NOTE_MODULE, NOTE_ARCS, NOTE_PAUSE, NOTE_RESUME, NOTE_EXIT };
+enum note_kind {
+	NOTE_PROCESS = 1,
+	NOTE_MODULE,
+	NOTE_ARCS,
+	NOTE_PAUSE,
+	NOTE_RESUME,
+	NOTE_EXIT,
+	NOTE_PRIVATE, /* a module_note with just the path of a plug-in that binds to libc's hooks */
+};
 
 struct note {
 	uint64_t next;    /* link to the one before */
@@ -78,14 +159,15 @@ struct note {
 
 struct process_note {
 	struct note note;
-	uint64_t pid_namespace; /* 0 if unknown */
-	bool forked;            /* otherwise, after an exec */
+	char pid_namespace[NAMESPACE_BYTES]; /* "" if unknown */
+	bool forked;                         /* otherwise, after an exec */
 	char name[TASK_NAME_BYTES];
 };
 
 struct exit_note {
 	struct note note;
 	struct rusage usage;
+	uint64_t timed_ns, sampled_ns; /* used by threads that had a timer; covered by samples */
 };
 
 /* Set in the id of a module that dlclose can remove. Id 0 is no module. */
@@ -125,7 +207,7 @@ struct arcs_note {
 };
 
 struct sample {
-	uint64_t pc, time_ns;
+	uint64_t pc, time_ns; /* pc is 0 for time whose place is not known */
 	uint32_t process, pid, tid, cpu;
 	uint32_t periods; /* its weight */
 	uint32_t module;  /* of pc */
@@ -137,6 +219,8 @@ struct sample_stack {
 	uint32_t modules[SAMPLE_MODULES]; /* all that a register or a word of the stack points into
 					   */
 	uint32_t nmodules, size;
+	/* On a signal stack, those bytes are followed by some of the stack that was interrupted. */
+	uint64_t outer_addr, outer_size;
 	uint64_t known;
 	uint64_t regs[SAMPLE_REGS]; /* by DWARF number */
 	unsigned char bytes[];
@@ -162,19 +246,11 @@ static inline ProfUsage usage_from_rusage(uint64_t pid, uint64_t wall_ns, const 
 			   }};
 }
 
-/* CPU timers expire only on the kernel's tick, which is the coarse clock's resolution. */
-static inline uint64_t kernel_tick_ns(void)
+/* CPU timers expire only on the kernel's tick, which is the resolution of CLOCK_MONOTONIC_COARSE.
+ */
+static inline uint64_t kernel_tick_ns(const struct timespec *resolution)
 {
-	struct timespec tick;
-	bool known = clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0 && tick.tv_nsec >= 1000000;
-	return known ? (uint64_t)tick.tv_nsec : PROF_TICK_NS;
-}
-
-/* Tells whether two processes mean the same by a pid. 0 if unknown. */
-static inline uint64_t own_pid_namespace(void)
-{
-	struct stat st;
-	return stat("/proc/self/ns/pid", &st) == 0 ? st.st_ino : 0;
+	return resolution->tv_nsec >= 1000000 ? (uint64_t)resolution->tv_nsec : PROF_TICK_NS;
 }
 
 #endif

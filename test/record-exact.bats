@@ -137,7 +137,7 @@ has_system_time() {
 	need_perf_clock
 	local home
 	home=$(mktemp -d)
-	cp "$BUILD"/{prof-record,libprof.so.1} "$BIN"/{flow,threads} "$home"
+	cp "$BUILD"/{prof-record,libprof-*.so} "$BIN"/{flow,threads} "$home"
 	chown -R 65534 "$home"
 	setpriv --reuid=65534 --regid=65534 --clear-groups "$home/prof-record" --clock=perf -o "$home/mon.out" \
 		sh -c "$home/flow in-kernel; $home/threads brief" >told

@@ -202,5 +202,5 @@ omits_unwatched() {
 	same "$(readelf -d "$BUILD/libprof.so" | grep -oE '(soname|library): \[.*' | grep -v ld-linux | xargs)" \
 		"library: [libc.so.6] soname: [libprof.so.1]"
 	same "$(nm -D --defined-only "$BUILD/libprof.so" | awk '$3 != "__fentry__" { print $3 }' | LC_ALL=C sort | xargs)" \
-		"_Exit __cyg_profile_func_enter __cyg_profile_func_exit __monstartup _exit _mcleanup _mcount dlclose execle execv execve execvp execvpe fexecve mcount moncontrol monitor monstartup posix_spawn posix_spawnp pthread_cancel pthread_create thrd_create"
+		"_Exit __cyg_profile_func_enter __cyg_profile_func_exit __monstartup _exit _mcleanup _mcount dlclose execl execle execlp execv execve execvp execvpe fexecve mcount moncontrol monitor monstartup posix_spawn posix_spawnp pthread_cancel pthread_create sigaction sigaltstack thrd_create"
 }

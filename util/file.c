@@ -1,13 +1,14 @@
 /* Reading regular files and replacing files atomically. */
 #include "util/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "util/mem.h"
+#include "util/text.h"
 
 static bool system_fault(const char *path, struct error *e)
 {
@@ -132,6 +133,67 @@ uint8_t *file_load(const struct file *f, uint64_t offset, uint64_t n, struct err
 	return NULL;
 }
 
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+bool list_directory(const char *path, struct path_list *list, struct error *e)
+{
+	struct dirent **entries;
+	int n = scandir(path, &entries, is_visible, versionsort);
+	if (n < 0)
+		return fail(e, STATUS_CANNOT, "%s: %s", path, strerror(errno));
+	for (int i = 0; i < n; i++) {
+		vec_push(list->paths,
+			 arena_printf(&list->arena, "%s%s%s", path, ends_with(path, "/") ? "" : "/",
+				      entries[i]->d_name));
+		free(entries[i]);
+	}
+	free(entries);
+	return true;
+}
+
+void path_list_destroy(struct path_list *list)
+{
+	free(list->paths.at);
+	arena_destroy(&list->arena);
+}
+
+bool directory_has(const char *directory, const char *name)
+{
+	char *path = mem_printf("%s/%s", directory, name);
+	bool found = access(path, F_OK) == 0;
+	free(path);
+	return found;
+}
+
+/* A descriptor of ours for the file at path, if replacing that file would cut off its writer; or
+ * -1. A path such as /dev/stdout is a link, and means the descriptor whatever its mode. */
+static int descriptor_for(const char *path, const struct stat *file)
+{
+	struct stat st;
+	bool is_link = lstat(path, &st) == 0 && S_ISLNK(st.st_mode);
+	DIR *open_ones = opendir("/proc/self/fd");
+	int found = -1;
+	for (struct dirent *entry; open_ones && found < 0 && (entry = readdir(open_ones));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10), flags = fcntl(fd, F_GETFL);
+		if (fstat(fd, &st) == 0 && st.st_dev == file->st_dev && st.st_ino == file->st_ino &&
+		    (flags & O_ACCMODE) != O_RDONLY && (is_link || (flags & O_APPEND)))
+			found = fd;
+	}
+	if (open_ones)
+		closedir(open_ones);
+	return found;
+}
+
+bool outfile_is_stream(const char *path)
+{
+	struct stat st;
+	return stat(path, &st) == 0 && !S_ISDIR(st.st_mode) &&
+	       (!S_ISREG(st.st_mode) || descriptor_for(path, &st) >= 0);
+}
+
 bool outfile_open(struct outfile *o, const char *path, struct error *e)
 {
 	*o = (struct outfile){.stream = stdout, .path = "standard output"};
@@ -140,8 +202,10 @@ bool outfile_open(struct outfile *o, const char *path, struct error *e)
 	o->path = path;
 	struct stat old;
 	bool exists = stat(path, &old) == 0;
-	if (exists && !S_ISREG(old.st_mode)) {
-		o->stream = fopen(path, "we");
+	int own = exists ? descriptor_for(path, &old) : -1;
+	if (own >= 0 || (exists && !S_ISREG(old.st_mode))) {
+		o->stream =
+			own >= 0 ? fdopen(fcntl(own, F_DUPFD_CLOEXEC, 0), "w") : fopen(path, "we");
 		return o->stream || system_fault(path, e);
 	}
 

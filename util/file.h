@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "util/error.h"
+#include "util/mem.h"
 
 /* A regular file, open for reading. Files are read, not mapped, so that one that shrinks is an
  * error rather than a signal, and so that memory does not grow with their size. */
@@ -33,6 +34,16 @@ uint8_t *file_load(const struct file *f, uint64_t offset, uint64_t n, struct err
 void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)
 	__attribute__((format(printf, 4, 5)));
 
+struct path_list {
+	VEC(const char *) paths;
+	struct arena arena;
+};
+
+/* Appends the entries of a directory in name order, hidden ones aside. */
+bool list_directory(const char *path, struct path_list *list, struct error *e);
+void path_list_destroy(struct path_list *list);
+bool directory_has(const char *directory, const char *name);
+
 /* Output that replaces its path only once it is complete. */
 struct outfile {
 	FILE *stream;
@@ -41,7 +52,10 @@ struct outfile {
 	bool is_private; /* the caller may set this: only the owner can read the result */
 };
 
-/* A NULL path is stdout. It, devices and pipes are written directly. */
+/* Whether path is written where it stands: a device, a pipe, or a file that this process has open
+ * as /dev/stdout has, or for appending. */
+bool outfile_is_stream(const char *path);
+/* A NULL path is stdout. */
 bool outfile_open(struct outfile *o, const char *path, struct error *e);
 /* Checks that everything was written, and puts the file in place. Closes o either way. */
 bool outfile_commit(struct outfile *o, struct error *e);

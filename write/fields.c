@@ -31,7 +31,8 @@ static void add_group(struct fields *f, enum by by, const struct group *g)
 {
 	bool known = g->number != PROF_NONE;
 	if (by == BY_THREAD || by == BY_PROCESS) {
-		add_count(f, by == BY_THREAD ? "thread" : "process", known, g->number);
+		add_count(f, by == BY_THREAD ? "thread" : "process", known,
+			  prof_task_id(g->number));
 		add_text(f, by == BY_THREAD ? "thread_name" : "process_name", g->text);
 	} else if (by == BY_CPU) {
 		add_count(f, "cpu", known, g->number);
@@ -95,7 +96,7 @@ void usage_fields(struct fields *f, const struct usage *u)
 		"involuntary_switches", "peak_kilobytes", "sleep_seconds",
 	};
 	f->n = 0;
-	add_count(f, "process", u->of.pid != PROF_NONE, u->of.pid);
+	add_count(f, "process", u->of.pid != PROF_NONE, prof_task_id(u->of.pid));
 	add_text(f, "name", u->name);
 	for (size_t i = 0; i < PROF_USAGE_FIELDS; i++) {
 		uint64_t value = u->of.value[i];

@@ -69,7 +69,7 @@ static void put_functions(FILE *out, const struct report *r)
 		fprintf(out, "%" PRIu32 ",", row->function);
 	fputs("],\n\"threads\": [", out);
 	vec_each (row, r->by_thread) {
-		fprintf(out, "[%" PRId64 ",", (int64_t)row->group->number);
+		fprintf(out, "[%" PRId64 ",", (int64_t)prof_task_id(row->group->number));
 		put_json(out, row->group->text);
 		fprintf(out, ",%" PRIu32 ",", row->function);
 		put_figures(out, row);

@@ -410,7 +410,7 @@ static void put_description(struct saver *s)
 		check(mon_put_extension(s->out, PROF_EXT_USAGE, &u->of, sizeof u->of, &u->name, 1));
 }
 
-void write_monout(FILE *out, const struct profile *p, bool ticks)
+void write_monout(FILE *out, const struct profile *p, bool ticks, const char *note)
 {
 	struct saver s = {
 		.out = out,
@@ -423,6 +423,8 @@ void write_monout(FILE *out, const struct profile *p, bool ticks)
 	assign_addresses(&s);
 	mon_put_header(out);
 	put_description(&s);
+	if (note)
+		check(mon_put_extension(out, PROF_EXT_NOTE, NULL, 0, &note, 1));
 	vec_each (place, s.files) {
 		put_module(&s, *place);
 		free((*place)->symbol_hit);

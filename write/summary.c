@@ -106,7 +106,8 @@ static void write_one_usage(FILE *out, const struct report *r, const struct usag
 	if (u->of.pid == PROF_NONE)
 		fprintf(out, "%*sResource usage of the whole run", indent(r), "");
 	else
-		fprintf(out, "%*sResource usage of process %" PRIu64, indent(r), "", u->of.pid);
+		fprintf(out, "%*sResource usage of process %" PRIu64, indent(r), "",
+			prof_task_id(u->of.pid));
 	fputs(*u->name ? ": " : "", out);
 	put_visible(out, u->name);
 	fputc('\n', out);

@@ -37,7 +37,8 @@ void write_old_summary(FILE *out, const struct report *r);
 void write_annotated(FILE *out, const struct report *r);
 
 /* write/monout.c: a finished profile as a self-contained mon.out. With ticks, samples of equal
- * weight go in standard buffers, which other tools can read. */
-void write_monout(FILE *out, const struct profile *p, bool ticks);
+ * weight go in standard buffers, which other tools can read. note, unless NULL, is stored
+ * as one more warning. */
+void write_monout(FILE *out, const struct profile *p, bool ticks, const char *note);
 
 #endif

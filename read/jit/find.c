@@ -40,7 +40,8 @@ void jit_find_side_files(struct profile *p, uint64_t pid, const char *dump, uint
 	};
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
 		char path[64];
-		snprintf(path, sizeof path, "%s%" PRIu64 "%s", places[i][0], pid, places[i][1]);
+		snprintf(path, sizeof path, "%s%" PRIu64 "%s", places[i][0], prof_task_id(pid),
+			 places[i][1]);
 		consider(p, path, pid, since_unix_ns);
 	}
 	if (dump)

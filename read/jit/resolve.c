@@ -157,10 +157,12 @@ static void sweep_sites(struct sweep *s, struct keyed *sites, size_t n, struct n
 static uint64_t choose_process(struct profile *p, const struct side_file *file, uint64_t named)
 {
 	size_t processes = 0;
-	vec_each (m, p->modules) {
-		if ((*m)->kind == MODULE_ANONYMOUS && (*m)->pid == named)
-			return named;
-		processes += (*m)->kind == MODULE_ANONYMOUS;
+	/* It is that of the last process to have the pid. */
+	for (size_t i = p->modules.n; i-- > 0;) {
+		const struct module *m = p->modules.at[i];
+		if (m->kind == MODULE_ANONYMOUS && prof_task_id(m->pid) == named)
+			return m->pid;
+		processes += m->kind == MODULE_ANONYMOUS;
 	}
 	if (processes > 1)
 		profile_warn(

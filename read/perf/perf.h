@@ -94,6 +94,9 @@ struct perf_tasks {
 	uint64_t max_chain; /* a call chain this long was cut */
 	bool monotonic;     /* the samples' times are CLOCK_MONOTONIC */
 	bool lossy;         /* records were lost, so threads cannot be counted */
+	/* If set, gives the key by which the profile knows the task that now has an id. */
+	uint64_t (*key_of)(void *keeper, uint64_t id);
+	void *keeper;
 	VEC(struct perf_process) processes;
 	VEC(struct identity) identities;
 	struct map by_pid, identity_by_path;
@@ -109,6 +112,9 @@ void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct id
 /* Follows MMAP, MMAP2, COMM, FORK, EXIT and LOST, and ignores the rest. False if one is too short.
  */
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r);
+/* Maps code of a process. map has no module yet. */
+void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const struct identity *id,
+		    struct mapping map);
 struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid);
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);
 /* From the sample's call chain, its copy of the stack, or its ip alone. */

@@ -82,11 +82,36 @@ static struct module *mapped_module(struct profile *p, const char *path, const s
 	return m;
 }
 
+static bool is_jit_dump(const char *path)
+{
+	return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
+}
+
+void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const struct identity *id,
+		    struct mapping map)
+{
+	struct profile *p = t->profile;
+	struct perf_process *process = perf_process(t, pid);
+	if (is_jit_dump(path))
+		process->jit_dump = profile_string(p, path);
+	else if (!is_anonymous(path))
+		map.module = mapped_module(p, path, id);
+	if (map.module && process->just_execed && !p->program)
+		p->program = map.module;
+	space_map(p, process->space, map);
+}
+
+static uint64_t next_task(const struct perf_tasks *t, struct cursor *c)
+{
+	uint64_t id = cur_u32(c);
+	return t->key_of ? t->key_of(t->keeper, id) : id;
+}
+
 static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 {
 	struct profile *p = t->profile;
 	struct cursor c = perf_body(r);
-	uint64_t pid = cur_u32(&c);
+	uint64_t pid = next_task(t, &c);
 	cur_u32(&c);
 	struct mapping map = {.start = cur_u64(&c)};
 	uint64_t size = cur_u64(&c);
@@ -112,21 +137,15 @@ static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 		return true;
 	}
 
-	struct perf_process *process = perf_process(t, pid);
-	if (starts_with(base_name(path), "jit-") && ends_with(path, ".dump"))
-		process->jit_dump = profile_string(p, path);
-	else if (!(r->misc & PERF_RECORD_MISC_MMAP_DATA) && !is_anonymous(path))
-		map.module = mapped_module(p, path, &id);
-	if (map.module && process->just_execed && !p->program)
-		p->program = map.module;
-	space_map(p, process->space, map);
+	bool is_code = !(r->misc & PERF_RECORD_MISC_MMAP_DATA) || is_jit_dump(path);
+	perf_tasks_map(t, pid, is_code ? path : "", &id, map);
 	return true;
 }
 
 static bool follow_comm(struct perf_tasks *t, const struct perf_record *r)
 {
 	struct cursor c = perf_body(r);
-	uint64_t pid = cur_u32(&c), tid = cur_u32(&c);
+	uint64_t pid = next_task(t, &c), tid = next_task(t, &c);
 	const char *name = cur_string(&c);
 	if (cur_failed(&c))
 		return false;
@@ -145,8 +164,8 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 {
 	struct profile *p = t->profile;
 	struct cursor c = perf_body(r);
-	uint64_t pid = cur_u32(&c), parent_pid = cur_u32(&c), tid = cur_u32(&c),
-		 parent_tid = cur_u32(&c);
+	uint64_t pid = next_task(t, &c), parent_pid = next_task(t, &c), tid = next_task(t, &c),
+		 parent_tid = next_task(t, &c);
 	if (cur_failed(&c))
 		return false;
 	profile_name_thread(p, tid, profile_thread_name(p, parent_tid));
@@ -168,7 +187,7 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 /* A build starts processes without number, so their mappings must not pile up. */
 static void follow_exit(struct perf_tasks *t, struct cursor c)
 {
-	struct perf_process *process = perf_process(t, cur_u32(&c));
+	struct perf_process *process = perf_process(t, next_task(t, &c));
 	if (process->threads && !--process->threads && !t->lossy)
 		space_clear(t->profile, process->space);
 }

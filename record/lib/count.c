@@ -3,12 +3,9 @@
  * Only its thread writes a counter, with one instruction that a signal cannot split. The slow
  * path runs with signals blocked. Counters never move and an outgrown index stays mapped, so a
  * hook that a handler interrupted can carry on: at worst it misses and takes the slow path. */
-#include <sched.h>
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "record/lib/guest.h"
+#include "record/lib/agent.h"
 #include "record/lib/hook.h"
 
 #if __SIZEOF_POINTER__ == 8
@@ -18,11 +15,12 @@ _Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open
 		       offsetof(struct counter, to) == COUNTER_TO &&
 		       offsetof(struct counter, from) == COUNTER_FROM &&
 		       offsetof(struct counter, count) == COUNTER_COUNT &&
-		       offsetof(struct counter, next) == COUNTER_NEXT,
+		       offsetof(struct counter, next) == COUNTER_NEXT &&
+		       offsetof(struct handover, hooks) == SUCCESSOR_HOOKS,
 	       "the hooks' offsets");
 #endif
 
-enum { MAX_NOTE_BYTES = 1 << 20 };
+enum { FIRST_NOTE_BYTES = 4096, MAX_NOTE_BYTES = 1 << MAX_NOTE_ORDER };
 
 static _Atomic uint32_t unloading; /* calls of dlclose under way */
 static _Atomic uint32_t unloads;   /* changes as each begins and ends */
@@ -66,7 +64,7 @@ static bool make_room(struct thread *t)
 	struct arcs_note *full = t->arcs;
 	if (full && sizeof *full + (full->used + 1) * sizeof(struct counter) <= full->note.size)
 		return true;
-	size_t size = !full                              ? sizeof *full
+	size_t size = !full                              ? FIRST_NOTE_BYTES
 		      : full->note.size < MAX_NOTE_BYTES ? 2 * full->note.size
 							 : MAX_NOTE_BYTES;
 	struct arcs_note *note = prof_note(NOTE_ARCS, size);
@@ -74,7 +72,7 @@ static bool make_room(struct thread *t)
 		return false;
 	note->full = full;
 	note->tid = t->tid;
-	prctl(PR_GET_NAME, note->name);
+	sys(SYS_prctl, PR_GET_NAME, note->name);
 	prof_post(&note->note);
 	t->arcs = note;
 	return true;
@@ -140,14 +138,16 @@ void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
 void prof_count_call(uint64_t from, uint64_t to)
 {
 	struct visit v;
-	if (!prof_enter(&v))
+	if (!prof_ready() || !prof_enter(&v))
 		return;
-	prof_check_fork();
-	struct thread *t = prof_thread();
-	if (t)
-		prof_count(t, from, to, 1);
-	else
-		prof_process.control->lost[PROF_LOST_CALLS]++;
+	if (prof_wake()) {
+		prof_check_fork();
+		struct thread *t = prof_thread();
+		if (t)
+			prof_count(t, from, to, 1);
+		else
+			prof_process.control->lost[PROF_LOST_CALLS]++;
+	}
 	prof_leave(&v);
 }
 
@@ -156,12 +156,12 @@ void prof_counters_drop(struct thread *t, bool retire)
 	/* prof-record may wipe a note as soon as it is retired. */
 	for (struct arcs_note *note = retire ? t->arcs : NULL, *before; note; note = before) {
 		before = note->full;
-		prctl(PR_GET_NAME, note->name);
+		sys(SYS_prctl, PR_GET_NAME, note->name);
 		note->retired = true;
 	}
 	while (t->index && t->index != t->first_index) {
 		struct index *smaller = (struct index *)(uintptr_t)t->index->smaller;
-		munmap(t->index, index_bytes(t->index->mask + 1));
+		sys(SYS_munmap, t->index, index_bytes(t->index->mask + 1));
 		t->index = smaller;
 	}
 	t->index = NULL;
@@ -174,7 +174,7 @@ void prof_unload_begin(void)
 	unloads++;
 	prof_threads_disarm();
 	while (holders && prof_gate.same_process)
-		sched_yield();
+		sys(SYS_sched_yield);
 }
 
 void prof_unload_end(void)
@@ -200,12 +200,8 @@ void prof_release_modules(void)
 	holders--;
 }
 
-/* -finstrument-functions, the route for machines without a hook in assembler. MARK comes here
- * with no function, and is counted where it returns to. */
-EXPORT void __cyg_profile_func_enter(void *function, void *call_site)
+static inline __attribute__((always_inline)) void count_quickly(uint64_t from, uint64_t to)
 {
-	uint64_t from = (uintptr_t)call_site;
-	uint64_t to = (uintptr_t)(function ? function : __builtin_return_address(0));
 	if (prof_gate.open) {
 		for (struct counter *c = *bucket_of(prof_self->armed, from, to); c; c = c->next) {
 			if (c->to == to && c->from == from) {
@@ -216,10 +212,29 @@ EXPORT void __cyg_profile_func_enter(void *function, void *call_site)
 	}
 	if (prof_wanted)
 		prof_count_call(from, to);
+	else if (prof_successor.count)
+		prof_successor.count(from, to);
 }
 
+void prof_count_quickly(uint64_t from, uint64_t to)
+{
+	count_quickly(from, to);
+}
+
+/* -finstrument-functions, the route for machines without a hook in assembler. MARK comes here
+ * with no function, and is counted where it returns to. */
+static void enter_function(void *function, void *call_site)
+{
+	count_quickly((uintptr_t)call_site,
+		      (uintptr_t)(function ? function : __builtin_return_address(0)));
+}
+
+IN_PLACE_OF(__cyg_profile_func_enter, enter_function);
+
+#ifndef PROF_PRELOAD
 /* Defined so that a static link does not pull in libc's pair. */
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	(void)function, (void)call_site;
 }
+#endif

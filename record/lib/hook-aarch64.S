@@ -8,10 +8,7 @@
 
 	.text
 	.p2align 6
-	.globl	_mcount, mcount
-	.type	_mcount, %function
 	.type	mcount, %function
-_mcount:
 mcount:
 	.cfi_startproc
 	hint	34 /* bti c */
@@ -66,8 +63,17 @@ mcount:
 
 5:	adrp	x16, prof_wanted
 	ldrb	w16, [x16, :lo12:prof_wanted]
-	cbz	w16, 3b
-	stp	x29, x30, [sp, -192]!
+	cbnz	w16, 6f
+	adrp	x16, prof_successor + SUCCESSOR_HOOKS
+	ldr	x16, [x16, :lo12:prof_successor + SUCCESSOR_HOOKS]
+	cbz	x16, 3b
+	ldp	x2, x3, [sp, 16]
+	.cfi_remember_state
+	ldp	x0, x1, [sp], 32
+	.cfi_adjust_cfa_offset -32
+	br	x16
+	.cfi_restore_state
+6:	stp	x29, x30, [sp, -192]!
 	.cfi_adjust_cfa_offset 192
 	.cfi_rel_offset x29, 0
 	.cfi_rel_offset x30, 8
@@ -93,7 +99,12 @@ mcount:
 	.cfi_restore x30
 	b	3b
 	.cfi_endproc
-	.size	_mcount, . - _mcount
 	.size	mcount, . - mcount
+
+	IN_PLACE_OF _mcount, mcount, VERSION_OF__mcount
+#ifndef PROF_PRELOAD
+	IN_PLACE_OF mcount, mcount
+#endif
+	HIDDEN_ALIAS __prof_mcount, mcount
 #endif
 	.section .note.GNU-stack, "", %progbits

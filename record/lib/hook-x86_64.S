@@ -6,9 +6,8 @@
 
 /* The fast path borrows %rax and %rcx, keeping them in the red zone. The callee's address is on
  * top of the stack; \from is where its own return address is. */
-.macro	HOOK name, from
+.macro	HOOK name, from, number
 	.p2align 6
-	.globl	\name
 	.type	\name, @function
 \name:
 	.cfi_startproc
@@ -46,7 +45,10 @@
 	movq	-16(%rsp), %rcx
 4:	cmpb	$0, prof_wanted(%rip)
 	jne	5f
+	cmpq	$0, prof_successor + SUCCESSOR_HOOKS + 8 * \number(%rip)
+	jne	6f
 	ret
+6:	jmp	*prof_successor + SUCCESSOR_HOOKS + 8 * \number(%rip)
 5:	pushq	\from
 	.cfi_adjust_cfa_offset 8
 	call	mcount_slow_path
@@ -58,17 +60,19 @@
 .endm
 
 	.text
-	HOOK	mcount, 8(%rbp)
-	HOOK	__fentry__, 8(%rsp)
-	.globl	_mcount
-	.type	_mcount, @function
-	.set	_mcount, mcount
+	HOOK	mcount, 8(%rbp), 0
+	HOOK	__fentry__, 8(%rsp), 1
+	IN_PLACE_OF mcount, mcount, VERSION_OF_mcount
+	IN_PLACE_OF _mcount, mcount, VERSION_OF__mcount
+	IN_PLACE_OF __fentry__, __fentry__, VERSION_OF___fentry__
+	HIDDEN_ALIAS __prof_mcount, mcount
+	HIDDEN_ALIAS ___prof_fentry, __fentry__
 
 #define VECTOR_STATE 0xE6 /* SSE, AVX and the three parts of AVX-512 */
 #define XSAVE_BYTES 2688  /* to the end of those, in the standard layout */
 #define XSAVE_HEADER 512
 
-/* Calls prof_count_call with everything saved, since libc may use any vector register.
+/* Calls prof_count_call with everything saved, since C code may use any vector register.
  * Above the return address are from and to. */
 	.type	mcount_slow_path, @function
 mcount_slow_path:

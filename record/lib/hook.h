@@ -12,5 +12,34 @@
 #define COUNTER_FROM 8
 #define COUNTER_COUNT 16
 #define COUNTER_NEXT 24
+#define SUCCESSOR_HOOKS 32
+
+#ifdef __ASSEMBLER__
+/* clang-format off */
+/* As in agent.h. */
+#ifdef PROF_PRELOAD
+#include "versions.h"
+.macro	IN_PLACE_OF name, function, version
+	.globl	___prof_as_\name
+	.set	___prof_as_\name, \function
+	.symver	___prof_as_\name, \name\()@\version
+.endm
+#else
+.macro	IN_PLACE_OF name, function, version
+	.globl	\name
+	.ifnc	\name, \function
+	.set	\name, \function
+	.endif
+.endm
+#endif
+
+/* A name by which the agent's C can reach a hook. */
+.macro	HIDDEN_ALIAS name, function
+	.globl	\name
+	.hidden	\name
+	.set	\name, \function
+.endm
+/* clang-format on */
+#endif
 
 #endif

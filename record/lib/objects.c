@@ -1,14 +1,12 @@
-/* Which module holds an address, at this very moment.
- *
- * dlopen is not wrapped, as that would change which RUNPATH it searches. Instead the question goes
- * to _dl_find_object, the one loader call that takes no lock and is safe in a signal handler.
- * A module is known by its place, name and build id, and is announced when it is first met. */
-#include <dlfcn.h>
+/* Modules, as prof-record is told of them. One is known by its place, name and build id, and is
+ * announced when it is first met. */
+#include <fcntl.h>
 #include <link.h>
-#include <string.h>
 #include <sys/auxv.h>
 
-#include "record/lib/guest.h"
+#include "record/lib/agent.h"
+
+#pragma weak _r_debug
 
 enum { KNOWN_SLOTS = 1 << 14, MAX_PROBES = 64 };
 
@@ -24,10 +22,11 @@ struct object {
 static struct {
 	_Atomic uint64_t key;
 	_Atomic uint32_t id;
-} known[KNOWN_SLOTS];
+} * known; /* or NULL */
 
 static struct object program;
 static uint32_t program_id;
+static uintptr_t vdso_start;
 static size_t initial_objects; /* the head of the loader's list, which is never unloaded */
 
 static void find_build_id(struct object *o)
@@ -42,7 +41,8 @@ static void find_build_id(struct object *o)
 			uintptr_t description = (at + sizeof *n + n->n_namesz + round) & ~round;
 			at = (description + n->n_descsz + round) & ~round;
 			if (n->n_type == NT_GNU_BUILD_ID && n->n_namesz == 4 &&
-			    description + n->n_descsz <= end && memcmp(n + 1, "GNU", 4) == 0) {
+			    description + n->n_descsz <= end &&
+			    after_prefix((const char *)(n + 1), "GNU")) {
 				o->build_id = (const uint8_t *)description;
 				o->build_id_size = n->n_descsz < PROF_BUILD_ID_MAX
 							   ? n->n_descsz
@@ -61,10 +61,15 @@ static char *put_hex(char *at, uintptr_t value)
 	return at + 1;
 }
 
+static bool read_link(const char *link, char path[PATH_MAX])
+{
+	return sys(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1) > 0;
+}
+
 /* The kernel's name for the first segment stays right after a chdir or a rename. */
 static bool ask_kernel_for_path(const struct object *o, char path[PATH_MAX])
 {
-	uintptr_t round = (uintptr_t)getpagesize() - 1;
+	uintptr_t round = prof_process.page_bytes - 1;
 	for (const ElfW(Phdr) *h = o->headers; h && h < o->headers + o->nheaders; h++) {
 		if (h->p_type != PT_LOAD)
 			continue;
@@ -72,22 +77,26 @@ static bool ask_kernel_for_path(const struct object *o, char path[PATH_MAX])
 		char *at = put_hex(link + strlen(link), (o->bias + h->p_vaddr) & ~round);
 		*at++ = '-';
 		put_hex(at, (o->bias + h->p_vaddr + h->p_filesz + round) & ~round);
-		return readlink(link, path, PATH_MAX - 1) > 0;
+		return read_link(link, path);
 	}
 	return false;
 }
 
+static void make_absolute(const char *name, char path[PATH_MAX])
+{
+	char *at = path;
+	if (name[0] != '/' && sys(SYS_getcwd, path, PATH_MAX - 1) > 0)
+		at = append(path + strlen(path), path + PATH_MAX, "/");
+	append(at, path + PATH_MAX, name);
+}
+
 static void find_path(const struct object *o, char path[PATH_MAX])
 {
-	const char *name = o->name;
-	if (o->start == getauxval(AT_SYSINFO_EHDR))
-		name = "[vdso]";
-	else if (ask_kernel_for_path(o, path) ||
-		 (o == &program && readlink("/proc/self/exe", path, PATH_MAX - 1) > 0))
-		return;
-	else if (name[0] != '/' && syscall(SYS_getcwd, path, PATH_MAX - 1) > 0)
-		path[strlen(path)] = '/';
-	strncat(path, name, PATH_MAX - 1 - strlen(path));
+	if (o->start == vdso_start)
+		append(path, path + PATH_MAX, "[vdso]");
+	else if (!ask_kernel_for_path(o, path) &&
+		 !(o == &program && read_link("/proc/self/exe", path)))
+		make_absolute(o->name, path);
 }
 
 static uint32_t announce(const struct object *o, bool transient)
@@ -114,7 +123,7 @@ static int survey(struct dl_phdr_info *info, size_t size, void *unused)
 	(void)size, (void)unused;
 	if (initial_objects++)
 		return 0;
-	const char *name = (const char *)getauxval(AT_EXECFN);
+	const char *name = (const char *)LIBC(getauxval)(AT_EXECFN);
 	program = (struct object){name ? name : "", info->dlpi_addr,  UINTPTR_MAX, 0,
 				  info->dlpi_phdr,  info->dlpi_phnum, NULL,        0};
 	for (const ElfW(Phdr) *h = program.headers; h < program.headers + program.nheaders; h++) {
@@ -127,16 +136,36 @@ static int survey(struct dl_phdr_info *info, size_t size, void *unused)
 	return 0;
 }
 
-void prof_objects_start(void)
+void prof_objects_survey(void)
 {
-	dl_iterate_phdr(survey, NULL);
+	prof_process.page_bytes = LIBC(getauxval)(AT_PAGESZ);
+	vdso_start = LIBC(getauxval)(AT_SYSINFO_EHDR);
+	LIBC(dl_iterate_phdr)(survey, NULL);
+}
+
+void prof_objects_announce_program(void)
+{
+	known = prof_map(KNOWN_SLOTS * sizeof *known);
 	find_build_id(&program);
 	program_id = announce(&program, false);
 }
 
+void prof_objects_announce_private(const char *name)
+{
+	struct visit v;
+	if (!name || !prof_process.recorded || !prof_enter(&v))
+		return;
+	struct module_note *note = prof_note(NOTE_PRIVATE, sizeof *note);
+	if (note) {
+		make_absolute(name, note->path);
+		prof_post(&note->note);
+	}
+	prof_leave(&v);
+}
+
 static bool is_initial(const struct link_map *map)
 {
-	const struct link_map *each = _r_debug.r_map;
+	const struct link_map *each = &_r_debug ? _r_debug.r_map : NULL;
 	for (size_t i = 0; each; each = each->l_next)
 		if (each == map || ++i == initial_objects)
 			break;
@@ -150,20 +179,13 @@ static uint64_t mix(uint64_t hash, const void *bytes, size_t n)
 	return hash;
 }
 
-static uint32_t identify(const struct dl_find_object *found)
+static uint32_t identify(const struct loaded *found)
 {
-	const struct link_map *map = found->dlfo_link_map;
-	struct object o = {map->l_name,
-			   map->l_addr,
-			   (uintptr_t)found->dlfo_map_start,
-			   (uintptr_t)found->dlfo_map_end,
-			   NULL,
-			   0,
-			   NULL,
-			   0};
-	const ElfW(Ehdr) *elf = found->dlfo_map_start;
-	if (memcmp(elf->e_ident, ELFMAG, SELFMAG) == 0 &&
-	    elf->e_phoff + elf->e_phnum * sizeof *o.headers <= (size_t)getpagesize()) {
+	const struct link_map *map = found->map;
+	struct object o = {map->l_name, map->l_addr, found->start, found->end, NULL, 0, NULL, 0};
+	const ElfW(Ehdr) *elf = (const ElfW(Ehdr) *)o.start;
+	if (after_prefix((const char *)elf->e_ident, ELFMAG) &&
+	    elf->e_phoff + elf->e_phnum * sizeof *o.headers <= prof_process.page_bytes) {
 		o.headers = (const ElfW(Phdr) *)(o.start + elf->e_phoff);
 		o.nheaders = elf->e_phnum;
 	}
@@ -171,7 +193,7 @@ static uint32_t identify(const struct dl_find_object *found)
 
 	uint64_t key = mix(o.start * 31 + o.end, o.name, strlen(o.name));
 	key = mix(key, o.build_id, o.build_id_size) | 1;
-	for (size_t probe = 0; probe < MAX_PROBES; probe++) {
+	for (size_t probe = 0; known && probe < MAX_PROBES; probe++) {
 		size_t slot = ((key >> 24) + probe) % KNOWN_SLOTS;
 		uint64_t there = known[slot].key;
 		uint32_t id = known[slot].id;
@@ -192,27 +214,40 @@ uint32_t prof_module_at(uint64_t addr)
 {
 	if (addr >= program.start && addr < program.end)
 		return program_id;
-	struct dl_find_object found;
-	return _dl_find_object((void *)(uintptr_t)addr, &found) == 0 ? identify(&found) : 0;
+	struct loaded found;
+	return prof_loaded_at((uintptr_t)addr, &found) ? identify(&found) : 0;
+}
+
+/* Where asking the loader is slow, the words that cannot be in a library are ruled out first:
+ * libraries lie close to each other, and away from the stack and the heap. */
+static bool may_be_in_library(uintptr_t word)
+{
+	enum { NEARBY_SHIFT = 36 };
+	uint64_t own = (uintptr_t)may_be_in_library,
+		 distance = word > own ? word - own : own - word;
+	return word >= 65536 && (prof_loader_is_quick() || !(distance >> NEARBY_SHIFT));
 }
 
 uint32_t prof_modules_of(const uintptr_t *words, size_t n, uint32_t ids[SAMPLE_MODULES])
 {
 	/* A stale word may point into a module that another thread is about to unload. */
 	bool transients_stay = prof_hold_modules();
-	const struct link_map *maps[SAMPLE_MODULES] = {NULL};
+	struct {
+		uintptr_t start, end;
+	} seen[SAMPLE_MODULES] = {{program.start, program.end}};
 	uint32_t nfound = 0;
 	ids[nfound++] = program_id;
 	for (const uintptr_t *word = words; word < words + n && nfound < SAMPLE_MODULES; word++) {
-		struct dl_find_object found;
-		if (*word < 65536 || (*word >= program.start && *word < program.end) ||
-		    _dl_find_object((void *)*word, &found) != 0)
+		if (!may_be_in_library(*word))
 			continue;
-		uint32_t i = 1;
-		while (i < nfound && maps[i] != found.dlfo_link_map)
+		uint32_t i = 0;
+		while (i < nfound && (*word < seen[i].start || *word >= seen[i].end))
 			i++;
-		if (i == nfound && (transients_stay || is_initial(found.dlfo_link_map))) {
-			maps[nfound] = found.dlfo_link_map;
+		struct loaded found;
+		if (i == nfound && prof_loaded_at(*word, &found) &&
+		    (transients_stay || is_initial(found.map))) {
+			seen[nfound].start = found.start;
+			seen[nfound].end = found.end;
 			ids[nfound++] = identify(&found);
 		}
 	}

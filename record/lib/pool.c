@@ -1,77 +1,116 @@
 /* Memory: the pool of notes, shared with prof-record if there is one, and private pages. */
-#include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/shm.h>
 
-#include "record/lib/guest.h"
+#include "record/lib/agent.h"
+
+enum { DOOR_TRIES = 2000, DOOR_WAIT_NS = 1000000 };
 
 static char *_Atomic segments[POOL_SEGMENTS];
 
 void *prof_map(size_t size)
 {
-	void *p = mmap(NULL, size, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	return p == MAP_FAILED ? NULL : p;
+#ifdef SYS_mmap2
+	long number = SYS_mmap2;
+#else
+	long number = SYS_mmap;
+#endif
+	return sys_address(sys(number, NULL, size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 }
 
-struct control *prof_attach(const char *value)
+/* Asks prof-record to give the memory to the user that this process has become. */
+static bool knock(void)
 {
-	/* Parsed by hand: strtoul needs libc's locale, which is not yet set up. */
-	uint64_t numbers[2] = {0, 0};
-	for (int i = 0; i < 2; i++, value += *value == ':')
-		for (; *value >= '0' && *value <= '9'; value++)
-			numbers[i] = numbers[i] * 10 + (uint64_t)(*value - '0');
-	struct control *c = shmat((int)numbers[0], NULL, 0);
-	if (c == (void *)-1)
-		return NULL;
-	/* prof-record may have ended, and its id passed to someone else. */
-	if (c->version == SHARED_VERSION && c->token == numbers[1])
-		return c;
-	shmdt(c);
-	return NULL;
+	const struct address *a = &prof_process.address;
+	struct sockaddr_un door;
+	socklen_t size = door_name(a, &door);
+	long fd = sys(SYS_socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0)
+		return false;
+	struct knock message = {a->token, (uint64_t)sys(SYS_geteuid)};
+	long sent = sys(SYS_sendto, fd, &message, sizeof message, 0, &door, size);
+	sys(SYS_close, fd);
+	return sent > 0 || sent == -EAGAIN;
 }
 
-static char *attach_segment(unsigned segment)
+static void *attach(long id)
 {
-	char *base = segments[segment];
-	if (base)
-		return base;
-	char *fresh = shmat(prof_process.control->segment_ids[segment], NULL, 0);
-	if (fresh == (void *)-1)
-		return NULL;
-	madvise(fresh, pool_segment_bytes(segment), MADV_DONTDUMP);
-	if (atomic_compare_exchange_strong(&segments[segment], &base, fresh))
-		return fresh;
-	shmdt(fresh);
-	return base;
-}
-
-/* Until the note is posted, its next field holds its own link. */
-static struct note *take_from_pool(size_t size)
-{
-	struct control *c = prof_process.control;
-	for (unsigned segment = 0; segment < POOL_SEGMENTS; segment++) {
-		uint64_t offset = atomic_fetch_add(&c->pool_used[segment], size);
-		if (offset + size > pool_segment_bytes(segment))
-			continue;
-		char *base = attach_segment(segment);
-		if (!base)
-			return NULL;
-		struct note *note = (struct note *)(base + offset);
-		note->next = (uint64_t)(segment + 1) << LINK_SEGMENT_SHIFT | offset;
-		return note;
+	long result = sys(SYS_shmat, id, NULL, 0);
+	for (int i = 0; result == -EACCES && i < DOOR_TRIES && knock(); i++) {
+		sys(SYS_nanosleep, &((struct timespec){0, DOOR_WAIT_NS}), NULL);
+		result = sys(SYS_shmat, id, NULL, 0);
 	}
+	return sys_address(result);
+}
+
+struct control *prof_attach(void)
+{
+	struct control *c = attach((long)prof_process.address.segment);
+	/* prof-record may have ended, and its id passed to someone else. */
+	if (!c || (c->version == SHARED_VERSION && c->token == prof_process.address.token))
+		return c;
+	sys(SYS_shmdt, c);
 	return NULL;
 }
 
-void *prof_note(enum note_kind kind, size_t size)
+static struct note *note_at(uint64_t link)
 {
-	size_t page = (size_t)getpagesize();
-	size = (size + page - 1) / page * page;
-	struct note *note = prof_process.recorded ? take_from_pool(size) : prof_map(size);
+	unsigned segment = link_segment(link);
+	if (segment >= POOL_SEGMENTS)
+		return NULL;
+	char *base = segments[segment];
+	if (!base) {
+		char *fresh = attach(prof_process.control->segment_ids[segment]);
+		if (!fresh)
+			return NULL;
+		sys(SYS_madvise, fresh, pool_segment_bytes(segment), MADV_DONTDUMP);
+		if (atomic_compare_exchange_strong(&segments[segment], &base, fresh))
+			base = fresh;
+		else
+			sys(SYS_shmdt, fresh);
+	}
+	return (struct note *)(base + link_offset(link));
+}
+
+/* These return a link, or 0. */
+static uint64_t take_used(unsigned order)
+{
+	_Atomic uint64_t *head = &prof_process.control->free_notes[order];
+	uint64_t seen = *head;
+	for (struct note *note; (seen & LINK_MASK) && (note = note_at(seen));)
+		if (atomic_compare_exchange_weak(head, &seen, next_head(seen, note->next)))
+			return seen & LINK_MASK;
+	return 0;
+}
+
+static uint64_t take_fresh(size_t size)
+{
+	for (unsigned segment = 0; segment < POOL_SEGMENTS; segment++) {
+		uint64_t offset = atomic_fetch_add(&prof_process.control->pool_used[segment], size);
+		if (offset + size <= pool_segment_bytes(segment))
+			return make_link(segment, offset);
+	}
+	return 0;
+}
+
+void *prof_note(enum note_kind kind, size_t least)
+{
+	unsigned order = note_order(least);
+	size_t size = (size_t)1 << order;
+	struct note *note;
+	uint64_t link;
+	if (prof_process.recorded) {
+		link = take_used(order);
+		link = link ? link : take_fresh(size);
+		note = link ? note_at(link) : NULL;
+	} else {
+		note = prof_map(size);
+		link = (uintptr_t)note;
+	}
+	/* Until the note is posted, its next field holds its own link. */
 	if (note)
-		*note = (struct note){prof_process.recorded ? note->next : (uintptr_t)note,
-				      prof_now_ns(),
+		*note = (struct note){link,
+				      prof_clock_ns(CLOCK_MONOTONIC),
 				      kind,
 				      (uint32_t)size,
 				      prof_process.id,

@@ -1,46 +1,50 @@
-/* The life of a profiled process: start, fork, pause and exit. */
-#include <errno.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
+/* The life of a profiled process: start, fork, pause and exit.
+ *
+ * The agent that is preloaded under the perf clock sleeps until a hook is called. Until then it
+ * has made no system call, and taken neither memory nor anything of libc's. */
+#include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "record/lib/guest.h"
-
-#pragma GCC visibility push(default)
-#include "record/lib/prof.h"
-#pragma GCC visibility pop
+#include "record/lib/agent.h"
 
 struct gate prof_gate;
-_Atomic bool prof_wanted;
 struct process prof_process;
+struct handover prof_successor;
 static THREAD_LOCAL bool inside;
+static bool started;
 
-uint64_t prof_now_ns(void)
+#ifdef PROF_PRELOAD
+#pragma weak __environ
+_Atomic bool prof_wanted = true;
+#else
+_Atomic bool prof_wanted;
+#endif
+
+extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
+extern int __cxa_atexit(void (*)(void *), void *, void *);
+
+uint64_t prof_clock_ns(clockid_t clock)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	struct timespec now = {0};
+	sys(SYS_clock_gettime, clock, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* The raw call, because libc's would not block the timer's signal. */
 bool prof_enter(struct visit *v)
 {
 	static const uint64_t all[2] = {UINT64_MAX, UINT64_MAX};
 	if (inside)
 		return false;
-	v->saved_errno = errno;
-	syscall(SYS_rt_sigprocmask, SIG_BLOCK, all, v->mask, KERNEL_SIGSET_BYTES);
+	sys(SYS_rt_sigprocmask, SIG_BLOCK, all, v->mask, KERNEL_SIGSET_BYTES);
 	return inside = true;
 }
 
 void prof_leave(const struct visit *v)
 {
 	inside = false;
-	syscall(SYS_rt_sigprocmask, SIG_SETMASK, v->mask, NULL, KERNEL_SIGSET_BYTES);
-	errno = v->saved_errno;
+	sys(SYS_rt_sigprocmask, SIG_SETMASK, v->mask, NULL, KERNEL_SIGSET_BYTES);
 }
 
 static void post_plain(enum note_kind kind)
@@ -54,13 +58,14 @@ static void begin_process(bool forked)
 {
 	struct process *p = &prof_process;
 	p->id = ++p->control->processes;
-	p->pid = (uint32_t)syscall(SYS_getpid);
-	p->start_ns = prof_now_ns();
+	p->pid = (uint32_t)sys(SYS_getpid);
+	p->start_ns = prof_clock_ns(CLOCK_MONOTONIC);
 	struct process_note *note = p->recorded ? prof_note(NOTE_PROCESS, sizeof *note) : NULL;
 	if (note) {
-		note->pid_namespace = own_pid_namespace();
+		sys(SYS_readlinkat, AT_FDCWD, PID_NAMESPACE_LINK, note->pid_namespace,
+		    sizeof note->pid_namespace - 1);
 		note->forked = forked;
-		prctl(PR_GET_NAME, note->name);
+		sys(SYS_prctl, PR_GET_NAME, note->name);
 		prof_post(&note->note);
 	}
 	if (!prof_wanted)
@@ -76,6 +81,7 @@ void prof_check_fork(void)
 		return;
 	prof_threads_forked();
 	prof_unloads_forked();
+	prof_timer_forked();
 	begin_process(true);
 }
 
@@ -85,7 +91,7 @@ static void in_child(void)
 	if (!prof_enter(&v))
 		return;
 	/* Old kernels and emulators do not wipe the gate. */
-	if (prof_process.pid != (uint32_t)syscall(SYS_getpid))
+	if (prof_process.pid != (uint32_t)sys(SYS_getpid))
 		prof_gate.open = prof_gate.same_process = false;
 	prof_check_fork();
 	prof_leave(&v);
@@ -95,17 +101,77 @@ void prof_note_exit(void)
 {
 	struct visit v;
 	/* A vfork child runs in its parent's memory, and is not the process described here. */
-	if (!prof_process.recorded || prof_process.pid != (uint32_t)syscall(SYS_getpid) ||
+	if (!prof_process.recorded || prof_process.pid != (uint32_t)sys(SYS_getpid) ||
 	    !prof_enter(&v))
 		return;
 	struct exit_note *note = prof_note(NOTE_EXIT, sizeof *note);
-	if (note && getrusage(RUSAGE_SELF, &note->usage) == 0)
+	if (note) {
+		sys(SYS_getrusage, RUSAGE_SELF, &note->usage);
+		prof_timer_totals(&note->timed_ns, &note->sampled_ns);
 		prof_post(&note->note);
+	}
 	prof_leave(&v);
+}
+
+/* ---- Waking ---- */
+
+static void begin_profiling(struct control *c)
+{
+	prof_process.control = c;
+	prof_wanted = c;
+	if (!c)
+		return;
+	sys(SYS_madvise, &prof_gate, sizeof prof_gate, MADV_WIPEONFORK);
+	prof_timer_install();
+	begin_process(false);
+	prof_objects_announce_program();
+}
+
+bool prof_wake(void)
+{
+	enum { ASLEEP, AWAKE = -1 };
+	static _Atomic long state; /* in between, the pid: a fork may leave the work undone */
+	for (long seen; (seen = state) != AWAKE;) {
+		long pid = sys(SYS_getpid);
+		if (seen == pid || !atomic_compare_exchange_strong(&state, &seen, pid)) {
+			sys(SYS_sched_yield);
+			continue;
+		}
+		if (!prof_process.control) {
+			struct control *c = *prof_process.variable ? prof_attach() : NULL;
+			prof_process.recorded = c;
+			begin_profiling(c);
+		}
+		state = AWAKE;
+	}
+	return prof_process.control;
+}
+
+/* For callers that are in no hook or handler, and so may take libc's locks. */
+static void wake_fully(void)
+{
+	static atomic_flag watching_forks = ATOMIC_FLAG_INIT;
+	struct visit v;
+	if (!prof_ready() || !prof_enter(&v))
+		return;
+	bool awake = prof_wake();
+	prof_leave(&v);
+	if (!awake || atomic_flag_test_and_set(&watching_forks))
+		return;
+	__typeof__(&__register_atfork) at_fork = LIBC(__register_atfork);
+	if (at_fork)
+		at_fork(NULL, NULL, in_child, NULL);
+	/* A thread's timer needs its signal let through, whatever the parent had blocked. */
+	prof_timer_unblock();
 }
 
 static void set_running(bool running)
 {
+	if (prof_successor.set_running) {
+		prof_successor.set_running(running);
+		return;
+	}
+	wake_fully();
 	struct visit v;
 	if (!prof_process.control || !prof_enter(&v))
 		return;
@@ -115,6 +181,99 @@ static void set_running(bool running)
 	prof_gate.open = running;
 	prof_process.was_paused |= !running;
 	prof_leave(&v);
+}
+
+/* ---- Starting ---- */
+
+/* getenv cannot be used yet. */
+static const char *find_variable(char **environment, const char *prefix)
+{
+	__typeof__(&getauxval) auxiliary = LIBC(getauxval);
+	const char *value = NULL;
+	for (; auxiliary && environment && *environment && !value; environment++)
+		value = after_prefix(*environment, prefix);
+	return value && !auxiliary(AT_SECURE) ? value : NULL;
+}
+
+static void look_around(char **environment)
+{
+	struct process *p = &prof_process;
+	started = true;
+	const char *value = find_variable(environment, SHARED_VARIABLE "=");
+	if (!value)
+		return;
+	/* A copy, because programs overwrite their environment to set a title. */
+	const char *limit = p->variable + sizeof p->variable;
+	append(append(p->variable, limit, SHARED_VARIABLE "="), limit, value);
+	p->address = parse_address(value);
+	prof_objects_survey();
+}
+
+/* The start-up code of a -p or -pg program calls these, to have libc write gmon.out. */
+static void start_monitor(unsigned long low, unsigned long high)
+{
+	(void)low, (void)high;
+	wake_fully();
+}
+
+static void end_monitor(void)
+{
+}
+
+static void control_monitor(int mode)
+{
+	set_running(mode);
+}
+
+IN_PLACE_OF(__monstartup, start_monitor);
+IN_PLACE_OF(monstartup, start_monitor);
+IN_PLACE_OF(_mcleanup, end_monitor);
+IN_PLACE_OF(moncontrol, control_monitor);
+
+#ifdef PROF_PRELOAD
+
+static void start(char **environment)
+{
+	if (started)
+		return;
+	look_around(environment);
+	/* Only the timer clock's object has the wrappers that go with timers. */
+	extern __attribute__((weak, visibility("hidden"))) const bool prof_wraps_threads;
+	if (&prof_wraps_threads)
+		wake_fully();
+}
+
+/* One object at most is started first, and an older libpthread claims that place. A constructor
+ * may then call a hook before ours has run; libc has by then set its environment. */
+bool prof_ready(void)
+{
+	if (!started && &__environ && __environ)
+		start(__environ);
+	return started;
+}
+
+/* Linked with -z initfirst. Only glibc passes the arguments. */
+static __attribute__((constructor)) void construct(int argc, char **argv, char **environment)
+{
+	(void)argc, (void)argv;
+	start(LIBC(getauxval) ? environment : NULL);
+}
+
+static __attribute__((destructor)) void destruct(void)
+{
+	prof_note_exit();
+}
+
+/* Their underscores leave the hooks' own names to the rows of a report. */
+extern __attribute__((weak, visibility("hidden"))) void __prof_mcount(void), ___prof_fentry(void);
+EXPORT const struct handover __libprof_preloaded = {
+	SHARED_VERSION, start, set_running, prof_count_quickly, {__prof_mcount, ___prof_fentry}};
+
+#else
+
+bool prof_ready(void)
+{
+	return started;
 }
 
 static void finish(void *unused)
@@ -130,36 +289,18 @@ static void finish(void *unused)
 	}
 }
 
-/* getenv cannot be used yet. Returns the whole entry. */
-static const char *find_variable(char **environment, const char *prefix)
+static void go_alone(const char *program, const char *profdir)
 {
-	if (getauxval(AT_SECURE))
-		return NULL;
-	for (; environment && *environment; environment++)
-		if (strncmp(*environment, prefix, strlen(prefix)) == 0)
-			return *environment;
-	return NULL;
-}
-
-static struct control *join_recorder(const char *entry)
-{
-	/* A copy, because programs overwrite their environment to set a title. */
-	static char copy[64];
-	prof_process.variable = strncpy(copy, entry, sizeof copy - 1);
-	struct control *c = prof_attach(entry + sizeof SHARED_VARIABLE);
-	prof_process.recorded = c;
-	return c;
-}
-
-static struct control *go_alone(const char *program, const char *profdir_entry)
-{
-	if (!prof_standalone_start(program,
-				   profdir_entry ? profdir_entry + sizeof "PROFDIR" : NULL))
-		return NULL;
-	struct control *c = prof_map(sizeof *c);
-	if (c)
-		c->tick_ns = c->period_ns = kernel_tick_ns();
-	return c;
+	struct visit v;
+	struct control *c = prof_standalone_start(program, profdir) ? prof_map(sizeof *c) : NULL;
+	if (!c || !prof_enter(&v))
+		return;
+	struct timespec tick = {0};
+	sys(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+	c->tick_ns = c->period_ns = kernel_tick_ns(&tick);
+	prof_objects_survey();
+	begin_profiling(c);
+	prof_leave(&v);
 }
 
 #ifdef PROF_STATIC
@@ -168,44 +309,27 @@ static __attribute__((destructor(101))) void finish_static(void)
 {
 	finish(NULL);
 }
-#else
-extern __attribute__((visibility("default"))) int __cxa_atexit(void (*)(void *), void *, void *);
 #endif
 
 /* The shared library is linked with -z initfirst: this runs before every other constructor,
  * libc's included, so that their calls are counted too. */
-static __attribute__((constructor(101))) void start(int argc, char **argv, char **environment)
+static __attribute__((constructor(101))) void construct(int argc, char **argv, char **environment)
 {
-	struct visit v;
-	prof_enter(&v);
-#ifndef PROF_STATIC
-	prof_wrappers_start();
-#endif
-	const char *entry = find_variable(environment, SHARED_VARIABLE "=");
-	prof_process.control =
-		entry ? join_recorder(entry)
-		      : go_alone(argc > 0 ? argv[0] : "", find_variable(environment, "PROFDIR="));
-	if (prof_process.control) {
-		madvise(&prof_gate, sizeof prof_gate, MADV_WIPEONFORK);
-		pthread_atfork(NULL, NULL, in_child);
-#ifndef PROF_STATIC
-		/* First in and tied to no library, so it runs after every destructor. */
-		__cxa_atexit(finish, NULL, NULL);
-#endif
-		prof_threads_start();
-		prof_timer_install();
-		prof_wanted = true;
-		begin_process(false);
-		prof_objects_start();
+	extern EXPORT __attribute__((weak)) const struct handover __libprof_preloaded;
+	if (&__libprof_preloaded && __libprof_preloaded.version == SHARED_VERSION) {
+		prof_successor = __libprof_preloaded;
+		prof_successor.start(environment);
+		return;
 	}
-	prof_leave(&v);
-	/* A thread's timer needs its signal let through, whatever the parent had blocked. */
-	prof_timer_unblock();
-}
-
-EXPORT void moncontrol(int mode)
-{
-	set_running(mode);
+	look_around(environment);
+	if (!*prof_process.variable)
+		go_alone(argc > 0 ? argv[0] : "", find_variable(environment, "PROFDIR="));
+	wake_fully();
+#ifndef PROF_STATIC
+	/* First in and tied to no library, so it runs after every destructor. */
+	if (prof_process.control)
+		LIBC(__cxa_atexit)(finish, NULL, NULL);
+#endif
 }
 
 EXPORT void monitor(int (*lowpc)(void), int (*highpc)(void), unsigned short *buffer, size_t bufsize,
@@ -217,15 +341,4 @@ EXPORT void monitor(int (*lowpc)(void), int (*highpc)(void), unsigned short *buf
 		prof_standalone_write();
 }
 
-/* The start-up code of a -p or -pg program calls these, to have libc write gmon.out. */
-EXPORT void __monstartup(unsigned long low, unsigned long high)
-{
-	(void)low, (void)high;
-}
-
-EXPORT void monstartup(unsigned long low, unsigned long high)
-	__attribute__((alias("__monstartup")));
-
-EXPORT void _mcleanup(void)
-{
-}
+#endif

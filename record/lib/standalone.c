@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "record/lib/guest.h"
+#include "record/lib/agent.h"
 #include "write/monbuild.h"
 
 /* Plug-ins can take turns at one address, so in the file each has addresses of its own. */
@@ -114,7 +115,8 @@ static void put_description(struct saver *s)
 					   (const char *[]){"seconds", "timer", program_name}, 3);
 	struct rusage used;
 	getrusage(RUSAGE_SELF, &used);
-	ProfUsage usage = usage_from_rusage(p->pid, prof_now_ns() - p->start_ns, &used);
+	ProfUsage usage =
+		usage_from_rusage(p->pid, prof_clock_ns(CLOCK_MONOTONIC) - p->start_ns, &used);
 	s->had_memory &= mon_put_extension(s->out, PROF_EXT_USAGE, &usage, sizeof usage,
 					   (const char *[]){program_name}, 1);
 }
@@ -153,7 +155,7 @@ void prof_standalone_write(void)
 	if (*directory)
 		snprintf(path, sizeof path, "%s/%u.%s", directory, prof_process.pid, program_name);
 	snprintf(temporary, sizeof temporary, "%s/.mon.out.%u.%llx", *directory ? directory : ".",
-		 prof_process.pid, (unsigned long long)prof_now_ns());
+		 prof_process.pid, (unsigned long long)prof_clock_ns(CLOCK_MONOTONIC));
 	FILE *out = fopen(temporary, "wxe");
 	bool ok = out && put_profile(out);
 	ok = out && fclose(out) == 0 && ok && rename(temporary, path) == 0;

@@ -1,9 +1,7 @@
 /* A record for each thread, from its start to its end. Records are reused, never freed. */
-#include <errno.h>
 #include <pthread.h>
-#include <threads.h>
 
-#include "record/lib/guest.h"
+#include "record/lib/agent.h"
 
 /* An index of one empty bucket, in which every search fails. */
 static union {
@@ -14,11 +12,9 @@ struct thread prof_no_thread = {.armed = &empty.index};
 THREAD_LOCAL struct thread *prof_self = &prof_no_thread;
 static THREAD_LOCAL bool ended;
 
-static struct thread *_Atomic all_threads;
+struct thread *_Atomic prof_threads;
 static struct thread *_Atomic free_threads;
 static atomic_flag popping = ATOMIC_FLAG_INIT;
-static pthread_key_t exit_key;
-static bool has_key;
 
 /* Only one thread pops at a time, which keeps the list sound; another maps a new record rather
  * than wait. */
@@ -37,14 +33,15 @@ static struct thread *claim(void)
 	if (!t)
 		return NULL;
 	t->armed = &empty.index;
+	t->timer = -1;
 	t->first_index = (struct index *)(t + 1);
-	t->next = all_threads;
-	while (!atomic_compare_exchange_weak(&all_threads, &t->next, t))
+	t->next = prof_threads;
+	while (!atomic_compare_exchange_weak(&prof_threads, &t->next, t))
 		;
 	return t;
 }
 
-static void release(struct thread *t)
+void prof_thread_release(struct thread *t)
 {
 	t->start = NULL;
 	t->next_free = free_threads;
@@ -52,14 +49,16 @@ static void release(struct thread *t)
 		;
 }
 
+static bool watch_for_end(struct thread *t);
+
 static void begin(struct thread *t)
 {
-	t->tid = (uint32_t)syscall(SYS_gettid);
+	t->tid = (uint32_t)sys(SYS_gettid);
 	t->timer = -1;
 	t->exit_rounds = 0;
 	prof_self = t;
 	/* After its last destructor nothing would stop a timer, so then it only counts calls. */
-	if (!ended && has_key && pthread_setspecific(exit_key, t) == 0)
+	if (!ended && (watch_for_end(t) || t->tid == prof_process.pid))
 		prof_timer_start(t);
 }
 
@@ -67,7 +66,7 @@ static void end(void *record)
 {
 	struct thread *t = record;
 	/* Ask to be called again, so as to outlast the program's own destructors. */
-	if (++t->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && !pthread_setspecific(exit_key, t))
+	if (++t->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && watch_for_end(t))
 		return;
 	struct visit v;
 	if (!prof_gate.same_process || !prof_enter(&v))
@@ -77,13 +76,23 @@ static void end(void *record)
 	prof_counters_drop(t, true);
 	prof_self = &prof_no_thread;
 	ended = true;
-	release(t);
+	prof_thread_release(t);
 	prof_leave(&v);
 }
 
-void prof_threads_start(void)
+/* The key is made when first needed, as an older libpthread may be loaded late. Setting one of
+ * the first few needs no memory, and so is safe in a hook. */
+static bool watch_for_end(struct thread *t)
 {
-	has_key = pthread_key_create(&exit_key, end) == 0;
+	enum { NO_KEY = -1, KEYS_WITHOUT_MALLOC = 32 };
+	static _Atomic int key = NO_KEY;
+	__typeof__(&pthread_key_create) create = LIBC(pthread_key_create);
+	pthread_key_t fresh;
+	if (key == NO_KEY && create && create(&fresh, end) == 0 &&
+	    !atomic_compare_exchange_strong(&key, &(int){NO_KEY}, (int)fresh))
+		LIBC(pthread_key_delete)(fresh);
+	return key != NO_KEY && (key < KEYS_WITHOUT_MALLOC || t->start) &&
+	       LIBC(pthread_setspecific)((pthread_key_t)key, t) == 0;
 }
 
 struct thread *prof_thread(void)
@@ -102,15 +111,15 @@ void prof_threads_forked(void)
 {
 	struct thread *t = prof_self;
 	atomic_flag_clear(&popping);
-	all_threads = free_threads = NULL;
+	prof_threads = free_threads = NULL;
 	prof_self = &prof_no_thread;
 	if (t == &prof_no_thread)
 		return;
 	prof_thread_disarm(t);
 	prof_counters_drop(t, false);
 	t->next = NULL;
-	all_threads = t;
-	release(t);
+	prof_threads = t;
+	prof_thread_release(t);
 }
 
 void prof_thread_disarm(struct thread *t)
@@ -120,13 +129,11 @@ void prof_thread_disarm(struct thread *t)
 
 void prof_threads_disarm(void)
 {
-	for (struct thread *t = all_threads; t; t = t->next)
+	for (struct thread *t = prof_threads; t; t = t->next)
 		prof_thread_disarm(t);
 }
 
-/* ---- Wrappers, so that a thread is sampled from its first instruction ---- */
-
-static void adopt(struct thread *t)
+void prof_thread_adopt(struct thread *t)
 {
 	struct visit v;
 	if (!prof_enter(&v))
@@ -135,34 +142,18 @@ static void adopt(struct thread *t)
 	if (prof_self == &prof_no_thread)
 		begin(t);
 	else
-		release(t);
+		prof_thread_release(t);
 	prof_leave(&v);
 }
 
-/* Both end in a tail call, and so leave no frame in the program's stacks. */
-static void *run_pthread(void *record)
-{
-	struct thread *t = record;
-	void *(*start)(void *) = t->start, *argument = t->argument;
-	adopt(t);
-	return start(argument);
-}
-
-static int run_thrd(void *record)
-{
-	struct thread *t = record;
-	thrd_start_t start = t->start;
-	void *argument = t->argument;
-	adopt(t);
-	return start(argument);
-}
-
-static struct thread *prepare(void *start, void *argument)
+struct thread *prof_thread_prepare(void *start, void *argument)
 {
 	struct visit v;
 	if (!prof_process.control || !prof_enter(&v))
 		return NULL;
 	prof_check_fork();
+	if (!prof_threads || !prof_threads->next)
+		prof_timer_reclaim();
 	struct thread *t = claim();
 	if (t) {
 		t->start = start;
@@ -170,24 +161,4 @@ static struct thread *prepare(void *start, void *argument)
 	}
 	prof_leave(&v);
 	return t;
-}
-
-EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-			  void *(*start)(void *), void *argument)
-{
-	struct thread *t = prepare(start, argument);
-	int error =
-		NEXT(pthread_create)(thread, attributes, t ? run_pthread : start, t ? t : argument);
-	if (error && t)
-		release(t);
-	return error;
-}
-
-EXPORT int thrd_create(thrd_t *thread, thrd_start_t start, void *argument)
-{
-	struct thread *t = prepare(start, argument);
-	int result = NEXT(thrd_create)(thread, t ? run_thrd : start, t ? t : argument);
-	if (result != thrd_success && t)
-		release(t);
-	return result;
 }

@@ -1,5 +1,5 @@
 /* The reader's side of the ring buffer that perf_event_open(2) describes. */
-#include "record/ring.h"
+#include "record/perf/ring.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,12 +20,14 @@ void ring_unmap(struct ring *r)
 	r->control = NULL;
 }
 
-void ring_drain(struct ring *r, const struct perf_layout *layout, struct perf_queue *queue)
+struct drained ring_drain(struct ring *r, const struct perf_layout *layout,
+			  struct perf_queue *queue)
 {
 	const uint8_t *data = (const uint8_t *)r->control + getpagesize();
 	uint64_t head = __atomic_load_n(&r->control->data_head, __ATOMIC_ACQUIRE);
 	uint8_t joined[UINT16_MAX];
-	for (uint64_t tail = r->control->data_tail; tail < head;) {
+	uint64_t first = r->control->data_tail, time_ns = 0;
+	for (uint64_t tail = first; tail < head;) {
 		size_t at = tail & (r->bytes - 1), before_end = r->bytes - at;
 		struct perf_record record = perf_record_at(data + at, queue->big_endian);
 		if (record.size < PERF_RECORD_HEAD || record.size > head - tail)
@@ -35,8 +37,12 @@ void ring_drain(struct ring *r, const struct perf_layout *layout, struct perf_qu
 			memcpy(joined + before_end, data, record.size - before_end);
 			record.bytes = joined;
 		}
-		perf_queue_add(queue, perf_record_time(&record, layout), &record);
+		time_ns = perf_record_time(&record, layout);
+		if (record.type != PERF_RECORD_LOST || r->of_samples)
+			perf_queue_add(queue, time_ns, &record);
 		tail += record.size;
 	}
 	__atomic_store_n(&r->control->data_tail, head, __ATOMIC_RELEASE);
+	head = __atomic_load_n(&r->control->data_head, __ATOMIC_ACQUIRE);
+	return (struct drained){r->bytes - MIN(head - first, r->bytes), time_ns};
 }

@@ -165,7 +165,7 @@ has_finished() {
 
 @test "prof-record works from a directory with a blank and a colon in its name" {
 	mkdir 'a b:c'
-	cp "$BUILD"/{prof-record,libprof.so.1} 'a b:c'
+	cp "$BUILD"/{prof-record,libprof-*.so} 'a b:c'
 	'a b:c/prof-record' --clock=timer "$BIN/unaware" plain >told
 	agrees told
 }

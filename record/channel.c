@@ -1,0 +1,265 @@
+/* Taking the agents' notes. Whatever is read from their memory is copied first and checked after.
+ */
+#include "record/channel.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "record/proc.h"
+#include "util/progress.h"
+#include "util/text.h"
+
+enum { CHECK_EVERY_NS = 50000000, STACK_SLOTS_PER_CPU = 128, MAX_STACK_SLOTS = 2048 };
+
+void channel_address(const struct channel *c, char *text, size_t size)
+{
+	const struct address *a = &c->memory.address;
+	snprintf(text, size, "%" PRIu64 ":%" PRIu64 ":%" PRIu64, a->segment, a->token, a->door);
+}
+
+/* ---- Processes ---- */
+
+size_t channel_image(struct channel *c, uint32_t id, uint32_t pid)
+{
+	uint32_t *slot = map_slot(&c->image_by_id, id, 0);
+	if (!*slot) {
+		vec_push(c->running, c->images.n);
+		vec_push(c->images, (struct image){.pid = pid, .key = PROF_NONE});
+		*slot = (uint32_t)c->images.n;
+	}
+	return *slot - 1;
+}
+
+uint64_t channel_process_key(struct channel *c, size_t index)
+{
+	struct image *image = &c->images.at[index];
+	struct tasks *tasks = &c->scene->tasks;
+	if (image->key == PROF_NONE && tasks_known_at(tasks, image->began_ns))
+		image->key = tasks_key(tasks, image->pid, image->began_ns);
+	return image->key;
+}
+
+uint64_t channel_thread_key(struct channel *c, size_t image, uint32_t tid, uint64_t time_ns)
+{
+	const struct tasks *tasks = &c->scene->tasks;
+	if (tid == c->images.at[image].pid)
+		return channel_process_key(c, image);
+	return tasks_known_at(tasks, time_ns) ? tasks_key(tasks, tid, time_ns) : PROF_NONE;
+}
+
+void channel_name_thread(struct channel *c, uint64_t key, const char name[TASK_NAME_BYTES])
+{
+	char text[TASK_NAME_BYTES + 1] = "";
+	profile_name_thread(c->scene->profile, key, memcpy(text, name, TASK_NAME_BYTES));
+}
+
+static void take_process(struct channel *c, const struct note *head, struct process_note note)
+{
+	struct tasks *tasks = &c->scene->tasks;
+	size_t index = channel_image(c, head->process, head->pid);
+	struct image *image = &c->images.at[index];
+	note.pid_namespace[NAMESPACE_BYTES - 1] = '\0';
+	uint32_t namespace = strings_number(&c->namespaces, note.pid_namespace);
+	image->checkable = namespace == 0 && *note.pid_namespace;
+	image->began_ns = image->process_began_ns = head->time_ns;
+	memcpy(image->name, note.name, TASK_NAME_BYTES);
+
+	uint32_t *latest = map_slot(&c->image_by_pid, head->pid, namespace);
+	struct image *before = *latest && *latest != index + 1 ? &c->images.at[*latest - 1] : NULL;
+	*latest = (uint32_t)index + 1;
+	bool execed = before && !note.forked && !before->exiting && !before->ended;
+	if (before)
+		before->ended |= *note.pid_namespace;
+	if (execed)
+		image->process_began_ns = before->process_began_ns;
+	if (!tasks->births_told) {
+		image->key = execed ? before->key : tasks_born(tasks, head->pid, head->time_ns);
+		profile_name_process(c->scene->profile, image->key, image->name);
+	}
+	if (c->scene->profile->flags & PROF_WAS_PAUSED)
+		tasks_add_pause(tasks, (struct pause){head->pid, head->time_ns, false});
+}
+
+static void take_exit(struct channel *c, const struct note *head, struct exit_note note)
+{
+	size_t index = channel_image(c, head->process, head->pid);
+	struct image *image = &c->images.at[index];
+	if (image->exiting)
+		return;
+	image->exiting = true;
+	image->usage =
+		usage_from_rusage(head->pid, head->time_ns - image->process_began_ns, &note.usage);
+	uint64_t used_ns = image->usage.value[PROF_USER_NS] + image->usage.value[PROF_SYSTEM_NS];
+	c->untimed_ns += used_ns - MIN(note.timed_ns, used_ns);
+	c->timed_ns += note.timed_ns;
+	c->sampled_ns += note.sampled_ns;
+}
+
+static void notice_ends(struct channel *c)
+{
+	size_t kept = 0;
+	vec_each (index, c->running) {
+		struct image *image = &c->images.at[*index];
+		image->ended |=
+			image->checkable && kill((pid_t)image->pid, 0) != 0 && errno == ESRCH;
+		if (!image->ended)
+			c->running.at[kept++] = *index;
+	}
+	c->running.n = kept;
+}
+
+/* ---- Modules ---- */
+
+static void take_module(struct channel *c, const struct held_note *held)
+{
+	struct profile *p = c->scene->profile;
+	struct module_note note = *(const struct module_note *)held->note;
+	note.path[sizeof note.path - 1] = '\0';
+	if (held->head.kind == NOTE_PRIVATE) {
+		vec_push(c->private_plugins, profile_string(p, note.path));
+		return;
+	}
+	if (ends_with(note.path, " (deleted)"))
+		note.path[strlen(note.path) - strlen(" (deleted)")] = '\0';
+	struct identity id = {.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
+	memcpy(id.build_id, note.build_id, id.build_id_size);
+	struct module *m = module_get(p, note.path, &id);
+	vec_push(c->modules,
+		 (struct mapping){note.start, note.end, note.start - note.bias, true, m});
+	*map_slot(&c->module_by_id, note.id, 0) = (uint32_t)c->modules.n;
+	if (note.is_program && !p->program && !c->scene->tasks.births_told) {
+		p->program = m;
+		profile_mapped_site(p, &c->modules.at[c->modules.n - 1], note.start);
+	}
+}
+
+const struct mapping *channel_module(const struct channel *c, uint32_t id)
+{
+	uint32_t found = map_get(&c->module_by_id, id, 0);
+	return found ? &c->modules.at[found - 1] : NULL;
+}
+
+/* ---- The source ---- */
+
+static void take_note(struct channel *c, const struct held_note *held)
+{
+	uint32_t kind = held->head.kind;
+	if (kind == NOTE_ARCS) {
+		vec_push(c->counters, *held);
+		return;
+	}
+	if (kind == NOTE_PROCESS)
+		take_process(c, &held->head, *(const struct process_note *)held->note);
+	else if (kind == NOTE_MODULE || kind == NOTE_PRIVATE)
+		take_module(c, held);
+	else if (kind == NOTE_EXIT)
+		take_exit(c, &held->head, *(const struct exit_note *)held->note);
+	else
+		tasks_add_pause(&c->scene->tasks, (struct pause){held->head.pid, held->head.time_ns,
+								 kind == NOTE_PAUSE});
+	if (kind == NOTE_PAUSE)
+		c->scene->profile->flags |= PROF_WAS_PAUSED;
+	memory_free_note(&c->memory, held);
+}
+
+void channel_take_notes(struct channel *c)
+{
+	VEC(struct held_note) newest_first = {0};
+	struct held_note held = {.head.next = atomic_exchange(&c->memory.control->notes, 0)};
+	while (memory_take_note(&c->memory, held.head.next, &held))
+		vec_push(newest_first, held);
+	while (newest_first.n > 0)
+		take_note(c, &newest_first.at[--newest_first.n]);
+	free(newest_first.at);
+}
+
+/* A process that is found gone has posted all its notes, so those are taken after the look. */
+static void update(struct source *s)
+{
+	struct channel *c = (struct channel *)s;
+	channel_take_notes(c);
+	uint64_t began_ns = monotonic_ns();
+	notice_ends(c);
+	c->check_at_ns = next_look_ns(began_ns, CHECK_EVERY_NS);
+	channel_take_notes(c);
+}
+
+static void drain(struct source *s)
+{
+	struct channel *c = (struct channel *)s;
+	memory_answer_door(&c->memory);
+	if (monotonic_ns() > c->check_at_ns)
+		update(s);
+	else
+		channel_take_notes(c);
+	for (int kind = PROF_LOST_SAMPLES; kind <= PROF_LOST_CALLS; kind++)
+		c->scene->profile->lost[kind] += atomic_exchange(&c->memory.control->lost[kind], 0);
+}
+
+/* By now every birth has been told. */
+static void explain(struct source *s, uint64_t missing_ns)
+{
+	(void)missing_ns;
+	struct channel *c = (struct channel *)s;
+	struct tasks *tasks = &c->scene->tasks;
+	size_t outliving = 0;
+	for (size_t i = 0; i < c->images.n; i++) {
+		struct image *image = &c->images.at[i];
+		outliving += image->checkable && !image->exiting && !image->ended;
+		if (!image->exiting)
+			continue;
+		image->usage.pid = channel_process_key(c, i);
+		struct task_facts *facts = tasks_facts(tasks, image->usage.pid);
+		facts->usage = image->usage;
+		facts->has_usage = true;
+	}
+	tasks->outliving = MAX(tasks->outliving, outliving);
+}
+
+static void destroy(struct source *s)
+{
+	struct channel *c = (struct channel *)s;
+	memory_destroy(&c->memory);
+	void *arrays[] = {c->images.at, c->counters.at, c->private_plugins.at, c->running.at,
+			  c->modules.at};
+	for (size_t i = 0; i < COUNT_OF(arrays); i++)
+		free(arrays[i]);
+	map_destroy(&c->image_by_id);
+	map_destroy(&c->image_by_pid);
+	map_destroy(&c->module_by_id);
+	strings_destroy(&c->namespaces);
+	free(c);
+}
+
+/* Every process maps the slots, so those for stacks are kept to half a second's worth. */
+static uint32_t count_slots(uint32_t stack_bytes)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	return stack_bytes ? (uint32_t)MIN(STACK_SLOTS_PER_CPU * MAX(cpus, 2), MAX_STACK_SLOTS)
+			   : MAX_SLOTS;
+}
+
+struct channel *channel_create(struct scene *scene, bool slots, struct error *e)
+{
+	static const struct source_kind kind = {drain, update, update, explain, destroy};
+	struct channel *c = mem_zero(1, sizeof *c);
+	c->scene = scene;
+	c->stack_bytes = slots ? (uint32_t)scene->recipe->stack_bytes : 0;
+	c->slots = slots ? count_slots(c->stack_bytes) : 0;
+	c->slot_bytes = sizeof(struct sample) +
+			(c->stack_bytes ? sizeof(struct sample_stack) + c->stack_bytes : 0);
+	if (!memory_create(&c->memory, (size_t)c->slots * c->slot_bytes, e)) {
+		free(c);
+		return NULL;
+	}
+	c->source = (struct source){&kind, c->memory.door};
+	c->memory.control->stack_bytes = c->stack_bytes;
+	c->memory.control->slots = c->slots;
+	c->memory.control->slot_bytes = c->slot_bytes;
+	char own[NAMESPACE_BYTES] = "";
+	if (readlink(PID_NAMESPACE_LINK, own, sizeof own - 1) < 0)
+		*own = '\0';
+	strings_add(&c->namespaces, own);
+	return c;
+}

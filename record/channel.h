@@ -1,0 +1,54 @@
+/* prof-record's end of the agents' notes: the source that knows their processes and modules. The
+ * timer clock and the counters read what else lies in its memory. */
+#ifndef RECORD_CHANNEL_H
+#define RECORD_CHANNEL_H
+
+#include "record/memory.h"
+#include "record/source.h"
+
+/* A process between one fork or exec and the next. */
+struct image {
+	uint32_t pid;
+	uint64_t key; /* PROF_NONE until the tasks can tell */
+	uint64_t began_ns, process_began_ns;
+	char name[TASK_NAME_BYTES + 1];
+	bool checkable; /* its pid means the same here, so its end can be noticed */
+	bool exiting, ended;
+	ProfUsage usage; /* once it is exiting */
+};
+
+struct channel {
+	struct source source;
+	struct scene *scene;
+	struct memory memory;
+	uint32_t slots, slot_bytes, stack_bytes;
+
+	VEC(struct image) images;
+	VEC(struct held_note) counters; /* for the counters to take, and in the end to free */
+	VEC(const char *) private_plugins;
+	/* Of the processes that exited: used by threads with no timer, used by those with one, and
+	 * of that how much was sampled. */
+	uint64_t untimed_ns, timed_ns, sampled_ns;
+
+	VEC(size_t) running; /* indexes into images */
+	VEC(struct mapping) modules;
+	struct map image_by_id, image_by_pid, module_by_id; /* 1 + index */
+	struct strings namespaces;                          /* the first is ours */
+	uint64_t check_at_ns;
+};
+
+/* With slots, there is room for the timer clock's samples. */
+struct channel *channel_create(struct scene *scene, bool slots, struct error *e);
+/* The value for SHARED_VARIABLE. */
+void channel_address(const struct channel *c, char *text, size_t size);
+void channel_take_notes(struct channel *c);
+/* An index into images. One is made if its note has not come. */
+size_t channel_image(struct channel *c, uint32_t id, uint32_t pid);
+/* The key of a process, or of one of its threads; PROF_NONE if that cannot yet be told. */
+uint64_t channel_process_key(struct channel *c, size_t image);
+uint64_t channel_thread_key(struct channel *c, size_t image, uint32_t tid, uint64_t time_ns);
+/* NULL if that module has not been announced. */
+const struct mapping *channel_module(const struct channel *c, uint32_t id);
+void channel_name_thread(struct channel *c, uint64_t key, const char name[TASK_NAME_BYTES]);
+
+#endif

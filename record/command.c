@@ -1,0 +1,128 @@
+/* A command as a target: starting it, passing signals to it, and waiting for it. */
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "record/shared.h"
+#include "record/target.h"
+#include "util/mem.h"
+#include "util/progress.h"
+#include "util/text.h"
+
+struct command {
+	struct target target;
+	struct signals *signals;
+	const char *name;
+	int gate; /* the invitation goes out by it, and a failed exec's errno comes back */
+};
+
+/* Adds an item to a variable that is a list with colons, before or after what it has. */
+static void extend_variable(const char *name, const char *item, bool first)
+{
+	const char *old = getenv(name);
+	if (old && *old)
+		item = mem_printf("%s:%s", first ? item : old, first ? old : item);
+	setenv(name, item, 1);
+}
+
+/* A process has one agent, so that of a recording around this one must go. */
+static void drop_outer_agent(void)
+{
+	const char *old = getenv("LD_PRELOAD");
+	if (!old || !getenv(SHARED_VARIABLE))
+		return;
+	char *rest = mem_printf("%s", old);
+	unsetenv("LD_PRELOAD");
+	for (const char *item; (item = strsep(&rest, ": "));)
+		if (*item && !ends_with(item, AGENT_FOR_CALLS) && !ends_with(item, AGENT_FOR_TIMER))
+			extend_variable("LD_PRELOAD", item, false);
+}
+
+static _Noreturn void become_command(char *const *argv, const struct signals *s, int gate)
+{
+	struct invitation invitation;
+	if (recv(gate, &invitation, sizeof invitation, 0) != sizeof invitation)
+		_exit(EXIT_TROUBLE);
+	drop_outer_agent();
+	extend_variable("LD_PRELOAD", invitation.agent, false);
+	extend_variable("ASAN_OPTIONS", ASAN_ALLOW_PRELOAD, true);
+	setenv(SHARED_VARIABLE, invitation.address, 1);
+	sigaction(SIGCHLD, &s->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &s->mask, NULL);
+	execvp(argv[0], argv);
+	int cause = errno;
+	send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
+	_exit(EXIT_CANNOT_RUN);
+}
+
+static void reap(struct command *c, int options)
+{
+	struct target *t = &c->target;
+	int status;
+	if (t->ended || wait4(t->pid, &status, options, &t->usage) != t->pid)
+		return;
+	if (WIFSTOPPED(status)) {
+		signals_stop_with(c->signals, t->pid, WSTOPSIG(status));
+		return;
+	}
+	t->ended = true;
+	t->end_ns = monotonic_ns();
+	t->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	t->status = t->killed_by ? EXIT_SIGNAL + t->killed_by : WEXITSTATUS(status);
+}
+
+static bool start(struct target *t, const struct invitation *invitation, struct error *e)
+{
+	struct command *c = (struct command *)t;
+	t->start_ns = monotonic_ns();
+	int cause = 0;
+	if (send(c->gate, invitation, sizeof *invitation, MSG_NOSIGNAL) < 0 ||
+	    recv(c->gate, &cause, sizeof cause, 0) <= 0)
+		return true;
+	reap(c, 0);
+	t->status = cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	return fail(e, STATUS_CANNOT, "cannot run %s: %s", c->name, strerror(cause));
+}
+
+/* A command that leads a group of its own would, alone, be leading ours if we do. */
+static void pass_signal(struct target *t, struct arrival a)
+{
+	if (t->ended)
+		return;
+	if (!a.to_group)
+		kill(t->pid, a.number);
+	else if (getpgid(t->pid) == t->pid && getpgrp() == getpid())
+		kill(-t->pid, a.number);
+}
+
+static void tend(struct target *t)
+{
+	reap((struct command *)t, WNOHANG | WUNTRACED);
+}
+
+static void destroy(struct target *t)
+{
+	struct command *c = (struct command *)t;
+	shutdown(c->gate, SHUT_RDWR);
+	close(c->gate);
+	reap(c, 0);
+	free(c);
+}
+
+struct target *command_create(char *const *argv, struct signals *s, struct error *e)
+{
+	static const struct target_kind kind = {start, pass_signal, tend, destroy};
+	int gate[2];
+	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
+	if (pid < 0) {
+		error_set(e, STATUS_CANNOT, "cannot start a process: %s", strerror(errno));
+		return NULL;
+	}
+	close(gate[pid != 0]);
+	if (pid == 0)
+		become_command(argv, s, gate[1]);
+	signals_start_witness(s);
+	struct command *c = mem_zero(1, sizeof *c);
+	*c = (struct command){{&kind, .pid = pid}, s, argv[0], gate[0]};
+	return &c->target;
+}

@@ -1,0 +1,179 @@
+/* The source of call counts: each thread's counters, read where the agent keeps them. */
+#include <inttypes.h>
+
+#include "debug/elffile.h"
+#include "record/channel.h"
+
+/* A counter's sites, and how much of it is in the profile already. */
+struct taken {
+	site_id from, to;
+	uint64_t count;
+};
+
+struct block {
+	struct held_note held;
+	size_t image;
+	VEC(struct taken) taken;
+};
+
+struct counters {
+	struct source source;
+	struct profile *profile;
+	struct channel *channel;
+	VEC(struct block) blocks;
+};
+
+static site_id site_in(struct counters *c, const struct block *b, uint32_t module, uint64_t addr)
+{
+	const struct mapping *map = channel_module(c->channel, module);
+	struct space nothing = {.pid = b->held.head.pid};
+	return map ? profile_mapped_site(c->profile, map, addr)
+		   : profile_site(c->profile, &nothing, addr, 0);
+}
+
+/* Finds the sites of the counters that are new. False if one must wait for its module's note. */
+static bool learn(struct counters *c, struct block *b)
+{
+	const struct arcs_note *note = b->held.note;
+	size_t used = note->used,
+	       room = (b->held.head.size - sizeof *note) / sizeof(struct counter);
+	while (b->taken.n < MIN(used, room)) {
+		struct counter counter = note->counters[b->taken.n];
+		if ((counter.to_module && !channel_module(c->channel, counter.to_module)) ||
+		    (counter.from_module && !channel_module(c->channel, counter.from_module)))
+			return false;
+		struct taken t = {
+			.to = site_in(c, b, counter.to_module, counter.to & ~COUNTER_DISARMED)};
+		t.from = counter.from ? site_in(c, b, counter.from_module, counter.from - 1) : 0;
+		vec_push(b->taken, t);
+	}
+	return true;
+}
+
+/* False if it cannot yet be told whose they are. */
+static bool read_counts(struct counters *c, struct block *b)
+{
+	struct profile *p = c->profile;
+	const struct arcs_note *note = b->held.note;
+	struct context who = {
+		channel_process_key(c->channel, b->image),
+		channel_thread_key(c->channel, b->image, note->tid, b->held.head.time_ns),
+		PROF_NONE, NULL};
+	if (who.pid == PROF_NONE || who.tid == PROF_NONE)
+		return false;
+	context_id context = profile_context(p, who);
+	for (size_t i = 0; i < b->taken.n; i++) {
+		struct taken *t = &b->taken.at[i];
+		uint64_t count = __atomic_load_n(&note->counters[i].count, __ATOMIC_RELAXED);
+		if (count != t->count)
+			profile_add_arc(
+				p, (struct arc){t->from, t->to, context, false, count - t->count});
+		t->count = count;
+	}
+	if (note->retired || !*profile_thread_name(p, who.tid))
+		channel_name_thread(c->channel, who.tid, note->name);
+	if (!*profile_process_name(p, who.pid))
+		profile_name_process(p, who.pid, c->channel->images.at[b->image].name);
+	return true;
+}
+
+/* New counters are learnt at once, while their files are still there to give names. */
+static void tend(struct counters *c, bool read_all)
+{
+	struct channel *channel = c->channel;
+	vec_each (held, channel->counters) {
+		size_t image = channel_image(channel, held->head.process, held->head.pid);
+		vec_push(c->blocks, (struct block){*held, image, {0}});
+	}
+	channel->counters.n = 0;
+
+	size_t kept = 0;
+	vec_each (b, c->blocks) {
+		const struct arcs_note *note = b->held.note;
+		bool final = note->retired || channel->images.at[b->image].ended;
+		final &= learn(c, b);
+		if (final || read_all)
+			final &= read_counts(c, b);
+		if (final) {
+			memory_free_note(&channel->memory, &b->held);
+			free(b->taken.at);
+		} else {
+			c->blocks.at[kept++] = *b;
+		}
+	}
+	c->blocks.n = kept;
+}
+
+static void drain(struct source *s)
+{
+	tend((struct counters *)s, false);
+}
+
+static void update(struct source *s)
+{
+	tend((struct counters *)s, true);
+}
+
+/* ---- Code whose hooks did not reach us ---- */
+
+static bool has_hooks(const char *path)
+{
+	static const char *const hooks[] = {"mcount", "_mcount", "__fentry__",
+					    "__cyg_profile_func_enter", NULL};
+	struct elffile f;
+	struct error ignored = {0};
+	bool found = elffile_open(&f, path, &ignored) && elffile_imports_versioned(&f, hooks);
+	elffile_close(&f);
+	return found;
+}
+
+static void explain(struct source *s, uint64_t missing_ns)
+{
+	(void)missing_ns;
+	struct counters *c = (struct counters *)s;
+	struct profile *p = c->profile;
+	enum { RAN = 1, COUNTED = 2 };
+	struct map known = {0};
+	vec_each (path, c->channel->private_plugins) {
+		char *real = realpath(*path, NULL);
+		if (real)
+			*map_slot(&known, module_get(p, real, NULL)->id, 0) |= RAN;
+		free(real);
+	}
+	vec_each (t, p->tallies)
+		*map_slot(&known, p->sites.at[p->frames.at[t->stack].site].module->id, 0) |= RAN;
+	vec_each (arc, p->arcs)
+		*map_slot(&known, p->sites.at[arc->to].module->id, 0) |= COUNTED;
+	for (size_t i = 0; i < p->modules.n && !(p->flags & PROF_WAS_PAUSED); i++) {
+		const struct module *m = p->modules.at[i];
+		if (m->kind == MODULE_FILE && map_get(&known, m->id, 0) == RAN &&
+		    has_hooks(m->path))
+			profile_warn(
+				p,
+				"%s: it has call hooks, but no call was counted; they are out of "
+				"reach in a plug-in opened with RTLD_DEEPBIND or dlmopen, and in a "
+				"process that is set-uid or has lost LD_PRELOAD or its IPC namespace",
+				m->path);
+	}
+	map_destroy(&known);
+	if (p->lost[PROF_LOST_CALLS])
+		profile_warn(p, "%" PRIu64 " calls were not counted, for want of memory",
+			     p->lost[PROF_LOST_CALLS]);
+}
+
+static void destroy(struct source *s)
+{
+	struct counters *c = (struct counters *)s;
+	vec_each (b, c->blocks)
+		free(b->taken.at);
+	free(c->blocks.at);
+	free(c);
+}
+
+struct source *counters_create(struct scene *scene, struct channel *channel)
+{
+	static const struct source_kind kind = {drain, update, update, explain, destroy};
+	struct counters *c = mem_zero(1, sizeof *c);
+	*c = (struct counters){{&kind, -1}, scene->profile, channel, {0}};
+	return &c->source;
+}

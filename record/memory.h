@@ -1,0 +1,35 @@
+/* The memory that prof-record shares with the agents; record/shared.h has the protocol. */
+#ifndef RECORD_MEMORY_H
+#define RECORD_MEMORY_H
+
+#include "record/shared.h"
+#include "util/error.h"
+
+struct memory {
+	struct control *control;
+	struct address address;
+	int door; /* readable when a process knocks; or -1 */
+	/* Our own copies, as the program can change those in control. */
+	int32_t segment_ids[POOL_SEGMENTS];
+	char *segments[POOL_SEGMENTS];
+};
+
+/* The control block is followed by slot_bytes for samples. */
+bool memory_create(struct memory *m, size_t slot_bytes, struct error *e);
+void memory_destroy(struct memory *m);
+/* Gives the memory to the users of the processes that have knocked. */
+void memory_answer_door(struct memory *m);
+
+/* A note that has been taken off the list, with a checked copy of its head. */
+struct held_note {
+	void *note;
+	uint64_t link;
+	struct note head;
+};
+
+/* False unless a note lies at link, wholly in the pool and large enough for its kind. */
+bool memory_take_note(const struct memory *m, uint64_t link, struct held_note *held);
+/* Hands it back for another to use. */
+void memory_free_note(struct memory *m, const struct held_note *held);
+
+#endif

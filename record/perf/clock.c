@@ -1,0 +1,380 @@
+/* The perf clock, as a source: the kernel samples, and the records are taken from outside.
+ *
+ * A thread's last part of a period is never sampled, which loses much of a short thread. So the
+ * rest of its exact total goes to its last stack. If many threads end with no sample at all, the
+ * rate is raised for a while. Time passes through one carry, so that the profile holds only whole
+ * ticks. */
+#include <inttypes.h>
+
+#include "record/perf/events.h"
+#include "record/perf/repair.h"
+#include "record/source.h"
+#include "util/progress.h"
+
+enum {
+	REVIEW_NS = 200000000,
+	FOLLOW_EVERY_NS = 10000000,
+	SHORTEST_PERIOD_NS = 40000,
+	CROWDED_MAPPINGS = 16384, /* a process is surveyed each time that it gains so many */
+};
+
+struct thread {
+	uint64_t sampled_ns, in_kernel_ns;
+	stack_id stack; /* of its last sample */
+	context_id context;
+	/* Of a first thread, for its whole process. */
+	uint64_t born_ns, user_ns, system_ns, mapped;
+};
+
+/* Threads that ended lately. Brief ones are those shorter than a period. */
+struct recent_threads {
+	uint64_t sampled_ns, brief_ns, brief;
+};
+
+struct perfclock {
+	struct source source;
+	struct scene *scene;
+	struct profile *profile;
+	struct events events;
+	struct perf_tasks processes;
+	struct perf_queue queue;
+	struct repair repair;
+
+	VEC(struct thread) threads;
+	struct map thread_by_key;
+	int64_t carry_ns;
+	uint64_t ended_ns;     /* the totals so far */
+	uint64_t unsampled_ns; /* of threads that had no sample */
+	struct recent_threads recent;
+	uint64_t review_at_ns, follow_at_ns, followed_ns;
+	pid_list crowded;
+	bool overflowed;
+};
+
+/* ---- Charging ---- */
+
+static void charge(struct perfclock *c, stack_id stack, context_id context, uint64_t ns)
+{
+	int64_t period = (int64_t)c->profile->period;
+	c->carry_ns += (int64_t)ns;
+	if (c->carry_ns < period)
+		return;
+	uint64_t ticks = (uint64_t)(c->carry_ns / period);
+	c->carry_ns %= period;
+	profile_add(c->profile, stack, context,
+		    (struct cost){ticks * c->profile->period, .samples = ticks});
+}
+
+static stack_id marker(struct perfclock *c, const char *name)
+{
+	return profile_push(c->profile, 0, profile_marker(c->profile, name));
+}
+
+static uint64_t key_now(void *clock, uint64_t id)
+{
+	return tasks_key(&((struct perfclock *)clock)->scene->tasks, id, UINT64_MAX);
+}
+
+static struct thread *thread_of(struct perfclock *c, uint64_t key)
+{
+	uint32_t *slot = map_slot(&c->thread_by_key, key, 0);
+	if (!*slot) {
+		vec_push(c->threads, (struct thread){0});
+		*slot = (uint32_t)c->threads.n;
+	}
+	return &c->threads.at[*slot - 1];
+}
+
+/* Time in the kernel goes to the function that entered it. In exec and exit there is none. */
+static stack_id user_stack(struct perfclock *c, struct perf_sample *s)
+{
+	struct snapshot snap;
+	if (s->mode == PERF_RECORD_MISC_USER)
+		return perf_stack(&c->processes, s);
+	if (!perf_snapshot(s, OWN_MACHINE, &snap) ||
+	    !space_find(perf_process(&c->processes, s->pid)->space, snap.pc))
+		return marker(c, MARKER_SYSTEM);
+	s->mode = PERF_RECORD_MISC_USER;
+	s->ip = snap.pc;
+	return perf_stack(&c->processes, s);
+}
+
+static void take_sample(struct perfclock *c, const struct perf_record *r)
+{
+	struct perf_sample s;
+	if (!perf_decode_sample(r, &c->events.layout, &s) || s.tid == PROF_NONE)
+		return;
+	s.pid = key_now(c, s.pid);
+	s.tid = key_now(c, s.tid);
+	struct thread *t = thread_of(c, s.tid);
+	t->sampled_ns += s.period;
+	t->in_kernel_ns += s.mode == PERF_RECORD_MISC_USER ? 0 : s.period;
+	c->recent.sampled_ns += s.period;
+	if (tasks_is_paused(&c->scene->tasks, s.pid, s.time))
+		return;
+	t->stack = user_stack(c, &s);
+	t->context = perf_context(&c->processes, &s);
+	charge(c, t->stack, t->context, s.period);
+}
+
+/* As the kernel does, the exact total is split between user and system time by the samples. */
+static void add_usage(struct perfclock *c, uint64_t pid, uint64_t total_ns, uint64_t system_ns,
+		      uint64_t time_ns)
+{
+	struct thread *first = thread_of(c, pid);
+	first->system_ns += system_ns;
+	first->user_ns += total_ns - system_ns;
+	struct task_facts *facts = tasks_facts(&c->scene->tasks, pid);
+	facts->has_usage = first->born_ns;
+	memset(&facts->usage, 0xFF, sizeof facts->usage);
+	facts->usage.pid = pid;
+	facts->usage.value[PROF_WALL_NS] = time_ns - MIN(first->born_ns, time_ns);
+	facts->usage.value[PROF_USER_NS] = first->user_ns;
+	facts->usage.value[PROF_SYSTEM_NS] = first->system_ns;
+}
+
+static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t total_ns,
+		   uint64_t time_ns)
+{
+	struct thread *t = thread_of(c, tid), was = *t;
+	t->sampled_ns = t->in_kernel_ns = t->stack = 0;
+	uint64_t period = MAX(c->profile->period, 1);
+	c->ended_ns += total_ns;
+	c->recent.brief += total_ns < period;
+	c->recent.brief_ns += total_ns < period ? total_ns : 0;
+
+	/* Whole periods that are missing were hidden in the kernel, lost, or stolen by a
+	 * hypervisor. The books settle the kernel's share at the end, from the resource usage. */
+	bool hidden = c->events.attr.exclude_kernel;
+	uint64_t rest = total_ns - MIN(was.sampled_ns, total_ns);
+	uint64_t tail = hidden ? rest % period : MIN(rest, period * c->events.cpus.n);
+	double in_kernel = (double)was.in_kernel_ns / (double)MAX(was.sampled_ns, 1);
+	add_usage(c, pid, total_ns, hidden ? rest - tail : (uint64_t)((double)total_ns * in_kernel),
+		  time_ns);
+	if (tasks_is_paused(&c->scene->tasks, pid, time_ns))
+		return;
+	/* Threads that take turns on a CPU can hand a part of a period to each other. */
+	if (total_ns < was.sampled_ns) {
+		c->carry_ns -= (int64_t)MIN(was.sampled_ns - total_ns, period);
+	} else if (was.stack) {
+		charge(c, was.stack, was.context, tail);
+	} else {
+		c->unsampled_ns += tail;
+		charge(c, marker(c, MARKER_UNSAMPLED),
+		       profile_context(c->profile, (struct context){pid, tid, PROF_NONE, NULL}),
+		       tail);
+	}
+}
+
+static void take_task_record(struct perfclock *c, const struct perf_record *r, uint64_t time_ns)
+{
+	struct cursor body = perf_body(r);
+	uint64_t pid = cur_u32(&body), second = cur_u32(&body), born = cur_u32(&body);
+	if (r->type == PERF_RECORD_FORK) {
+		uint64_t key = tasks_born(&c->scene->tasks, born, time_ns);
+		thread_of(c, key)->born_ns = time_ns;
+	}
+	perf_tasks_follow(&c->processes, r);
+	if (r->type == PERF_RECORD_FORK && pid != second)
+		repair_doubt(&c->repair, &c->processes, key_now(c, pid));
+	if (r->type == PERF_RECORD_MMAP2 &&
+	    ++thread_of(c, key_now(c, pid))->mapped % CROWDED_MAPPINGS == 0)
+		vec_push(c->crowded, (pid_t)pid);
+}
+
+static void take_record(void *receiver, const struct perf_record *r)
+{
+	struct perfclock *c = receiver;
+	struct cursor body = perf_body(r);
+	uint64_t time_ns = perf_record_time(r, &c->events.layout);
+	repair_advance(&c->repair, &c->processes, &c->scene->tasks, time_ns);
+	if (r->type == PERF_RECORD_SAMPLE) {
+		take_sample(c, r);
+	} else if (r->type == PERF_RECORD_READ) {
+		uint64_t pid = key_now(c, cur_u32(&body)), tid = key_now(c, cur_u32(&body));
+		settle(c, pid, tid, cur_u64(&body), time_ns);
+	} else if (r->type == PERF_RECORD_LOST) {
+		cur_u64(&body);
+		c->profile->lost[PROF_LOST_SAMPLES] += cur_u64(&body);
+	} else {
+		take_task_record(c, r, time_ns);
+	}
+}
+
+/* ---- Keeping up with the command ---- */
+
+/* Fast while brief threads have a sixteenth of the time, and a few periods in all. They then get
+ * a few samples each, at a period that varies so that these do not always fall alike. */
+static void review_rate(struct perfclock *c)
+{
+	uint64_t now_ns = monotonic_ns(), period = c->profile->period;
+	struct recent_threads r = c->recent;
+	bool many = r.brief_ns > 2 * period && r.brief_ns > r.sampled_ns / 16;
+	if (many != c->events.is_fast && (many || now_ns > c->review_at_ns))
+		events_hurry(&c->events, many);
+	if (many) {
+		uint64_t longest =
+			MAX(MIN(r.brief_ns / r.brief / 3, period / 6), SHORTEST_PERIOD_NS);
+		events_set_fast_period(&c->events, longest - now_ns % (longest / 3));
+	}
+	if (now_ns > c->review_at_ns) {
+		c->review_at_ns = now_ns + REVIEW_NS;
+		c->recent = (struct recent_threads){0};
+	}
+}
+
+/* Those that we know to be alive may have lost their parents; those that we do not, have not. */
+static pid_list living_processes(const struct perfclock *c)
+{
+	pid_list list = {0};
+	vec_push(list, c->events.pid);
+	vec_each (process, c->processes.processes) {
+		uint64_t key = process->space->pid;
+		if (process->threads && process->space->mappings.n &&
+		    key != (uint64_t)c->events.pid)
+			vec_push(list, (pid_t)prof_task_id(key));
+	}
+	proc_add_descendants(&list);
+	return list;
+}
+
+static void follow_to_other_cpus(struct perfclock *c)
+{
+	uint64_t began_ns = monotonic_ns();
+	if (c->events.all_watched || began_ns < c->follow_at_ns)
+		return;
+	pid_list processes = living_processes(c), threads = {0};
+	vec_each (pid, processes)
+		proc_add_threads(*pid, &threads);
+	c->follow_at_ns = next_look_ns(began_ns, FOLLOW_EVERY_NS);
+	if (events_follow(&c->events, &threads))
+		repair_plan(&c->repair, &processes, c->followed_ns);
+	c->followed_ns = began_ns;
+	free(threads.at);
+	free(processes.at);
+}
+
+static void take_from_kernel(struct perfclock *c)
+{
+	events_drain(&c->events, &c->queue);
+	if (c->events.overflow_ns) {
+		pid_list processes = living_processes(c);
+		repair_plan(&c->repair, &processes, c->events.overflow_ns);
+		free(processes.at);
+		c->events.overflow_ns = 0;
+		c->overflowed = true;
+	}
+}
+
+static void drain(struct source *source)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	take_from_kernel(c);
+	follow_to_other_cpus(c);
+	c->scene->tasks.told_until_ns = c->queue.settled;
+	perf_queue_round(&c->queue);
+	/* What was made before this drain will have come by the next, even if nothing follows. */
+	c->queue.settled = MAX(c->queue.settled, monotonic_ns() - NS_PER_SECOND / 10);
+	if (c->crowded.n)
+		repair_plan(&c->repair, &c->crowded, 0);
+	c->crowded.n = 0;
+	if (c->events.has_fast)
+		review_rate(c);
+}
+
+static void stop(struct source *source)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	struct tasks *tasks = &c->scene->tasks;
+	take_from_kernel(c);
+	perf_queue_flush(&c->queue);
+	tasks->told_until_ns = UINT64_MAX;
+
+	uint64_t pid = (uint64_t)c->events.pid;
+	vec_each (process, c->processes.processes) {
+		uint64_t key = process->space->pid;
+		struct proc_status status;
+		if (process->jit_dump)
+			tasks_facts(tasks, key)->jit_dump = process->jit_dump;
+		tasks->outliving += process->threads && key != pid &&
+				    proc_status((pid_t)prof_task_id(key), &status) &&
+				    status.state != 'Z';
+	}
+	/* The first thread's total is not reported, but the event's own count is that of all. */
+	uint64_t all_ns = events_total_ns(&c->events);
+	struct thread *first = thread_of(c, pid);
+	first->born_ns = tasks->outliving ? 0 : c->scene->target->start_ns;
+	if (first->stack)
+		settle(c, pid, pid, all_ns - MIN(c->ended_ns, all_ns), c->scene->target->end_ns);
+}
+
+static void explain(struct source *source, uint64_t missing_ns)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	const struct events *v = &c->events;
+	struct profile *p = c->profile;
+	const char *remedy = "raise kernel.perf_event_mlock_kb or ulimit -l";
+	if (v->attr.sample_stack_user < c->scene->recipe->stack_bytes)
+		profile_warn(p,
+			     "only %" PRIu32
+			     " bytes of each stack were copied, as the buffers of %zu "
+			     "CPUs must fit in locked memory; %s",
+			     v->attr.sample_stack_user, v->cpus.n, remedy);
+	else if (v->cramped)
+		profile_warn(p, "the buffers of %zu CPUs had only %zu KB of locked memory each; %s",
+			     v->cpus.n, v->sample_bytes / 1024, remedy);
+	if (c->overflowed)
+		profile_warn(
+			p, "records of mappings were lost, as they came faster than they could be "
+			   "taken; names were recovered from /proc for processes that were still "
+			   "running, and other samples are " MARKER_UNKNOWN);
+	if (missing_ns && !v->all_watched)
+		profile_warn(p,
+			     "%.2f s is " MARKER_UNSAMPLED
+			     ": threads ran on CPUs outside the command's "
+			     "first affinity before those were watched",
+			     (double)missing_ns / 1e9);
+	if (c->unsampled_ns > p->weight / 10 + 20 * p->period)
+		profile_warn(p,
+			     "%.2f s is " MARKER_UNSAMPLED
+			     ": it was used by threads or processes too "
+			     "brief for a sample; try a higher rate with -F",
+			     (double)c->unsampled_ns / 1e9);
+}
+
+static void destroy(struct source *source)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	events_close(&c->events);
+	repair_destroy(&c->repair);
+	perf_queue_destroy(&c->queue);
+	perf_tasks_destroy(&c->processes);
+	map_destroy(&c->thread_by_key);
+	free(c->threads.at);
+	free(c->crowded.at);
+	free(c);
+}
+
+struct source *perfclock_create(struct scene *scene, bool *for_memory, struct error *e)
+{
+	static const struct source_kind kind = {drain, NULL, stop, explain, destroy};
+	struct profile *p = scene->profile;
+	struct perfclock *c = mem_zero(1, sizeof *c);
+	*c = (struct perfclock){{&kind, -1}, scene, p, .followed_ns = monotonic_ns()};
+	c->processes = (struct perf_tasks){p,
+					   OWN_MACHINE,
+					   .max_chain = UINT64_MAX,
+					   .monotonic = true,
+					   .key_of = key_now,
+					   .keeper = c};
+	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
+	if (!events_open(&c->events, scene->recipe, scene->target->pid, for_memory, e)) {
+		destroy(&c->source);
+		return NULL;
+	}
+	c->source.fd = c->events.epoll_fd;
+	scene->tasks.births_told = true;
+	tasks_born(&scene->tasks, (uint64_t)scene->target->pid, 0);
+	profile_measure(p, "", "seconds", NS_PER_SECOND, c->events.attr.sample_period, "perf");
+	return &c->source;
+}

@@ -1,0 +1,390 @@
+/* Opening the perf clock's events, within what the user may lock in memory. */
+#include "record/perf/events.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+	DEFAULT_HZ = 1000,
+	SPEED_UP = 8,
+	MIN_FAST_PERIOD_NS = 100000,
+	/* Every thread pays for every event. Up to the first number, all the CPUs that it could get
+	 * to are watched from the start; past the second, there is no fast event. */
+	FEW_CPUS = 16,
+	MANY_CPUS = 64,
+	SAMPLE_RING_BYTES = 1 << 18,
+	STACK_RING_BYTES = 1 << 22,
+	TASK_RING_BYTES = 1 << 19,
+	ALL_RINGS_BYTES = 1 << 26,
+	SAFE_RING_BYTES = 1 << 15,
+	MIN_SAMPLES_HELD = 8,
+	MIN_STACK_BYTES = 1024,
+	SAMPLE_HEAD_BYTES = 512,
+	TASK_RECORD_BYTES = 1024, /* with less room than this, one may not have fitted */
+};
+
+static bool has_cpu(const cpu_mask *mask, int cpu)
+{
+	return CPU_ISSET_S((size_t)cpu, sizeof *mask, mask->part);
+}
+
+static int count_cpus(const cpu_mask *mask)
+{
+	return CPU_COUNT_S(sizeof *mask, mask->part);
+}
+
+static bool affinity_of(pid_t tid, cpu_mask *mask)
+{
+	return sched_getaffinity(tid, sizeof *mask, mask->part) == 0;
+}
+
+/* A thread can widen its affinity as far as its cpuset allows. Trying is the way to find that. */
+static cpu_mask choose_cpus(struct events *v)
+{
+	cpu_mask usual = {0}, widest;
+	affinity_of(v->pid, &usual);
+	memset(&widest, 0xFF, sizeof widest);
+	if (count_cpus(&usual) >= sysconf(_SC_NPROCESSORS_ONLN)) {
+		widest = usual;
+	} else {
+		cpu_mask own;
+		bool tried = affinity_of(0, &own) &&
+			     sched_setaffinity(0, sizeof widest, widest.part) == 0;
+		if (tried && affinity_of(0, &widest))
+			sched_setaffinity(0, sizeof own, own.part);
+	}
+	v->all_watched = count_cpus(&widest) <= MAX(FEW_CPUS, count_cpus(&usual));
+	return v->all_watched ? widest : usual;
+}
+
+/* ---- The kinds of event ---- */
+
+static void describe(struct events *v, const struct recipe *recipe)
+{
+	v->layout = (struct perf_layout){
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD,
+		.regs_user = recipe->stack_bytes ? perf_unwind_regs(OWN_MACHINE)
+						 : perf_pc_reg(OWN_MACHINE),
+		.sample_id_all = true,
+	};
+	if (v->layout.regs_user)
+		v->layout.sample_type |=
+			PERF_SAMPLE_REGS_USER | (recipe->stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+	v->attr = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof v->attr,
+		.config = PERF_COUNT_SW_TASK_CLOCK,
+		.sample_period = NS_PER_SECOND / (recipe->hz ? recipe->hz : DEFAULT_HZ),
+		.sample_type = v->layout.sample_type,
+		.sample_regs_user = v->layout.regs_user,
+		.sample_stack_user = (uint32_t)recipe->stack_bytes,
+		.disabled = 1,
+		.enable_on_exec = 1,
+		.inherit = 1,
+		.exclude_hv = 1,
+		.sample_id_all = 1,
+		.use_clockid = 1,
+		.clockid = CLOCK_MONOTONIC,
+	};
+}
+
+/* Flags of perf_event_attr that are newer than some of the headers that prof builds with. */
+enum { FLAG_BUILD_ID = 34, FLAG_REMOVE_ON_EXEC = 36 };
+
+static int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
+{
+	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* A kernel that does not know the flag has to do without. */
+static int open_with_flag(struct perf_event_attr attr, unsigned flag, pid_t tid, int cpu)
+{
+	struct perf_event_attr flagged = attr;
+	uint8_t *flags = (uint8_t *)(&flagged.read_format + 1);
+	flags[flag / 8] |= (uint8_t)(BYTE_ORDER == BIG_ENDIAN ? 0x80 >> flag % 8 : 1 << flag % 8);
+	int fd = open_event(flagged, tid, cpu);
+	return fd < 0 && errno == EINVAL ? open_event(attr, tid, cpu) : fd;
+}
+
+static struct perf_event_attr silent(struct perf_event_attr attr)
+{
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.sample_period = 0;
+	return attr;
+}
+
+static int open_for_tasks(struct perf_event_attr attr, pid_t tid, int cpu)
+{
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	return open_with_flag(silent(attr), FLAG_BUILD_ID, tid, cpu);
+}
+
+/* An event that is inherited and on every CPU may have no buffer, but may write to another's. That
+ * other goes at the exec, or the kernel would switch between the command's threads more slowly. */
+static bool open_totals(struct events *v)
+{
+	struct perf_event_attr owner = silent(v->attr), counter = v->attr;
+	owner.inherit = owner.enable_on_exec = 0;
+	counter.sample_period = 0;
+	counter.inherit_stat = 1;
+	v->totals_fd = open_event(counter, v->pid, -1);
+	if (v->totals_fd >= 0)
+		v->totals.fd = open_with_flag(owner, FLAG_REMOVE_ON_EXEC, v->pid, -1);
+	return v->totals.fd >= 0;
+}
+
+static void close_open(int *fd)
+{
+	int cause = errno;
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = cause;
+}
+
+static void close_cpu(struct cpu *cpu)
+{
+	ring_unmap(&cpu->tasks);
+	ring_unmap(&cpu->samples);
+	close_open(&cpu->fast_fd);
+	close_open(&cpu->samples.fd);
+	close_open(&cpu->tasks.fd);
+}
+
+static bool open_cpu(struct cpu *cpu, struct perf_event_attr attr, pid_t tid, int number,
+		     bool with_fast)
+{
+	*cpu = (struct cpu){number,
+			    {.fd = open_for_tasks(attr, tid, number)},
+			    {.fd = -1, .of_samples = true},
+			    -1};
+	if (cpu->tasks.fd >= 0)
+		cpu->samples.fd = open_event(attr, tid, number);
+	attr.sample_period /= SPEED_UP;
+	attr.enable_on_exec = 0;
+	if (cpu->samples.fd >= 0 && with_fast)
+		cpu->fast_fd = open_event(attr, tid, number);
+	if (cpu->samples.fd < 0)
+		close_cpu(cpu);
+	return cpu->samples.fd >= 0;
+}
+
+static void close_cpus(struct events *v)
+{
+	vec_each (cpu, v->cpus)
+		close_cpu(cpu);
+	v->cpus.n = 0;
+}
+
+static bool open_cpus(struct events *v)
+{
+	for (int number = 0; number < MAX_CPUS; number++) {
+		struct cpu cpu;
+		if (!has_cpu(&v->watched, number))
+			continue;
+		if (open_cpu(&cpu, v->attr, v->pid, number, v->has_fast))
+			vec_push(v->cpus, cpu);
+		else if (errno != ENODEV) /* offline */
+			return false;
+	}
+	return v->cpus.n;
+}
+
+/* ---- Their buffers ---- */
+
+static bool map_cpu(const struct events *v, struct cpu *cpu)
+{
+	return ring_map(&cpu->samples, v->sample_bytes) && ring_map(&cpu->tasks, v->task_bytes);
+}
+
+/* Other programs of the user may have locked some of the allowance, so the way to learn what is
+ * left is to halve the sizes until all the buffers fit. */
+static bool map_rings(struct events *v)
+{
+	size_t page = (size_t)getpagesize();
+	v->sample_bytes = v->attr.sample_stack_user ? STACK_RING_BYTES : SAMPLE_RING_BYTES;
+	for (; v->sample_bytes >= page; v->sample_bytes /= 2) {
+		size_t share =
+			v->attr.sample_stack_user ? v->sample_bytes / 4 : v->sample_bytes * 2;
+		v->task_bytes = MAX(MIN(share, TASK_RING_BYTES), page);
+		bool ok = (v->sample_bytes + v->task_bytes) * v->cpus.n <= ALL_RINGS_BYTES &&
+			  ring_map(&v->totals, MAX(v->task_bytes / 4, page));
+		vec_each (cpu, v->cpus)
+			ok = ok && map_cpu(v, cpu);
+		if (ok)
+			return true;
+		ring_unmap(&v->totals);
+		vec_each (cpu, v->cpus) {
+			ring_unmap(&cpu->samples);
+			ring_unmap(&cpu->tasks);
+		}
+	}
+	return false;
+}
+
+/* A buffer that holds too few copies of the stack would lose most samples. */
+static bool fit_stacks(struct events *v)
+{
+	size_t room = v->sample_bytes / MIN_SAMPLES_HELD;
+	if (!v->attr.sample_stack_user || v->attr.sample_stack_user + SAMPLE_HEAD_BYTES <= room)
+		return true;
+	errno = ENOMEM;
+	if (room < MIN_STACK_BYTES + SAMPLE_HEAD_BYTES)
+		return false;
+	v->attr.sample_stack_user = (uint32_t)(room - SAMPLE_HEAD_BYTES);
+	close_cpus(v);
+	ring_unmap(&v->totals);
+	return open_cpus(v) && map_rings(v);
+}
+
+static bool listen_to(const struct events *v, const struct ring *ring)
+{
+	/* Edge-triggered, because an event whose task has ended stays ready for ever. */
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+	return epoll_ctl(v->epoll_fd, EPOLL_CTL_ADD, ring->fd, &event) == 0;
+}
+
+static bool redirect(int fd, const struct ring *to)
+{
+	return fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, to->fd) == 0;
+}
+
+static bool connect_cpu(const struct events *v, const struct cpu *cpu)
+{
+	return listen_to(v, &cpu->tasks) && listen_to(v, &cpu->samples) &&
+	       redirect(cpu->fast_fd, &cpu->samples);
+}
+
+bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool *for_memory,
+		 struct error *e)
+{
+	*v = (struct events){pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC), .totals.fd = -1,
+			     .totals_fd = -1};
+	describe(v, recipe);
+	v->watched = choose_cpus(v);
+	v->has_fast = v->attr.sample_period / SPEED_UP >= MIN_FAST_PERIOD_NS &&
+		      count_cpus(&v->watched) <= MANY_CPUS;
+	/* An ordinary user may be refused the kernel's time. */
+	bool opened = open_totals(v);
+	if (!opened && (errno == EACCES || errno == EPERM)) {
+		v->attr.exclude_kernel = 1;
+		opened = open_totals(v);
+	}
+	if (!opened || !open_cpus(v))
+		return fail(e, STATUS_CANNOT, "perf_event_open: %s", strerror(errno));
+	*for_memory = !map_rings(v) || !fit_stacks(v);
+	if (*for_memory)
+		return fail(e, STATUS_CANNOT,
+			    "the perf clock's buffers for %d CPUs cannot be locked in memory (see "
+			    "kernel.perf_event_mlock_kb and ulimit -l)",
+			    count_cpus(&v->watched));
+	v->cramped = v->sample_bytes < SAFE_RING_BYTES;
+
+	bool ok = redirect(v->totals_fd, &v->totals) &&
+		  listen_to(v, &(struct ring){.fd = v->totals_fd});
+	vec_each (cpu, v->cpus)
+		ok = ok && connect_cpu(v, cpu);
+	return ok || fail(e, STATUS_CANNOT, "perf_event_open's buffers: %s", strerror(errno));
+}
+
+void events_close(struct events *v)
+{
+	vec_each (fd, v->others)
+		close(*fd);
+	close_cpus(v);
+	ring_unmap(&v->totals);
+	close_open(&v->totals_fd);
+	close_open(&v->totals.fd);
+	close_open(&v->epoll_fd);
+	free(v->others.at);
+	free(v->cpus.at);
+}
+
+/* ---- While the command runs ---- */
+
+void events_drain(struct events *v, struct perf_queue *queue)
+{
+	struct epoll_event ready[64];
+	epoll_wait(v->epoll_fd, ready, COUNT_OF(ready), 0);
+	vec_each (cpu, v->cpus) {
+		/* The kernel tells of a loss only with its next record, which may be long in
+		 * coming. */
+		struct drained d = ring_drain(&cpu->tasks, &v->layout, queue);
+		if (d.room < TASK_RECORD_BYTES && (!v->overflow_ns || d.last_ns < v->overflow_ns))
+			v->overflow_ns = d.last_ns;
+		ring_drain(&cpu->samples, &v->layout, queue);
+	}
+	ring_drain(&v->totals, &v->layout, queue);
+}
+
+void events_hurry(struct events *v, bool fast)
+{
+	v->is_fast = fast;
+	vec_each (cpu, v->cpus) {
+		if (cpu->fast_fd < 0)
+			continue;
+		ioctl(fast ? cpu->samples.fd : cpu->fast_fd, PERF_EVENT_IOC_DISABLE, 0);
+		ioctl(fast ? cpu->fast_fd : cpu->samples.fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
+void events_set_fast_period(struct events *v, uint64_t period_ns)
+{
+	vec_each (cpu, v->cpus)
+		if (cpu->fast_fd >= 0)
+			ioctl(cpu->fast_fd, PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+/* Threads that are running inherit nothing more, so each gets events of its own. */
+static bool watch_late(struct events *v, int number, const pid_list *threads)
+{
+	struct perf_event_attr attr = v->attr;
+	attr.disabled = attr.enable_on_exec = 0;
+	struct cpu first = {.number = -1}, more;
+	vec_each (tid, *threads) {
+		if (!open_cpu(&more, attr, *tid, number, false))
+			continue;
+		if (first.number >= 0) {
+			redirect(more.tasks.fd, &first.tasks);
+			redirect(more.samples.fd, &first.samples);
+			vec_push(v->others, more.tasks.fd);
+			vec_push(v->others, more.samples.fd);
+		} else if (map_cpu(v, &more) && connect_cpu(v, &more)) {
+			first = more;
+		} else {
+			close_cpu(&more);
+			break;
+		}
+	}
+	if (first.number >= 0)
+		vec_push(v->cpus, first);
+	return first.number >= 0;
+}
+
+size_t events_follow(struct events *v, const pid_list *threads)
+{
+	cpu_mask wanted = {0}, one;
+	vec_each (tid, *threads)
+		if (affinity_of(*tid, &one))
+			CPU_OR_S(sizeof wanted, wanted.part, wanted.part, one.part);
+	size_t added = 0;
+	for (int number = 0; number < MAX_CPUS; number++) {
+		if (!has_cpu(&wanted, number) || has_cpu(&v->watched, number) ||
+		    !watch_late(v, number, threads))
+			continue;
+		CPU_SET_S((size_t)number, sizeof v->watched, v->watched.part);
+		added++;
+	}
+	return added;
+}
+
+uint64_t events_total_ns(const struct events *v)
+{
+	uint64_t ns;
+	return read(v->totals_fd, &ns, sizeof ns) == sizeof ns ? ns : 0;
+}

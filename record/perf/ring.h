@@ -1,0 +1,27 @@
+/* The buffer through which the kernel hands over a perf event's records. */
+#ifndef RECORD_PERF_RING_H
+#define RECORD_PERF_RING_H
+
+#include "read/perf/perf.h"
+
+struct ring {
+	int fd;
+	struct perf_event_mmap_page *control; /* NULL unless mapped */
+	bool of_samples;
+	size_t bytes; /* a power of two */
+};
+
+bool ring_map(struct ring *r, size_t bytes);
+void ring_unmap(struct ring *r);
+
+struct drained {
+	size_t room;      /* that was left, at its fullest */
+	uint64_t last_ns; /* the time of its last record */
+};
+
+/* Moves all its records to the queue. The kernel's counts of lost records go with them only where
+ * those were samples. */
+struct drained ring_drain(struct ring *r, const struct perf_layout *layout,
+			  struct perf_queue *queue);
+
+#endif

@@ -1,0 +1,22 @@
+/* A plan says which sessions run, and when. */
+#ifndef RECORD_PLAN_H
+#define RECORD_PLAN_H
+
+#include "record/session.h"
+
+struct side {
+	char *const *argv;
+	const char *output; /* a file; with runs, a directory */
+};
+
+struct plan {
+	struct recipe recipe;
+	struct side sides[2];
+	size_t nsides;
+	uint64_t runs; /* of each side, taking turns; 0: once, into a file */
+};
+
+/* The outcome is that of the last run that went wrong, if any did. */
+struct outcome plan_run(const struct plan *plan, struct signals *signals);
+
+#endif

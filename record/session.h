@@ -1,0 +1,22 @@
+/* One recording: a loop over a target and its sources, and then saving. */
+#ifndef RECORD_SESSION_H
+#define RECORD_SESSION_H
+
+#include "record/target.h"
+
+struct outcome {
+	int status;
+	int killed_by; /* the signal that ended the command, or 0 */
+	bool written;  /* there is a new profile */
+};
+
+/* Takes over the target, and starts the sources on it. description is stored with the profile.
+ * Failures, here and later, are printed, and show in the outcome. */
+struct session *session_create(const struct recipe *recipe, struct target *target,
+			       const char *description, const char *output);
+/* Starts the targets in order, and records until all have ended. */
+void sessions_run(struct session *const *sessions, size_t n, struct signals *signals);
+/* Saves the profile, and destroys the session. */
+struct outcome session_finish(struct session *s, const struct signals *signals);
+
+#endif

@@ -1,0 +1,33 @@
+/* Which sources a recipe asks for. */
+#include "record/channel.h"
+
+bool sources_start(struct scene *scene, source_list *list, struct invitation *invitation,
+		   struct error *e)
+{
+	enum clock wanted = scene->recipe->clock;
+	struct error refusal = {0};
+	bool for_memory = false;
+	struct source *clock =
+		wanted == CLOCK_TIMER ? NULL : perfclock_create(scene, &for_memory, &refusal);
+	if (!clock && wanted == CLOCK_PERF)
+		return fail(e, STATUS_CANNOT, "%s; --clock=timer needs no privilege", refusal.text);
+	if (for_memory)
+		profile_warn(scene->profile, "%s; the timer clock is used instead", refusal.text);
+
+	bool timer = !clock;
+	struct channel *channel = channel_create(scene, timer, e);
+	if (channel)
+		vec_push(*list, &channel->source);
+	if (channel && timer)
+		clock = timerclock_create(scene, channel);
+	if (clock)
+		vec_push(*list, clock);
+	if (!channel)
+		return false;
+	vec_push(*list, counters_create(scene, channel));
+
+	snprintf(invitation->agent, sizeof invitation->agent, "%s/%s", scene->recipe->agents,
+		 timer ? AGENT_FOR_TIMER : AGENT_FOR_CALLS);
+	channel_address(channel, invitation->address, sizeof invitation->address);
+	return true;
+}

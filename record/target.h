@@ -1,0 +1,40 @@
+/* A target is what is recorded. It knows when it has ended, and how signals and the exit status
+ * pass. */
+#ifndef RECORD_TARGET_H
+#define RECORD_TARGET_H
+
+#include <sys/resource.h>
+
+#include "record/record.h"
+#include "record/signals.h"
+
+/* What a command needs in its environment to take part. */
+struct invitation {
+	char agent[4096];  /* for LD_PRELOAD */
+	char address[128]; /* for SHARED_VARIABLE */
+};
+
+struct target {
+	const struct target_kind *kind;
+	pid_t pid; /* its first process */
+	uint64_t start_ns, end_ns;
+	bool ended;
+	int status;          /* as a shell would give it */
+	int killed_by;       /* a signal, or 0 */
+	struct rusage usage; /* of the processes that were waited for */
+};
+
+struct target_kind {
+	/* On failure it has ended, with its status set. */
+	bool (*start)(struct target *t, const struct invitation *invitation, struct error *e);
+	void (*signal)(struct target *t, struct arrival a);
+	/* Notices that it has ended or stopped. */
+	void (*tend)(struct target *t);
+	/* One that was never started never runs. */
+	void (*destroy)(struct target *t);
+};
+
+/* Forks a child that waits before its exec, so that sources can attach to it; or NULL. */
+struct target *command_create(char *const *argv, struct signals *s, struct error *e);
+
+#endif

@@ -1,0 +1,55 @@
+/* The processes and threads of one recording: what one source learns of them and another needs.
+ * An id comes round again, so each task has a key (see prof_task_key), which the profile uses. */
+#ifndef RECORD_TASKS_H
+#define RECORD_TASKS_H
+
+#include "monv.h"
+#include "util/map.h"
+
+struct birth {
+	uint64_t time_ns;
+	uint32_t life, earlier; /* 1 + index of the id's birth before, or 0 */
+};
+
+/* moncontrol was called. */
+struct pause {
+	uint64_t pid, time_ns;
+	bool paused;
+};
+
+struct task_facts {
+	ProfUsage usage;
+	bool has_usage;
+	const char *jit_dump; /* the one it mapped, or NULL */
+};
+
+/* A zeroed one is empty. */
+struct tasks {
+	/* A source hears of every birth from the kernel, but only of those up to told_until_ns. */
+	bool births_told;
+	uint64_t told_until_ns;
+	size_t outliving; /* processes still running when the target ended */
+
+	VEC(struct birth) births;
+	VEC(struct pause) pauses;
+	size_t pauses_taken;
+	VEC(struct task_facts) facts;
+	struct map latest_birth, paused, facts_by_key;
+};
+
+void tasks_destroy(struct tasks *t);
+/* Returns the new task's key. */
+uint64_t tasks_born(struct tasks *t, uint64_t id, uint64_t time_ns);
+/* The key of the task that had the id at that time. */
+uint64_t tasks_key(const struct tasks *t, uint64_t id, uint64_t time_ns);
+/* Whether tasks_key can yet answer for that time. */
+bool tasks_known_at(const struct tasks *t, uint64_t time_ns);
+
+/* Valid until the next call. */
+struct task_facts *tasks_facts(struct tasks *t, uint64_t key);
+
+/* Pauses are added, and asked for, in order of time. */
+void tasks_add_pause(struct tasks *t, struct pause pause);
+bool tasks_is_paused(struct tasks *t, uint64_t pid, uint64_t time_ns);
+
+#endif
