@@ -20,7 +20,8 @@ enum {
 
 struct thread {
 	uint64_t sampled_ns, in_kernel_ns;
-	stack_id stack; /* of its last sample */
+	uint64_t total_ns, totals; /* the sum and number of the CPUs' reports of its end */
+	stack_id stack;            /* of its last sample */
 	context_id context;
 	/* Of a first thread, for its whole process. */
 	uint64_t born_ns, user_ns, system_ns, mapped;
@@ -137,7 +138,7 @@ static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t tot
 		   uint64_t time_ns)
 {
 	struct thread *t = thread_of(c, tid), was = *t;
-	t->sampled_ns = t->in_kernel_ns = t->stack = 0;
+	t->sampled_ns = t->in_kernel_ns = t->total_ns = t->totals = t->stack = 0;
 	uint64_t period = MAX(c->profile->period, 1);
 	c->ended_ns += total_ns;
 	c->recent.brief += total_ns < period;
@@ -192,7 +193,10 @@ static void take_record(void *receiver, const struct perf_record *r)
 		take_sample(c, r);
 	} else if (r->type == PERF_RECORD_READ) {
 		uint64_t pid = key_now(c, cur_u32(&body)), tid = key_now(c, cur_u32(&body));
-		settle(c, pid, tid, cur_u64(&body), time_ns);
+		struct thread *t = thread_of(c, tid);
+		t->total_ns += cur_u64(&body);
+		if (++t->totals == c->events.totals_per_thread)
+			settle(c, pid, tid, t->total_ns, time_ns);
 	} else if (r->type == PERF_RECORD_LOST) {
 		cur_u64(&body);
 		c->profile->lost[PROF_LOST_SAMPLES] += cur_u64(&body);

@@ -93,49 +93,32 @@ static void describe(struct events *v, const struct recipe *recipe)
 	};
 }
 
-/* Flags of perf_event_attr that are newer than some of the headers that prof builds with. */
-enum { FLAG_BUILD_ID = 34, FLAG_REMOVE_ON_EXEC = 36 };
-
 static int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
 {
 	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* A kernel that does not know the flag has to do without. */
-static int open_with_flag(struct perf_event_attr attr, unsigned flag, pid_t tid, int cpu)
+/* The flag for build ids is newer than some of the headers that prof builds with, and a kernel that
+ * does not know it has to do without. */
+static int open_for_tasks(struct perf_event_attr attr, pid_t tid, int cpu)
 {
+	enum { BUILD_ID_BIT = 34 };
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.sample_period = 0;
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	struct perf_event_attr flagged = attr;
 	uint8_t *flags = (uint8_t *)(&flagged.read_format + 1);
-	flags[flag / 8] |= (uint8_t)(BYTE_ORDER == BIG_ENDIAN ? 0x80 >> flag % 8 : 1 << flag % 8);
+	flags[BUILD_ID_BIT / 8] |=
+		BYTE_ORDER == BIG_ENDIAN ? 0x80 >> BUILD_ID_BIT % 8 : 1 << BUILD_ID_BIT % 8;
 	int fd = open_event(flagged, tid, cpu);
 	return fd < 0 && errno == EINVAL ? open_event(attr, tid, cpu) : fd;
 }
 
-static struct perf_event_attr silent(struct perf_event_attr attr)
+static int open_for_totals(struct perf_event_attr attr, pid_t tid, int cpu)
 {
-	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.sample_period = 0;
-	return attr;
-}
-
-static int open_for_tasks(struct perf_event_attr attr, pid_t tid, int cpu)
-{
-	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-	return open_with_flag(silent(attr), FLAG_BUILD_ID, tid, cpu);
-}
-
-/* An event that is inherited and on every CPU may have no buffer, but may write to another's. That
- * other goes at the exec, or the kernel would switch between the command's threads more slowly. */
-static bool open_totals(struct events *v)
-{
-	struct perf_event_attr owner = silent(v->attr), counter = v->attr;
-	owner.inherit = owner.enable_on_exec = 0;
-	counter.sample_period = 0;
-	counter.inherit_stat = 1;
-	v->totals_fd = open_event(counter, v->pid, -1);
-	if (v->totals_fd >= 0)
-		v->totals.fd = open_with_flag(owner, FLAG_REMOVE_ON_EXEC, v->pid, -1);
-	return v->totals.fd >= 0;
+	attr.inherit_stat = 1;
+	return open_event(attr, tid, cpu);
 }
 
 static void close_open(int *fd)
@@ -147,28 +130,30 @@ static void close_open(int *fd)
 	errno = cause;
 }
 
-static void close_cpu(struct cpu *cpu)
+static void unmap_cpu(struct cpu *cpu)
 {
 	ring_unmap(&cpu->tasks);
 	ring_unmap(&cpu->samples);
+	ring_unmap(&cpu->totals);
+}
+
+static void close_cpu(struct cpu *cpu)
+{
+	unmap_cpu(cpu);
 	close_open(&cpu->fast_fd);
+	close_open(&cpu->totals.fd);
 	close_open(&cpu->samples.fd);
 	close_open(&cpu->tasks.fd);
 }
 
-static bool open_cpu(struct cpu *cpu, struct perf_event_attr attr, pid_t tid, int number,
-		     bool with_fast)
+/* Opens the two events that every CPU has. */
+static bool open_cpu(struct cpu *cpu, struct perf_event_attr attr, pid_t tid, int number)
 {
-	*cpu = (struct cpu){number,
-			    {.fd = open_for_tasks(attr, tid, number)},
-			    {.fd = -1, .of_samples = true},
-			    -1};
+	*cpu = (struct cpu){number, .tasks.fd = open_for_tasks(attr, tid, number),
+			    .samples = {.fd = -1, .of_samples = true}, .totals.fd = -1,
+			    .fast_fd = -1};
 	if (cpu->tasks.fd >= 0)
 		cpu->samples.fd = open_event(attr, tid, number);
-	attr.sample_period /= SPEED_UP;
-	attr.enable_on_exec = 0;
-	if (cpu->samples.fd >= 0 && with_fast)
-		cpu->fast_fd = open_event(attr, tid, number);
 	if (cpu->samples.fd < 0)
 		close_cpu(cpu);
 	return cpu->samples.fd >= 0;
@@ -183,15 +168,25 @@ static void close_cpus(struct events *v)
 
 static bool open_cpus(struct events *v)
 {
+	struct perf_event_attr fast = v->attr;
+	fast.sample_period /= SPEED_UP;
+	fast.enable_on_exec = 0;
 	for (int number = 0; number < MAX_CPUS; number++) {
 		struct cpu cpu;
 		if (!has_cpu(&v->watched, number))
 			continue;
-		if (open_cpu(&cpu, v->attr, v->pid, number, v->has_fast))
-			vec_push(v->cpus, cpu);
-		else if (errno != ENODEV) /* offline */
+		if (!open_cpu(&cpu, v->attr, v->pid, number)) {
+			if (errno == ENODEV) /* offline */
+				continue;
+			return false;
+		}
+		cpu.fast_fd = v->has_fast ? open_event(fast, v->pid, number) : -1;
+		cpu.totals.fd = open_for_totals(v->attr, v->pid, number);
+		vec_push(v->cpus, cpu);
+		if (cpu.totals.fd < 0)
 			return false;
 	}
+	v->totals_per_thread = v->cpus.n;
 	return v->cpus.n;
 }
 
@@ -199,7 +194,9 @@ static bool open_cpus(struct events *v)
 
 static bool map_cpu(const struct events *v, struct cpu *cpu)
 {
-	return ring_map(&cpu->samples, v->sample_bytes) && ring_map(&cpu->tasks, v->task_bytes);
+	return ring_map(&cpu->samples, v->sample_bytes) && ring_map(&cpu->tasks, v->task_bytes) &&
+	       (cpu->totals.fd < 0 ||
+		ring_map(&cpu->totals, MAX(v->task_bytes / 4, (size_t)getpagesize())));
 }
 
 /* Other programs of the user may have locked some of the allowance, so the way to learn what is
@@ -212,17 +209,13 @@ static bool map_rings(struct events *v)
 		size_t share =
 			v->attr.sample_stack_user ? v->sample_bytes / 4 : v->sample_bytes * 2;
 		v->task_bytes = MAX(MIN(share, TASK_RING_BYTES), page);
-		bool ok = (v->sample_bytes + v->task_bytes) * v->cpus.n <= ALL_RINGS_BYTES &&
-			  ring_map(&v->totals, MAX(v->task_bytes / 4, page));
+		bool ok = (v->sample_bytes + v->task_bytes) * v->cpus.n <= ALL_RINGS_BYTES;
 		vec_each (cpu, v->cpus)
 			ok = ok && map_cpu(v, cpu);
 		if (ok)
 			return true;
-		ring_unmap(&v->totals);
-		vec_each (cpu, v->cpus) {
-			ring_unmap(&cpu->samples);
-			ring_unmap(&cpu->tasks);
-		}
+		vec_each (cpu, v->cpus)
+			unmap_cpu(cpu);
 	}
 	return false;
 }
@@ -238,7 +231,6 @@ static bool fit_stacks(struct events *v)
 		return false;
 	v->attr.sample_stack_user = (uint32_t)(room - SAMPLE_HEAD_BYTES);
 	close_cpus(v);
-	ring_unmap(&v->totals);
 	return open_cpus(v) && map_rings(v);
 }
 
@@ -246,7 +238,7 @@ static bool listen_to(const struct events *v, const struct ring *ring)
 {
 	/* Edge-triggered, because an event whose task has ended stays ready for ever. */
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-	return epoll_ctl(v->epoll_fd, EPOLL_CTL_ADD, ring->fd, &event) == 0;
+	return ring->fd < 0 || epoll_ctl(v->epoll_fd, EPOLL_CTL_ADD, ring->fd, &event) == 0;
 }
 
 static bool redirect(int fd, const struct ring *to)
@@ -257,25 +249,29 @@ static bool redirect(int fd, const struct ring *to)
 static bool connect_cpu(const struct events *v, const struct cpu *cpu)
 {
 	return listen_to(v, &cpu->tasks) && listen_to(v, &cpu->samples) &&
-	       redirect(cpu->fast_fd, &cpu->samples);
+	       listen_to(v, &cpu->totals) && redirect(cpu->fast_fd, &cpu->samples);
 }
 
 bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool *for_memory,
 		 struct error *e)
 {
-	*v = (struct events){pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC), .totals.fd = -1,
-			     .totals_fd = -1};
+	*v = (struct events){pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+	struct rlimit files = {0};
+	getrlimit(RLIMIT_NOFILE, &files);
+	v->file_limit = files;
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
 	describe(v, recipe);
 	v->watched = choose_cpus(v);
 	v->has_fast = v->attr.sample_period / SPEED_UP >= MIN_FAST_PERIOD_NS &&
 		      count_cpus(&v->watched) <= MANY_CPUS;
 	/* An ordinary user may be refused the kernel's time. */
-	bool opened = open_totals(v);
+	bool opened = open_cpus(v);
 	if (!opened && (errno == EACCES || errno == EPERM)) {
 		v->attr.exclude_kernel = 1;
-		opened = open_totals(v);
+		opened = open_cpus(v);
 	}
-	if (!opened || !open_cpus(v))
+	if (!opened)
 		return fail(e, STATUS_CANNOT, "perf_event_open: %s", strerror(errno));
 	*for_memory = !map_rings(v) || !fit_stacks(v);
 	if (*for_memory)
@@ -285,8 +281,7 @@ bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool 
 			    count_cpus(&v->watched));
 	v->cramped = v->sample_bytes < SAFE_RING_BYTES;
 
-	bool ok = redirect(v->totals_fd, &v->totals) &&
-		  listen_to(v, &(struct ring){.fd = v->totals_fd});
+	bool ok = true;
 	vec_each (cpu, v->cpus)
 		ok = ok && connect_cpu(v, cpu);
 	return ok || fail(e, STATUS_CANNOT, "perf_event_open's buffers: %s", strerror(errno));
@@ -297,9 +292,7 @@ void events_close(struct events *v)
 	vec_each (fd, v->others)
 		close(*fd);
 	close_cpus(v);
-	ring_unmap(&v->totals);
-	close_open(&v->totals_fd);
-	close_open(&v->totals.fd);
+	setrlimit(RLIMIT_NOFILE, &v->file_limit);
 	close_open(&v->epoll_fd);
 	free(v->others.at);
 	free(v->cpus.at);
@@ -318,8 +311,9 @@ void events_drain(struct events *v, struct perf_queue *queue)
 		if (d.room < TASK_RECORD_BYTES && (!v->overflow_ns || d.last_ns < v->overflow_ns))
 			v->overflow_ns = d.last_ns;
 		ring_drain(&cpu->samples, &v->layout, queue);
+		if (cpu->totals.control)
+			ring_drain(&cpu->totals, &v->layout, queue);
 	}
-	ring_drain(&v->totals, &v->layout, queue);
 }
 
 void events_hurry(struct events *v, bool fast)
@@ -347,7 +341,7 @@ static bool watch_late(struct events *v, int number, const pid_list *threads)
 	attr.disabled = attr.enable_on_exec = 0;
 	struct cpu first = {.number = -1}, more;
 	vec_each (tid, *threads) {
-		if (!open_cpu(&more, attr, *tid, number, false))
+		if (!open_cpu(&more, attr, *tid, number))
 			continue;
 		if (first.number >= 0) {
 			redirect(more.tasks.fd, &first.tasks);
@@ -385,6 +379,9 @@ size_t events_follow(struct events *v, const pid_list *threads)
 
 uint64_t events_total_ns(const struct events *v)
 {
-	uint64_t ns;
-	return read(v->totals_fd, &ns, sizeof ns) == sizeof ns ? ns : 0;
+	uint64_t all_ns = 0, ns;
+	vec_each (cpu, v->cpus)
+		if (read(cpu->totals.fd, &ns, sizeof ns) == sizeof ns)
+			all_ns += ns;
+	return all_ns;
 }

@@ -1,12 +1,15 @@
 /* The perf clock's events, which the command's whole tree inherits.
  *
  * Each CPU in use has one event for the records of mappings and tasks, with a buffer of its own, so
- * that they depend neither on the rate nor on room for samples; one that samples; and one that
- * samples faster in its place. One more, for all CPUs, reports each thread's total as it ends. */
+ * that they depend neither on the rate nor on room for samples; one that samples;
+ * one that samples faster in its place; and one that reports each thread's total there as it ends.
+ * That one too has its own buffer: it is written from any CPU, and the kernel guards a buffer only
+ * against writers on one. */
 #ifndef RECORD_PERF_EVENTS_H
 #define RECORD_PERF_EVENTS_H
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include "record/perf/ring.h"
 #include "record/proc.h"
@@ -21,7 +24,8 @@ typedef struct {
 struct cpu {
 	int number;
 	struct ring tasks, samples;
-	int fast_fd; /* or -1 */
+	struct ring totals; /* none on a CPU that was added late */
+	int fast_fd;        /* or -1 */
 };
 
 struct events {
@@ -30,9 +34,10 @@ struct events {
 	struct perf_layout layout;
 	int epoll_fd;
 	VEC(struct cpu) cpus;
-	struct ring totals;
-	int totals_fd;
-	VEC(int) others; /* events opened later, which write to the CPUs' buffers */
+	size_t totals_per_thread;
+	struct rlimit
+		file_limit; /* as it was: many CPUs need more, and the next command must not */
+	VEC(int) others;    /* events opened later, which write to the CPUs' buffers */
 
 	cpu_mask watched;
 	bool all_watched; /* no thread can get to another CPU */

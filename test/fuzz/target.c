@@ -60,7 +60,7 @@ static void write_input(const struct target *t, const uint8_t *data, size_t size
 static void check_sum(const struct profile *p)
 {
 	FILE *f = fopen("sum", "w");
-	write_monout(f, p, false);
+	write_monout(f, p, false, NULL);
 	fclose(f);
 	struct error e = {0};
 	const struct settings s = {0};
