@@ -107,6 +107,7 @@ deps:
 
 deps-dev:
 	@tools/deps.sh build check consumers bench lint
+	@tools/sysroot.sh build/sysroot
 
 demo: all
 	@CC='$(CC)' demo/run.sh $(B)
@@ -114,8 +115,8 @@ demo: all
 check: all $(B)/replay
 	@BUILD='$(B)' SANITIZE='$(SANITIZE)' test/run.sh $(SUITES)
 
-lint:
-	@tools/lint.sh $(OWN_FLAGS) $(RECORD_FLAGS)
+lint: $(B)/versions.h
+	@tools/lint.sh -I$(B) $(OWN_FLAGS) $(RECORD_FLAGS)
 
 FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 # Instrumented, the limit on a trace's replay steps would take long enough to look like a hang.

@@ -132,16 +132,12 @@ has_system_time() {
 
 @test "an ordinary user gets the perf clock, and loses no system time" {
 	need setpriv
-	[ "$(id -u)" = 0 ] || skip "only root can become another user"
+	need_root
 	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "perf_event_paranoid is not 2"
 	need_perf_clock
-	local home
-	home=$(mktemp -d)
-	cp "$BUILD"/{prof-record,libprof-*.so} "$BIN"/{flow,threads} "$home"
-	chown -R 65534 "$home"
-	setpriv --reuid=65534 --regid=65534 --clear-groups "$home/prof-record" --clock=perf -o "$home/mon.out" \
-		sh -c "$home/flow in-kernel; $home/threads brief" >told
-	mv "$home/mon.out" . && rm -r "$home"
+	open_home "$BIN"/{flow,threads}
+	env -C "$HOME_OF_ALL" "${AS_NOBODY[@]}" ./prof-record --clock=perf sh -c "./flow in-kernel; ./threads brief" >told
+	mv "$HOME_OF_ALL/mon.out" .
 	agrees told
 	sampled "$(column self_seconds '<system>' <report.tsv)" 0.22 0.5
 }

@@ -3,14 +3,14 @@
 set -euo pipefail
 
 declare -A groups=(
-	[build]="gcc libc6-dev libelf-dev libdw-dev libiberty-dev libexpat1-dev zlib1g-dev libzstd-dev liblzma-dev"
-	[check]="bats python3 g++ binutils xz-utils procps"
+	[build]="gcc binutils libc6-dev libelf-dev libdw-dev libiberty-dev libexpat1-dev zlib1g-dev libzstd-dev liblzma-dev"
+	[check]="bats python3 g++ xz-utils procps"
 	# Other compilers and profilers, and the programs that read our exports. Without one, its tests
 	# are skipped.
 	[consumers]="clang gfortran libc6-dbg linux-perf strace nodejs default-jdk-headless golang-go valgrind
 		graphviz libdevel-nytprof-perl chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-		pkgconf groff-base git debhelper dpkg-dev duktape-dev"
-	[bench]="python3 g++ binutils time linux-perf duktape-dev"
+		musl-tools libclang-rt-dev pkgconf groff-base git debhelper dpkg-dev duktape-dev"
+	[bench]="python3 g++ time linux-perf duktape-dev"
 	[lint]="clang clang-format clang-tidy libclang-rt-dev shellcheck"
 )
 

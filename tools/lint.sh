@@ -22,7 +22,8 @@ echo "shellcheck"
 for compiler in gcc clang; do
 	echo "$compiler -Werror"
 	sources '*.c' | each "$compiler" "$@" -Irecord/lib -fopenmp -O2 -Werror -c -o /dev/null FILE
-	printf '%s\n' record/lib/*.c | each "$compiler" "$@" -DPROF_STATIC -O2 -Werror -c -o /dev/null FILE
+	printf '%s\n' record/lib/*.c | grep -vE 'symbols|wrap-[els]' | each "$compiler" "$@" -DPROF_STATIC -O2 -Werror -c -o /dev/null FILE
+	printf '%s\n' record/lib/*.c | each "$compiler" "$@" -DPROF_PRELOAD -O2 -Werror -c -o /dev/null FILE
 done
 echo "clang-tidy"
 {

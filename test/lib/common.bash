@@ -103,3 +103,21 @@ rows() {
 warns() {
 	"${@:2}" 2>"$BATS_TEST_TMPDIR/.stderr" && has "$(cat "$BATS_TEST_TMPDIR/.stderr")" "$1" >&2
 }
+
+need_root() {
+	[ "$(id -u)" = 0 ] || skip "only root can become another user"
+}
+
+# shellcheck disable=SC2034
+AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+
+# open_home [FILE...]: copies the programs, and those files, to $HOME_OF_ALL, which any user can use.
+open_home() {
+	HOME_OF_ALL=$(mktemp -d)
+	cp "$BUILD"/{prof,prof-diff,prof-record,libprof-*.so} "$@" "$HOME_OF_ALL"
+	chmod -R a+rwX "$HOME_OF_ALL"
+}
+
+teardown() {
+	[ -z "${HOME_OF_ALL-}" ] || rm -r "$HOME_OF_ALL"
+}

@@ -1,0 +1,135 @@
+#!/usr/bin/env bats
+# Each clock at its edges: what it names, and what it says when it cannot.
+load lib/common
+load lib/record
+
+setup_file() {
+	compile plain plain.c -pthread
+	compile inert inert.c
+	compile handlers handlers.c -pthread
+	compile many-cpus.so many-cpus.c -fPIC -shared
+}
+
+# percent NAME: that row's share of the time.
+percent() {
+	prof --format=tsv 2>/dev/null >report.tsv
+	awk -v part="$(column self_seconds "$1" <report.tsv | total)" \
+		-v all="$(column self_seconds <report.tsv | total)" 'BEGIN { print 100 * part / all }'
+}
+
+@test "names outlast a burst of short processes" {
+	exact sh -c "for i in \$(seq 400); do /bin/true; done; $BIN/plain"
+	within "$(percent '<unknown>')" 0 2
+}
+
+@test "mappings that were lost are recovered, and that is said" {
+	need_perf_clock
+	# shellcheck disable=SC2016
+	warns "records of mappings were lost" prof-record sh -c 'kill -STOP $PPID
+		for i in $(seq 3000); do /bin/true; done
+		(sleep 0.05; kill -CONT $PPID) & exec sh -c "$0; $0" ' "$BIN/plain" >told
+	sampled "$(prof --format=tsv 2>/dev/null | column self_seconds work)" 0.25 0.5
+}
+
+@test "unmapped code does not count toward the limit on mappings" {
+	exact "$BIN/inert" many-mappings
+}
+
+@test "a reused pid is a new process" {
+	need_root
+	unshare --pid --fork --mount-proc true || skip "no pid namespace"
+	cp "$BIN/plain" first && cp "$BIN/plain" second
+	for clock in $(clocks); do
+		recorder "$clock"
+		unshare --pid --fork --mount-proc "${RECORDER[@]}" sh -c 'for name in first second; do
+			echo 499 >/proc/sys/kernel/ns_last_pid; ./$name; done; true' >told
+		agrees told
+		same "$(rows process,process_name --by=process --match='^work$' | tr ' ' '\n' | sort | xargs)" \
+			"500=first 500=second"
+	done
+}
+
+@test "with --stacks, a thread for each request leaves little unsampled" {
+	need_perf_clock
+	prof-record --stacks "$BIN/handlers" thread-per-request
+	sampled "$(percent '<unsampled>')" 0 10
+	sampled "$(percent serve)" 50 100
+}
+
+# on_240_cpus COMMAND...
+on_240_cpus() {
+	ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "$@" env LD_PRELOAD="$BIN/many-cpus.so" "${RECORD[@]}"
+}
+
+@test "on a large machine, events are opened on the CPUs in use, and follow a thread to others" {
+	need_perf_clock
+	taskset -c 0 taskset -c 1 true || skip "needs CPUs 0 and 1"
+	RECORD=(prof-record --clock=perf "$BIN/plain")
+	on_240_cpus taskset -c 0 >told
+	agrees told
+	same "$(sort -u events)" 0
+	RECORD=(prof-record --clock=perf taskset -c 1 sh -c "sleep 0.1; $BIN/plain")
+	on_240_cpus taskset -c 0 >told
+	agrees told
+	same "$(sort -u events | xargs) $(rows cpu --by=cpu --match='^work$')" "0 1 1"
+}
+
+@test "buffers that do not fit in locked memory shrink, and that is said" {
+	need_root
+	need_perf_clock
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "perf_event_paranoid is not 2"
+	open_home "$BIN"/{plain,many-cpus.so}
+	cd "$HOME_OF_ALL"
+	RECORD=(./prof-record --stacks ./plain)
+	BIN=$PWD ALL_CPUS=1 warns "kernel.perf_event_mlock_kb" on_240_cpus prlimit --memlock=8388608 "${AS_NOBODY[@]}" >told
+	agrees told
+}
+
+@test "stacks pass through a signal handler" {
+	for clock in $(clocks); do
+		recorder "$clock"
+		"${RECORDER[@]}" --stacks "$BIN/handlers" in-handler >told
+		COMPARE=total_seconds agrees told
+		ONSTACK=1 "${RECORDER[@]}" --stacks "$BIN/handlers" in-handler >told
+		COMPARE=total_seconds agrees told
+	done
+}
+
+@test "the timer clock spares a handler that nearly fills its stack, and says so" {
+	ulimit -c 0
+	warns "handlers on a small sigaltstack" prof-record --clock=timer "$BIN/handlers" nearly-full
+	sampled "$(percent '<unsampled>')" 60 95
+}
+
+@test "the timer clock names threads that libc starts as the cause of a gap" {
+	warns "threads that the timer clock cannot see" prof-record --clock=timer "$BIN/handlers" libc-thread
+}
+
+@test "the timer clock names work in step with the tick as the cause of a gap" {
+	warns "in step with the kernel's tick, which" prof-record --clock=timer "$BIN/handlers" between-ticks ||
+		missed_by_chance
+}
+
+@test "the timer clock warns of a kernel before 5.9" {
+	warns "before 5.9" setarch --uname-2.6 prof-record --clock=timer "$BIN/plain"
+}
+
+@test "the timer clock names Node's builtins" {
+	need node
+	prof-record --clock=timer node -e 'let n = 0; for (let i = 0; i < 2e4; i++) n += "a,b,c,".repeat(99).split(",").map(Number).indexOf(i)'
+	sampled "$(percent '<unknown>')" 0 15
+}
+
+@test "the timer clock does not charge a dynamic Go program to its signal handler" {
+	need go
+	cat >spin.go <<-'END'
+		package main
+		import "C"
+		//go:noinline
+		func spin() (n int) { for i := 0; i < 1e9; i++ { n += i }; return }
+		func main() { println(spin()) }
+	END
+	GOCACHE=$PWD/cache go build spin.go
+	prof-record --clock=timer ./spin
+	sampled "$(percent main.spin)" 85 100
+}
