@@ -17,7 +17,7 @@ PREFIX_FROM_LIBDIR := $(shell realpath -ms --relative-to="$(LIBDIR)" "$(PREFIX)"
 
 OWN_FLAGS := -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra
 RECORD_FLAGS := -DLIBDIR_FROM_BINDIR='"$(LIBDIR_FROM_BINDIR)"'
-LIBS := -Wl,--as-needed -ldw -lelf -liberty -lexpat -lzstd -llzma -lz -lm -pthread
+LIBS := -Wl,--as-needed -ldw -lelf -liberty -lexpat -lzstd -llzma -lz -lm -ldl -pthread
 # The agent must not count its own calls or need libc's help, and its wrappers rely on tail calls.
 AGENT_FLAGS = $(filter-out -p -pg -finstrument-functions -fsanitize% -flto% --coverage,$(CFLAGS)) \
 	-O2 -fPIC -fvisibility=hidden -fasynchronous-unwind-tables -fno-lto -fno-stack-protector \

@@ -138,7 +138,10 @@ void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
 void prof_count_call(uint64_t from, uint64_t to)
 {
 	struct visit v;
-	if (!prof_ready() || !prof_enter(&v))
+	bool ready = prof_ready();
+	if (prof_successor.count)
+		prof_successor.count(from, to);
+	if (!ready || prof_successor.count || !prof_enter(&v))
 		return;
 	if (prof_wake()) {
 		prof_check_fork();

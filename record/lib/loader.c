@@ -10,7 +10,7 @@
 
 #pragma weak _r_debug
 
-enum { MAX_OBJECTS = 1 << 14, MAX_HEADERS = 24 };
+enum { MAX_OBJECTS = 1 << 14, MAX_HEADERS = 12 };
 
 /* The start of glibc's struct dl_find_object, which older headers lack. */
 struct object_found {
@@ -48,7 +48,8 @@ static uintptr_t end_of_library(uintptr_t start)
 	return end;
 }
 
-static bool search_list(uintptr_t addr, struct loaded *found)
+/* Not inlined, so that a hook on a small stack needs room for this only where it is used. */
+static __attribute__((noinline)) bool search_list(uintptr_t addr, struct loaded *found)
 {
 	*found = (struct loaded){0};
 	const struct link_map *at = &_r_debug ? _r_debug.r_map : NULL;

@@ -17,9 +17,11 @@ static bool started;
 
 #ifdef PROF_PRELOAD
 #pragma weak __environ
-_Atomic bool prof_wanted = true;
-#else
+#endif
+#ifdef PROF_STATIC
 _Atomic bool prof_wanted;
+#else
+_Atomic bool prof_wanted = true;
 #endif
 
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
@@ -271,11 +273,6 @@ EXPORT const struct handover __libprof_preloaded = {
 
 #else
 
-bool prof_ready(void)
-{
-	return started;
-}
-
 static void finish(void *unused)
 {
 	(void)unused;
@@ -311,10 +308,12 @@ static __attribute__((destructor(101))) void finish_static(void)
 }
 #endif
 
-/* The shared library is linked with -z initfirst: this runs before every other constructor,
- * libc's included, so that their calls are counted too. */
-static __attribute__((constructor(101))) void construct(int argc, char **argv, char **environment)
+static void start(const char *program, char **environment)
 {
+	if (started)
+		return;
+	started = true;
+	prof_wanted = false;
 	extern EXPORT __attribute__((weak)) const struct handover __libprof_preloaded;
 	if (&__libprof_preloaded && __libprof_preloaded.version == SHARED_VERSION) {
 		prof_successor = __libprof_preloaded;
@@ -323,13 +322,28 @@ static __attribute__((constructor(101))) void construct(int argc, char **argv, c
 	}
 	look_around(environment);
 	if (!*prof_process.variable)
-		go_alone(argc > 0 ? argv[0] : "", find_variable(environment, "PROFDIR="));
+		go_alone(program, find_variable(environment, "PROFDIR="));
 	wake_fully();
 #ifndef PROF_STATIC
 	/* First in and tied to no library, so it runs after every destructor. */
 	if (prof_process.control)
 		LIBC(__cxa_atexit)(finish, NULL, NULL);
 #endif
+}
+
+/* As for the preloaded agent. */
+bool prof_ready(void)
+{
+	if (!started && __environ)
+		start(program_invocation_name, __environ);
+	return started;
+}
+
+/* The shared library is linked with -z initfirst: this runs before every other constructor,
+ * libc's included, so that their calls are counted too. */
+static __attribute__((constructor(101))) void construct(int argc, char **argv, char **environment)
+{
+	start(argc > 0 ? argv[0] : "", environment);
 }
 
 EXPORT void monitor(int (*lowpc)(void), int (*highpc)(void), unsigned short *buffer, size_t bufsize,

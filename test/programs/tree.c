@@ -78,6 +78,8 @@ static void forks(void)
 	fork_with(fork, 70 * MS);
 }
 
+pid_t _Fork(void) __attribute__((weak)); /* glibc 2.34 and later */
+
 static void raw_forks(void)
 {
 	fork_with(_Fork, 70 * MS);
