@@ -10,12 +10,9 @@ import elf
 from mon import Mon
 
 
-LINEAR = 11  # ten, and a tenth for the noise of timing
-
-
 def tenfold(what: str, usual: Command, large: Command, cwd: Path, memory_target: float = 10) -> None:
     a, b = race([usual, large], cwd, 3)
-    figure(f"{what}: time", b.seconds / a.seconds, "<=", LINEAR, f"{a.seconds:.3f} s to {b.seconds:.3f} s")
+    figure(f"{what}: time", b.seconds / a.seconds, "<=", 10, f"{a.seconds:.3f} s to {b.seconds:.3f} s")
     figure("  memory", b.peak_mb / a.peak_mb, "<=", memory_target, f"{a.peak_mb:.0f} MB to {b.peak_mb:.0f} MB")
 
 

@@ -65,6 +65,7 @@ build_arguments() {
 @test "-finstrument-functions counts calls" {
 	compile instrumented threads.c -finstrument-functions -fopenmp
 	exact "$BIN/instrumented" together
+	has " $(column name <report.tsv | xargs) " " __cyg_profile_func_enter "
 	exact "$BIN/instrumented" interrupted-hook
 }
 

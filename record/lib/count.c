@@ -226,15 +226,18 @@ void prof_count_quickly(uint64_t from, uint64_t to)
 
 /* -finstrument-functions, the route for machines without a hook in assembler. MARK comes here
  * with no function, and is counted where it returns to. */
-static void enter_function(void *function, void *call_site)
+static void ___prof_enter(void *function, void *call_site)
 {
 	count_quickly((uintptr_t)call_site,
 		      (uintptr_t)(function ? function : __builtin_return_address(0)));
 }
 
-IN_PLACE_OF(__cyg_profile_func_enter, enter_function);
+IN_PLACE_OF(__cyg_profile_func_enter, ___prof_enter);
 
-#ifndef PROF_PRELOAD
+#ifdef PROF_PRELOAD
+/* A local name with no version, for its row in a report. */
+__asm__(".set __cyg_profile_func_enter, ___prof_enter");
+#else
 /* Defined so that a static link does not pull in libc's pair. */
 EXPORT void __cyg_profile_func_exit(void *function, void *call_site)
 {

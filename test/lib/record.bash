@@ -96,9 +96,9 @@ wait_until() {
 
 # Sets OLD_GLIBC to the flags that build with glibc 2.28, for a program that then runs with it.
 need_old_glibc() {
-	local root=$ROOT/build/sysroot/x86_64-conda-linux-gnu/sysroot
-	[ -d "$root" ] || skip "no glibc 2.28; make deps-dev installs it with micromamba"
+	local old=$ROOT/build/sysroot/x86_64-conda-linux-gnu/sysroot
+	[ -d "$old" ] || skip "no glibc 2.28; make deps-dev installs it with micromamba"
 	# shellcheck disable=SC2034
-	OLD_GLIBC=(--sysroot="$root" -B"$root/usr/lib64" -L"$root/usr/lib64" -L"$root/lib64"
-		"-Wl,--dynamic-linker=$root/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,$root/lib64")
+	OLD_GLIBC=(--sysroot="$old" -B"$old/usr/lib64" -L"$old/usr/lib64" -L"$old/lib64"
+		"-Wl,--dynamic-linker=$old/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,$old/lib64")
 }
