@@ -10,7 +10,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 
-VERSION := $(shell sed -n 's/^.define PROF_VERSION "\(.*\)"/\1/p' write/write.h)
+VERSION := $(shell sed -n 's/^.define PROF_VERSION "\(.*\)"/\1/p' util/version.h)
 SONAME := libprof.so.1
 LIBDIR_FROM_BINDIR := $(shell realpath -ms --relative-to="$(BINDIR)" "$(LIBDIR)")
 PREFIX_FROM_LIBDIR := $(shell realpath -ms --relative-to="$(LIBDIR)" "$(PREFIX)")
@@ -27,7 +27,8 @@ AGENT_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAG
 	-shared -Wl,-z,initfirst,-z,now,-z,nodelete
 
 CORE := profv.c modules.c symtab.c output.c \
-	$(sort $(wildcard core/*.c read/*.c read/*/*.c write/*.c debug/*.c util/*.c))
+	$(sort $(wildcard core/*.c perf/*.c read/*.c read/*/*.c report/*.c save/*.c write/*.c \
+		 debug/*.c util/*.c))
 RECORD := $(sort $(wildcard record/*.c record/perf/*.c))
 DIFF := $(sort $(wildcard diff/*.c))
 # The agent's parts: for all its forms, the dynamic ones, those with timers, and those that can
@@ -36,7 +37,7 @@ AGENT := $(addprefix record/lib/,count.c loader.c objects.c pool.c process.c sam
 	thread.c timer.c hook-aarch64.S hook-x86_64.S)
 DYNAMIC := $(addprefix record/lib/,bytes.c symbols.c wrap-exec.c wrap-life.c)
 TIMER := record/lib/wrap-signals.c record/lib/wrap-threads.c
-ALONE := record/lib/standalone.c write/monbuild.c
+ALONE := record/lib/standalone.c util/monbuild.c
 PRELOADS := libprof-calls.so libprof-timer.so
 COMMANDS := prof prof-record prof-diff
 
@@ -161,7 +162,7 @@ uninstall:
 	rm -rf "$(D_DATA)/doc/prof"
 
 SOURCES := GNUmakefile README LICENSE .ci .clang-format .clang-tidy .shellcheckrc $(wildcard *.c *.h) \
-	bench core debian debug demo diff doc read record test tools util write
+	bench core debian debug demo diff doc perf read record report save test tools util write
 
 dist:
 	@mkdir -p $(B)

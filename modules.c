@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "debug/elffile.h"
+#include "profv.h"
 #include "util/progress.h"
 
 size_t locate(const uint64_t *addrs, size_t n, uint64_t key)
@@ -18,49 +18,55 @@ size_t locate(const uint64_t *addrs, size_t n, uint64_t key)
 
 /* ---- Modules ---- */
 
-struct module *module_intern(struct profile *p, enum module_kind kind, const char *path,
+struct module *module_intern(struct catalog *c, enum module_kind kind, const char *path,
 			     uint64_t detail)
 {
-	uint64_t name = strings_number(&p->strings, path);
-	uint32_t *id = map_slot(&p->module_index, name << 8 | kind, detail);
+	uint64_t name = strings_number(&c->strings, path);
+	uint32_t *id = map_slot(&c->index, name << 8 | kind, detail);
 	if (*id)
-		return p->modules.at[*id - 1];
-	if (p->modules.n == LIMIT_MODULES)
-		error_set(p->error, STATUS_MALFORMED, "more than the limit of %d modules",
+		return c->modules.at[*id - 1];
+	if (strlen(path) > LIMIT_NAME_BYTES)
+		error_set(c->error, STATUS_MALFORMED, "a name is longer than the limit of %d bytes",
+			  LIMIT_NAME_BYTES);
+	if (c->modules.n == LIMIT_MODULES)
+		error_set(c->error, STATUS_MALFORMED, "more than the limit of %d modules",
 			  LIMIT_MODULES);
 
-	struct module *m = arena_alloc(&p->arena, sizeof *m);
-	vec_push(p->modules, m);
-	m->id = *id = (uint32_t)p->modules.n;
+	struct module *m = arena_alloc(&c->arena, sizeof *m);
+	vec_push(c->modules, m);
+	m->id = *id = (uint32_t)c->modules.n;
 	m->kind = kind;
-	m->path = profile_string(p, path);
-	m->rules = kind == MODULE_FILE ? p->rules : RULES_NATIVE;
+	m->path = c->strings.all.at[name];
+	m->catalog = c;
+	m->pid = detail;
+	if (kind == MODULE_FILE)
+		namelist_choose_rules(m, c->rules);
 	return m;
 }
 
-static struct module *intern_file(struct profile *p, const char *path,
+static struct module *intern_file(struct catalog *c, const char *path,
 				  const struct identity *expected)
 {
 	if (!expected || (!expected->build_id_size && !expected->file_size))
-		return module_intern(p, MODULE_FILE, path, 0);
+		return module_intern(c, MODULE_FILE, path, 0);
 	uint64_t build = expected->mtime_ns * 31 + expected->file_size;
 	if (expected->build_id_size) {
 		char hex[2 * PROF_BUILD_ID_MAX + 1];
 		identity_hex(expected, hex);
-		build = strings_number(&p->strings, hex) + 1ULL;
+		build = strings_number(&c->strings, hex) + 1ULL;
 	}
-	struct module *m = module_intern(p, MODULE_FILE, path, build);
+	struct module *m = module_intern(c, MODULE_FILE, path, build);
 	m->expected = *expected;
 	return m;
 }
 
-struct module *module_get(struct profile *p, const char *path, const struct identity *expected)
+struct module *module_get(struct catalog *c, const char *path, const struct identity *expected)
 {
 	/* While recording, the kernel and libprof both tell of a file, and must get one module. */
 	struct identity now;
-	if (p->settings->live && !(expected && expected->build_id_size) && identity_of(path, &now))
+	if (c->live && !(expected && expected->build_id_size) && identity_of(path, &now))
 		expected = &now;
-	return intern_file(p, path, expected);
+	return intern_file(c, path, expected);
 }
 
 const struct identity *module_identity(const struct module *m)
@@ -68,44 +74,60 @@ const struct identity *module_identity(const struct module *m)
 	return m->file && !m->expected.file_size ? &m->layout.identity : &m->expected;
 }
 
-void module_store_symbol(struct profile *p, struct module *m, struct nl nl)
+void module_hint(struct module *m, struct hints more)
 {
-	uint32_t *stored = map_slot(&p->stored_index, nl.value, m->id);
-	if (*stored)
-		return;
-	*stored = 1;
-	vec_push(m->stored, nl);
-	m->loaded = false;
+	struct hints *h = &m->hints;
+	for (size_t i = 0; i < COUNT_OF(h->copies); i++)
+		if (!h->copies[i] && more.copies[i])
+			h->copies[i] = strings_add(&m->catalog->strings, more.copies[i]);
+	if (more.gap_name)
+		h->gap_name = strings_add(&m->catalog->strings, more.gap_name);
+	h->kernel |= more.kernel;
+	h->fileless |= more.fileless;
+	h->all_counted |= more.all_counted;
+}
+
+uint64_t mapping_link_address(const struct mapping *map, uint64_t addr)
+{
+	uint64_t offset = addr - map->start + map->offset;
+	const struct layout *l = &map->module->layout;
+	if (map->linked || !module_find(map->module))
+		return offset;
+	for (const struct segment *s = l->segments; s < l->segments + l->nsegments; s++)
+		if (offset - s->file_off < s->file_size)
+			return offset - s->file_off + s->addr;
+	return l->end; /* in the file, but in nothing that was linked */
 }
 
 /* ---- Address spaces ---- */
 
-static bool count_mappings(struct profile *p, const struct space *s, size_t n)
+static bool count_mappings(const struct space *s, size_t n)
 {
-	if (n > LIMIT_SPACE_MAPPINGS || p->mappings - s->mappings.n + n > LIMIT_ALL_MAPPINGS)
-		return fail(p->error, STATUS_MALFORMED,
+	struct catalog *c = s->catalog;
+	if (n > LIMIT_SPACE_MAPPINGS || c->mappings - s->mappings.n + n > LIMIT_ALL_MAPPINGS)
+		return fail(c->error, STATUS_MALFORMED,
 			    "more than the limit of %d mappings in a process, or %d in all",
 			    LIMIT_SPACE_MAPPINGS, LIMIT_ALL_MAPPINGS);
-	p->mappings += n - s->mappings.n;
+	c->mappings += n - s->mappings.n;
 	return true;
 }
 
-struct space *space_create(struct profile *p, uint64_t pid, const struct space *parent)
+struct space *space_create(struct catalog *c, uint64_t pid, const struct space *parent)
 {
-	struct space *s = arena_alloc(&p->arena, sizeof *s);
-	s->pid = pid;
-	vec_push(p->spaces, s);
-	if (parent && count_mappings(p, s, parent->mappings.n))
+	struct space *s = arena_alloc(&c->arena, sizeof *s);
+	*s = (struct space){c, .pid = pid};
+	vec_push(c->spaces, s);
+	if (parent && count_mappings(s, parent->mappings.n))
 		vec_each (map, parent->mappings)
 			vec_push(s->mappings, *map);
 	return s;
 }
 
-void space_clear(struct profile *p, struct space *s)
+void space_clear(struct space *s)
 {
-	p->mappings -= s->mappings.n;
+	s->catalog->mappings -= s->mappings.n;
 	free(s->mappings.at);
-	*s = (struct space){.pid = s->pid};
+	*s = (struct space){s->catalog, .pid = s->pid};
 }
 
 /* The index of the first mapping that ends above addr. */
@@ -128,7 +150,7 @@ const struct mapping *space_find(const struct space *s, uint64_t addr)
 	return i < s->mappings.n && s->mappings.at[i].start <= addr ? &s->mappings.at[i] : NULL;
 }
 
-void space_map(struct profile *p, struct space *s, struct mapping map)
+void space_map(struct space *s, struct mapping map)
 {
 	if (map.start >= map.end)
 		return;
@@ -153,7 +175,7 @@ void space_map(struct profile *p, struct space *s, struct mapping map)
 	}
 
 	size_t tail = s->mappings.n - after, n = first + npieces + tail;
-	if (!count_mappings(p, s, n))
+	if (!count_mappings(s, n))
 		return;
 	s->mappings.at = vec_grow(s->mappings.at, n, &s->mappings.room, sizeof map);
 	memmove(s->mappings.at + first + npieces, s->mappings.at + after, tail * sizeof map);
@@ -197,7 +219,7 @@ static void find_bounds(struct buckets *b, const struct module *m)
 	size_t n = 1;
 	vec_each (nl, m->nl) {
 		edges[n++].key = nl->value;
-		if (m->rules != RULES_CLASSIC)
+		if (!m->sizeless)
 			edges[n++].key = nl->value + nl->size;
 	}
 	sort_keyed(edges, n);
@@ -265,13 +287,24 @@ static void buckets_destroy(struct buckets *b)
 	free(b);
 }
 
-void module_destroy(struct module *m)
+void catalog_destroy(struct catalog *c)
 {
-	buckets_destroy(m->buckets);
-	free(m->values);
-	free(m->coarse_sites);
-	free(m->nl.at);
-	free(m->stored.at);
+	vec_each (each, c->modules) {
+		struct module *m = *each;
+		buckets_destroy(m->buckets);
+		free(m->values);
+		free(m->marks);
+		free(m->nl.at);
+		free(m->stored.at);
+	}
+	vec_each (s, c->spaces)
+		space_clear(*s);
+	free(c->modules.at);
+	free(c->spaces.at);
+	map_destroy(&c->index);
+	map_destroy(&c->stored_index);
+	strings_destroy(&c->strings);
+	arena_destroy(&c->arena);
 }
 
 /* One mapping as a worker's inner loop needs it. */
@@ -322,10 +355,17 @@ static inline uint32_t indexed_bucket(const struct target *t, uint64_t pc)
 	return (t->table[offset >> t->shift] + (uint32_t)offset) >> SPLIT_BITS;
 }
 
-static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
+/* The mapping that holds pc, or NULL. */
+static inline const struct target *target_of(const struct worker *w, uint64_t pc)
 {
 	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
-	if (pc - t->start >= t->size)
+	return pc - t->start < t->size ? t : NULL;
+}
+
+static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
+{
+	const struct target *t = target_of(w, pc);
+	if (!t)
 		return &w->missed;
 	uint32_t bucket = indexed_bucket(t, pc);
 	return &t->counts[bucket ? bucket : search_bucket(t, pc)];
@@ -334,8 +374,8 @@ static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
 /* The counter of pc has just wrapped round to zero. */
 static __attribute__((noinline)) void carry(struct worker *w, uint64_t pc)
 {
-	const struct target *t = &w->targets[locate(w->job->lasts, w->job->ntargets, pc)];
-	if (pc - t->start < t->size)
+	const struct target *t = target_of(w, pc);
+	if (t)
 		t->buckets->carried[search_bucket(t, pc)] += UINT16_MAX + 1;
 	else
 		w->missed_carried += UINT16_MAX + 1;
@@ -364,9 +404,10 @@ static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 	uint16_t *counters[BATCH_SAMPLES];
 	/* Most programs spend their time in one module: try that one first while the samples stay
 	 * there, and search afresh for each only once they have often left it. */
-	const struct target *usual = &w->targets[locate(w->job->lasts, w->job->ntargets, pcs[0])];
+	const struct target *usual = target_of(w, pcs[0]);
 	size_t i = 0;
-	for (size_t strays = 0; usual->table_inside && i < n && strays <= 16 + i / 16; strays++) {
+	for (size_t strays = 0; usual && usual->table_inside && i < n && strays <= 16 + i / 16;
+	     strays++) {
 		i += find_indexed(usual, pcs + i, n - i, counters + i);
 		if (i < n) {
 			counters[i] = counter_anywhere(w, pcs[i]);
@@ -403,13 +444,13 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static struct target *make_targets(struct profile *p, const struct space *s, size_t worker)
+static struct target *make_targets(const struct space *s, size_t worker)
 {
 	struct target *targets = mem_zero(s->mappings.n + 1, sizeof *targets), *t = targets;
 	vec_each (map, s->mappings) {
 		struct module *m = map->module;
 		if (!m->buckets) {
-			namelist_load(p, m);
+			namelist_load(m);
 			m->buckets = buckets_create(m);
 		}
 		struct buckets *b = m->buckets;
@@ -441,8 +482,8 @@ static size_t choose_workers(uint64_t samples)
 	return MIN(MIN((size_t)CPU_COUNT(&cpus), MAX_WORKERS), samples / SAMPLES_PER_WORKER);
 }
 
-bool space_bucket(struct profile *p, const struct space *s, const struct file *f, bool big_endian,
-		  const struct run *runs, size_t nruns)
+uint64_t space_bucket(const struct space *s, const struct file *f, bool big_endian,
+		      const struct run *runs, size_t nruns)
 {
 	struct job job = {.file = f, .swap = big_endian != (BYTE_ORDER == BIG_ENDIAN)};
 	uint64_t samples = 0;
@@ -457,48 +498,42 @@ bool space_bucket(struct profile *p, const struct space *s, const struct file *f
 	struct worker workers[MAX_WORKERS];
 	size_t nworkers = choose_workers(samples);
 	for (size_t i = 0; i < nworkers; i++)
-		workers[i] = (struct worker){&job, make_targets(p, s, i), .threaded = i > 0};
+		workers[i] = (struct worker){&job, make_targets(s, i), .threaded = i > 0};
 	/* A thread that cannot start leaves its share to the others. */
 	for (size_t i = 1; i < nworkers; i++)
 		if (pthread_create(&workers[i].thread, NULL, work, &workers[i]) != 0)
 			workers[i].threaded = false;
 	work(&workers[0]);
 
+	uint64_t missed = 0;
 	for (struct worker *w = workers; w < workers + nworkers; w++) {
 		if (w->threaded)
 			pthread_join(w->thread, NULL);
 		if (w->error.status)
-			error_set(p->error, w->error.status, "%s", w->error.text);
-		uint64_t missed = w->missed_carried + w->missed;
-		if (missed)
-			profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
-				    (struct cost){missed * PROF_TICK_NS, .samples = missed});
+			error_set(s->catalog->error, w->error.status, "%s", w->error.text);
+		missed += w->missed_carried + w->missed;
 		free(w->targets);
 	}
 	free(job.lasts);
 	free(job.slices.at);
-	return !profile_failed(p);
+	return missed;
 }
 
-void modules_flush(struct profile *p)
+struct keyed *module_take_hits(struct module *m, size_t *n)
 {
-	for (size_t id = 0; id < p->modules.n; id++) {
-		struct module *m = p->modules.at[id];
-		struct buckets *b = m->buckets;
-		size_t most = b ? b->n : 0;
-		vec_reserve(p->sites, most);
-		vec_reserve(p->frames, most);
-		vec_reserve(p->tallies, most);
-		for (size_t i = 0; b && i < b->n; i++) {
-			uint64_t n = b->carried[i];
-			for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
-				n += b->counts[w][i];
-			if (!n)
-				continue;
-			profile_add(p, profile_push(p, 0, profile_new_site(p, m, b->bounds[i])), 0,
-				    (struct cost){n * PROF_TICK_NS, .samples = n});
-		}
-		buckets_destroy(b);
-		m->buckets = NULL;
+	struct buckets *b = m->buckets;
+	*n = 0;
+	if (!b)
+		return NULL;
+	struct keyed *hits = mem_resize(NULL, b->n, sizeof *hits);
+	for (size_t i = 0; i < b->n; i++) {
+		uint64_t samples = b->carried[i];
+		for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
+			samples += b->counts[w][i];
+		if (samples)
+			hits[(*n)++] = (struct keyed){b->bounds[i], samples};
 	}
+	buckets_destroy(b);
+	m->buckets = NULL;
+	return hits;
 }

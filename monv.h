@@ -19,7 +19,8 @@
 
 #define PROF_OBJECT_VER 1
 #define PROF_BUFFER_SIZE 131072 /* the most pcs that a writer puts in one buffer */
-#define PROF_TICK_NS 10000000U  /* one sample, in a file that does not say */
+#define NS_PER_SECOND 1000000000ULL
+#define PROF_TICK_NS 10000000U /* one sample, in a file that does not say */
 
 typedef struct {
 	uint32_t magic;
@@ -59,6 +60,8 @@ typedef struct {
  * padded with zeros to a multiple of 8 bytes. A reader ignores bytes after the fields it knows. */
 #define PROF_EXT_MAGIC "prof.ext"
 #define PROF_EXT_VER 1
+/* The path of a module-list entry, in a recording whose samples are all in extensions. */
+#define PROF_LONG_RECORDING "[a long recording: only prof's native rules can see its samples]"
 
 typedef struct {
 	ProfObject object;
@@ -77,6 +80,7 @@ enum {
 	PROF_EXT_USAGE,    /* ProfUsage, string: name */
 	PROF_EXT_NOTE,     /* string: a warning from the time of recording */
 	PROF_EXT_END,      /* nothing: without it the file was cut short */
+	PROF_EXT_FACTS,    /* u64 count; a u64 for each PROF_FACT_* */
 };
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
@@ -98,11 +102,17 @@ enum {
 	PROF_HAS_TRACE = 2,
 	PROF_HAS_ACCESSES = 4,
 	PROF_WAS_PAUSED = 8,
-	PROF_HAS_ALL_CALLS = 16, /* a function with no arc was not called */
+	PROF_HAS_ALL_CALLS = 16, /* as if every module had PROF_MODULE_ALL_CALLS */
 };
 
 /* What a recording could not keep, by kind. */
 enum { PROF_LOST_SAMPLES, PROF_LOST_CALLS, PROF_CUT_STACKS, PROF_FAILED_STACKS, PROF_LOSSES };
+
+/* Numbers about the whole profile; PROF_NONE where unknown. */
+enum {
+	PROF_FACT_STACKLESS, /* the weight that came from inputs without stacks */
+	PROF_FACTS
+};
 
 typedef struct {
 	uint64_t period; /* the weight of one pc in a standard buffer */
@@ -111,7 +121,7 @@ typedef struct {
 	uint64_t lost[PROF_LOSSES];
 } ProfInfo;
 
-enum { PROF_MODULE_PROGRAM = 1, PROF_MODULE_FILELESS = 2 };
+enum { PROF_MODULE_PROGRAM = 1, PROF_MODULE_FILELESS = 2, PROF_MODULE_ALL_CALLS = 4 };
 enum { PROF_BUILD_ID_MAX = 64 };
 
 typedef struct {

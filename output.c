@@ -1,8 +1,8 @@
 /* The flat profile's rows: which profrecs are shown, in what order, and how they print. */
 #include <inttypes.h>
 
-#include "core/report.h"
 #include "util/text.h"
+#include "write/write.h"
 
 /* ---- Sorting. Rows arrive by module and address, and ties keep that order. ---- */
 
@@ -11,10 +11,6 @@ static int compare_names(const void *left, const void *right, void *report)
 	const struct report *r = report;
 	const struct keyed *i = left, *k = right;
 	const struct profrec *a = &r->rows.at[i->value], *b = &r->rows.at[k->value];
-	if (r->view->annotate) {
-		int order = strcmp(a->group->text, b->group->text);
-		return order ? order : ORDER(a->group->number, b->group->number);
-	}
 	int order = strcmp(a->name, b->name);
 	if (!order && r->view->counts)
 		order = ORDER(a->calls, b->calls);
@@ -47,7 +43,7 @@ static void sort_rows(struct report *r)
 		sort_keyed(order, n);
 	for (size_t i = 0; i < n; i++)
 		order[i].key = sort_key(r, &r->rows.at[order[i].value]);
-	if (v->order == ORDER_NAME || v->annotate)
+	if (v->order == ORDER_NAME)
 		qsort_r(order, n, sizeof *order, compare_names, r);
 	else
 		sort_keyed(order, n);
@@ -62,18 +58,16 @@ static void sort_rows(struct report *r)
 
 /* ---- Selecting ---- */
 
-static bool is_shown(struct report *r, const struct profrec *row)
+static bool is_shown(const struct report *r, const struct profrec *row)
 {
 	const struct view *v = r->view;
-	if (v->annotate)
-		return function_is(r, row, v->annotate);
 	bool used = row->self.weight || row->calls || row->total || row->self.instructions ||
 		    row->self.loads || row->self.stores;
 	bool neighbours = v->callers || v->callees;
 	if (v->counts ? !row->calls : !used && (!v->zeros || !row->nl || neighbours))
 		return false;
 	/* The Solaris report has no row for what it misses; its summary counts that. */
-	if (!row->nl && r->profile->rules != RULES_NATIVE && v->by == BY_FUNCTION && !neighbours)
+	if (!row->nl && !r->profile->dialect->unnamed_rows && v->by == BY_FUNCTION && !neighbours)
 		return false;
 	uint64_t weight = v->order == ORDER_TOTAL ? row->total : row->self.weight;
 	return (!v->min_percent || report_percent(r, weight) >= v->min_percent) &&
@@ -82,12 +76,13 @@ static bool is_shown(struct report *r, const struct profrec *row)
 	       (!v->module || regex_matches(v->module, row->module->path));
 }
 
-/* Whether the rows print in Solaris's own layout, which has no room for further columns. */
-static bool prints_as_solaris(const struct report *r)
+/* Solaris's layouts have no room for further columns. */
+static enum layout_style style_of(const struct report *r)
 {
 	const struct view *v = r->view;
-	return r->profile->rules != RULES_NATIVE && v->by == BY_FUNCTION && !v->plain &&
-	       !v->counts && !v->callers && !v->callees && v->per_call_unit == PER_CALL_MS;
+	bool fits = v->by == BY_FUNCTION && !v->plain && !v->counts && !v->callers && !v->callees &&
+		    v->per_call_unit == PER_CALL_MS;
+	return fits ? r->profile->dialect->style : STYLE_OWN;
 }
 
 /* Solaris's layouts print names raw, so on a terminal they are escaped beforehand. */
@@ -106,7 +101,7 @@ static void use_solaris_names(struct report *r)
 	vec_each (row, r->rows) {
 		bool demangled = row->nl && row->name != row->nl->name && r->view->demangle;
 		row->name = safe_name(r, row->name);
-		if (demangled && r->profile->rules == RULES_OLD)
+		if (demangled && style_of(r) == STYLE_OLD)
 			row->name = arena_printf(&r->arena, "%s\n\t\t\t\t\t    [%s]", row->name,
 						 safe_name(r, row->nl->name));
 	}
@@ -144,20 +139,37 @@ static void keep_shown(struct report *r)
 	r->rows.n = kept;
 }
 
-void profrec_select(struct report *r)
+struct report *profrec_select(const struct report *whole)
 {
-	if (prints_as_solaris(r))
+	struct report *r = memcpy(mem_zero(1, sizeof *r), whole, sizeof *r);
+	bool joined = r->profile->dialect->style == STYLE_OLD && r->view->by == BY_FUNCTION;
+	r->arena = (struct arena){0};
+	r->rows.at = mem_resize(NULL, whole->rows.n, sizeof *r->rows.at);
+	r->rows.n = 0;
+	vec_each (row, whole->rows)
+		if (joined || r->view->annotate || is_shown(r, row))
+			r->rows.at[r->rows.n++] = *row;
+	if (r->view->annotate)
+		return r;
+	if (style_of(r) != STYLE_OWN)
 		use_solaris_names(r);
-	if (r->profile->rules == RULES_OLD && r->view->by == BY_FUNCTION) {
-		sort_rows(r);
+	sort_rows(r);
+	if (joined) {
 		join_synonyms(r);
 		keep_shown(r);
-	} else {
-		keep_shown(r);
-		sort_rows(r);
 	}
-	if (r->view->top && !r->view->annotate)
+	if (r->view->top)
 		r->rows.n = MIN(r->rows.n, r->view->top);
+	return r;
+}
+
+void selection_destroy(struct report *r)
+{
+	if (!r)
+		return;
+	free(r->rows.at);
+	arena_destroy(&r->arena);
+	free(r);
 }
 
 /* ---- Printing ---- */
@@ -350,7 +362,7 @@ static void measure_columns(struct table_layout *l)
 static void find_ambiguous(struct table_layout *l)
 {
 	const struct report *r = l->report;
-	l->module_number = mem_zero(r->profile->modules.n + 1, sizeof *l->module_number);
+	l->module_number = mem_zero(r->profile->catalog.modules.n + 1, sizeof *l->module_number);
 	l->ambiguous = mem_zero(r->rows.n, sizeof *l->ambiguous);
 	if (!r->view->summary)
 		return;
@@ -430,8 +442,8 @@ static void print_heading(FILE *out, const struct table_layout *l)
 void profrec_print(FILE *out, const struct report *r)
 {
 	const struct view *v = r->view;
-	struct table_layout l = {.report = r, .solaris = prints_as_solaris(r)};
-	if (l.solaris && r->profile->rules == RULES_OLD) {
+	struct table_layout l = {.report = r, .solaris = style_of(r) != STYLE_OWN};
+	if (style_of(r) == STYLE_OLD) {
 		print_old(out, r);
 		return;
 	}

@@ -4,6 +4,7 @@
 
 #include "read/options.h"
 #include "read/read.h"
+#include "save/save.h"
 #include "util/progress.h"
 #include "util/text.h"
 #include "write/write.h"
@@ -50,7 +51,7 @@ static const char help_examples[] =
 	"  prof --format=html --output=profile.html\n";
 
 struct options {
-	struct settings settings;
+	struct input_options input;
 	struct view view;
 	VEC(const char *) profiles;
 	const struct writer *writer;
@@ -128,8 +129,8 @@ static bool take_choice(struct options *o, int option, const char *value, struct
 	if (option == OPT_BY &&
 	    parse_choice("--by", value, "function|module|thread|process|cpu|line|state|lwp",
 			 &chosen, e)) {
-		o->settings.lwps = chosen > BY_STATE;
-		o->view.by = o->settings.lwps ? BY_THREAD : (enum by)chosen;
+		o->view.lwps = chosen > BY_STATE;
+		o->view.by = o->view.lwps ? BY_THREAD : (enum by)chosen;
 	}
 	if (option == OPT_UNIT && parse_choice("--unit", value, "s|ms|us|ns", &chosen, e))
 		o->view.per_call_unit = (enum per_call)chosen;
@@ -173,7 +174,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 		return true;
 	case 'g':
 	case 'l':
-		o->settings.statics = option == 'g' ? STATICS_SHOWN : STATICS_FOLDED;
+		v->statics = option == 'g' ? STATICS_SHOWN : STATICS_FOLDED;
 		return true;
 	case 'm':
 		vec_push(o->profiles, value);
@@ -209,7 +210,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 	default:
 		if (switch_of(v, option))
 			return *switch_of(v, option) = true;
-		return settings_take(&o->settings, option, value, e);
+		return input_options_take(&o->input, option, value, e);
 	}
 }
 
@@ -217,7 +218,6 @@ static bool take_option(struct options *o, int option, const char *value, struct
 static bool settle(struct options *o, struct error *e)
 {
 	struct view *v = &o->view;
-	struct settings *s = &o->settings;
 	int views = !!v->callers + !!v->callees + !!v->annotate + v->usage +
 		    (v->counts || v->by != BY_FUNCTION);
 	if (views > 1)
@@ -243,14 +243,7 @@ static bool settle(struct options *o, struct error *e)
 		v->order = ORDER_TOTAL;
 	v->graph = o->writer->graph;
 	v->plain = o->writer->write != write_text;
-	s->lines = v->by == BY_LINE;
-	s->line_bounds = v->annotate && !v->plain;
-	s->exact_addresses = s->lines || s->jit_files.n || o->sum;
-	s->merge_tasks = !o->sum && !v->graph && v->by != BY_THREAD && v->by != BY_PROCESS &&
-			 v->by != BY_CPU;
-	s->all_states = v->by == BY_STATE;
-	s->all_symbols = v->zeros;
-	s->force_native |= o->sum != NULL;
+	o->input.reading.force_native |= o->sum != NULL;
 	return true;
 }
 
@@ -275,16 +268,17 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 	}
 	if (argc - optind > 1)
 		return fail(e, STATUS_CANNOT, "more than one program: %s", argv[optind + 1]);
-	o->settings.program = argv[optind];
+	o->input.places.program = argv[optind];
 	return settle(o, e);
 }
 
 static bool write_report(struct options *o, const struct profile *p, struct outfile *out,
 			 struct error *e)
 {
-	struct report *r = report_create(p, &o->view, e);
-	if (!r)
+	struct report *whole = report_create(p, &o->view, e);
+	if (!whole)
 		return false;
+	struct report *r = profrec_select(whole);
 	progress_clear();
 	vec_each (source, r->sources)
 		if (source->text)
@@ -293,15 +287,21 @@ static bool write_report(struct options *o, const struct profile *p, struct outf
 	bool ok = outfile_commit(out, e);
 	if (ok)
 		write_old_summary(stderr, r);
-	report_destroy(r);
+	selection_destroy(r);
+	report_destroy(whole);
 	return ok;
 }
 
 static bool run(struct options *o, struct error *e)
 {
-	struct profile *p = profile_load(o->profiles.at, o->profiles.n, &o->settings, e);
+	struct detail detail =
+		o->sum ? (struct detail){.exact_addresses = true} : view_detail(&o->view);
+	struct profile *p = profile_load(o->profiles.at, o->profiles.n, &o->input.places,
+					 &o->input.reading, detail, e);
 	if (!p)
 		return false;
+	if (!o->sum)
+		profile_check_stacks(p);
 	vec_each (warning, p->warnings)
 		say("warning: %s", *warning);
 
@@ -312,7 +312,7 @@ static bool run(struct options *o, struct error *e)
 		ok = fail(e, STATUS_CANNOT,
 			  "binary output is not written to a terminal; use --output=FILE");
 	if (ok && o->sum) {
-		write_monout(out.stream, p, false, NULL);
+		save_monout(out.stream, p, false, NULL);
 		ok = outfile_commit(&out, e);
 	} else if (ok) {
 		ok = write_report(o, p, &out, e);
@@ -345,7 +345,7 @@ int main(int argc, char **argv)
 	regex_destroy(o.view.match);
 	regex_destroy(o.view.exclude);
 	regex_destroy(o.view.module);
-	settings_destroy(&o.settings);
+	input_options_destroy(&o.input);
 	free(o.profiles.at);
 	return (int)e.status;
 }

@@ -2,14 +2,14 @@
  * The structures are in monv.h, and doc/mon-out.md specifies them. */
 #include <inttypes.h>
 
-#include "read/versioned.h"
+#include "core/histogram.h"
+#include "read/solaris/versioned.h"
 #include "util/progress.h"
 
 enum { BLOCK_SAMPLES = 4096 };
 
-bool versioned_probe(const struct input *in, const struct settings *s)
+bool versioned_probe(const struct input *in)
 {
-	(void)s;
 	return memcmp(in->head, "PROF", 4) == 0 || memcmp(in->head, "FORP", 4) == 0;
 }
 
@@ -18,7 +18,7 @@ static bool read_header(struct versioned *v, const struct input *in, struct erro
 {
 	v->file = &in->file;
 	v->big_endian = in->head[0] == 'P';
-	if (!versioned_probe(in, NULL))
+	if (!versioned_probe(in))
 		return malformed(v->file, 0, e, "not a versioned mon.out: no magic number");
 	struct cursor c = cur_make(in->head, MIN(in->file.size, sizeof in->head), v->big_endian);
 	cur_u32(&c);
@@ -103,7 +103,8 @@ static bool bucket_pending(struct versioned *v)
 {
 	size_t n = v->pending.n;
 	v->pending.n = 0;
-	return !n || space_bucket(v->profile, v->space, v->file, v->big_endian, v->pending.at, n);
+	return !n ||
+	       profile_add_runs(v->profile, v->space, v->file, v->big_endian, v->pending.at, n);
 }
 
 /* Keeps each sample's address, context and caller. Writers put equal samples together. */
@@ -144,7 +145,7 @@ static bool read_buffer(struct versioned *v, const struct object *o)
 		return fault(v, "%" PRIu64 " samples follow the callers of %zu", o->count,
 			     v->callers.n);
 	struct run run = {v->object_off + o->pcs, o->count};
-	if (v->extended || v->profile->settings->exact_addresses)
+	if (v->extended || v->profile->detail.exact_addresses)
 		return read_samples_exactly(v, run);
 	if (run.count)
 		vec_push(v->pending, run);
@@ -227,6 +228,11 @@ static bool walk_module_list(struct versioned *v, struct chain *chain)
 				     "the module path at 0x%" PRIx64
 				     " does not lie inside its object",
 				     entry.path);
+		if (!v->extended && strcmp(path, PROF_LONG_RECORDING) == 0)
+			return fail(
+				v->profile->error, STATUS_CANNOT,
+				"%s: a long recording is stored as tallies, which Solaris's rules cannot read",
+				v->file->path);
 		/* Our own files describe each module more fully in an extension. */
 		if (!v->extended)
 			modlist_apply(v->profile, v->space, v->file, path, entry.start, entry.end);
@@ -282,13 +288,16 @@ bool versioned_read(struct profile *p, const struct input *in)
 	struct versioned v = {.profile = p, .period = PROF_TICK_NS};
 	if (!read_header(&v, in, p->error))
 		return false;
-	v.space = space_create(p, PROF_NONE, NULL);
-	v.extended = p->rules == RULES_NATIVE && versioned_is_extended(in);
+	v.space = space_create(&p->catalog, PROF_NONE, NULL);
+	v.extended = p->dialect->extensions && versioned_is_extended(in);
 	bool ok = v.extended ||
 		  (profile_measure(p, in->path, "seconds", NS_PER_SECOND, PROF_TICK_NS, NULL) &&
 		   modlist_start(p, v.space));
+	uint64_t weight_before = p->weight;
 	ok = ok && read_objects(&v);
-	space_clear(p, v.space);
+	if (v.flags & PROF_HAS_STACKS)
+		profile_count_stacked(p, weight_before, v.stackless);
+	space_clear(v.space);
 	map_destroy(&v.named);
 	free(v.pending.at);
 	free(v.frames.at);

@@ -1,6 +1,7 @@
 /* Per-module namelists: which ELF symbols count under each set of rules, which of several at one
  * address is kept, how far each reaches, and nllookup. */
-#include "debug/elffile.h"
+#include "debug/plt.h"
+#include "profv.h"
 #include "util/progress.h"
 #include "util/text.h"
 
@@ -14,7 +15,6 @@ struct candidate {
 };
 
 struct loader {
-	struct profile *profile;
 	struct module *module;
 	VEC(struct candidate) found;
 	bool has_table;
@@ -30,6 +30,73 @@ static bool is_solaris(enum rules rules)
 	return rules == RULES_CLASSIC || rules == RULES_OLD;
 }
 
+void namelist_choose_rules(struct module *m, enum rules rules)
+{
+	if (m->loaded)
+		return;
+	m->rules = rules;
+	m->sizeless = is_solaris(rules);
+	m->has_synonyms = rules == RULES_OLD;
+}
+
+/* ---- The module's files ---- */
+
+static struct sought sought_for(const struct module *m)
+{
+	return (struct sought){m->path,
+			       &m->expected,
+			       {m->hints.copies[0], m->hints.copies[1]},
+			       m == m->catalog->program,
+			       m->stored.n};
+}
+
+bool module_find(struct module *m)
+{
+	if (m->sought || m->hints.fileless || m->kind != MODULE_FILE)
+		return m->file;
+	struct catalog *c = m->catalog;
+	struct sought sought = sought_for(m);
+	m->sought = true;
+	return (m->file = search_file(c->places, &sought, &m->layout, &c->arena, c->warnings));
+}
+
+bool module_require(struct module *m)
+{
+	struct elffile f;
+	if (!m->file && elffile_open_build(&f, m->path, &m->expected, m->catalog->error)) {
+		m->file = m->path;
+		m->sought = true;
+		elffile_layout(&f, &m->layout, &m->catalog->arena);
+		elffile_close(&f);
+	}
+	return m->file;
+}
+
+bool module_open(struct module *m, struct elffile *f)
+{
+	*f = (struct elffile){0};
+	struct error ignored = {0};
+	return module_find(m) && elffile_open_build(f, m->file, &m->layout.identity, &ignored);
+}
+
+bool module_open_debug(const struct module *m, const struct elffile *main, struct elffile *f)
+{
+	*f = (struct elffile){0};
+	struct sought sought = sought_for(m);
+	return !m->hints.fileless && search_debug_file(m->catalog->places, &sought, m->file, main,
+						       f, m->catalog->warnings);
+}
+
+bool module_symbol_value(struct module *m, const char *name, uint64_t *value)
+{
+	struct elffile f;
+	bool found = module_open(m, &f) && elffile_symbol_value(&f, name, value);
+	elffile_close(&f);
+	return found;
+}
+
+/* ---- Reading symbols ---- */
+
 static bool is_mapping_symbol(const char *name, unsigned machine)
 {
 	return (machine == EM_ARM || machine == EM_AARCH64) && name[0] == '$' && name[1] &&
@@ -38,10 +105,10 @@ static bool is_mapping_symbol(const char *name, unsigned machine)
 
 static bool qualifies(const struct loader *l, const struct candidate *c, bool in_code)
 {
-	const struct profile *p = l->profile;
+	const struct old_style *old = &l->module->catalog->old;
 	bool function = c->type == STT_FUNC, label = c->type == STT_NOTYPE;
 	bool local = c->bind == STB_LOCAL, global = c->bind == STB_GLOBAL;
-	bool statics = p->settings->statics == STATICS_SHOWN || p->rules == RULES_NATIVE;
+	bool statics = l->module->catalog->statics;
 	const char *name = c->nl.name;
 
 	switch (l->module->rules) {
@@ -50,10 +117,10 @@ static bool qualifies(const struct loader *l, const struct candidate *c, bool in
 		       (global || c->bind == STB_WEAK || (local && statics));
 	case RULES_OLD:
 		return (function || label) && in_code && (global || (local && statics)) &&
-		       c->nl.value >= p->old.low && c->nl.value < p->old.high;
+		       c->nl.value >= old->low && c->nl.value < old->high;
 	case RULES_TRACE:
 		return in_code && *name && *name != '$' &&
-		       (function || (label && (!local || l->module->kernel)));
+		       (function || (label && (!local || l->module->hints.kernel)));
 	default:
 		/* Assemblers and annobin leave labels that are no part of the program. */
 		if (label)
@@ -87,7 +154,8 @@ static void drop_default_version(struct loader *l, struct candidate *c)
 {
 	const char *at = strchr(c->nl.name, '@');
 	if (at && at[1] == '@')
-		c->nl.name = arena_text(&l->profile->arena, c->nl.name, (size_t)(at - c->nl.name));
+		c->nl.name = arena_text(&l->module->catalog->arena, c->nl.name,
+					(size_t)(at - c->nl.name));
 	else if (at)
 		c->old_version = true;
 }
@@ -105,7 +173,7 @@ static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
 	Elf_Data *strings = elf_rawdata(elf_getscn(f->elf, h.sh_link), NULL);
 	if (!data || !strings || !strings->d_buf)
 		return false;
-	const char *names = arena_text(&l->profile->arena, strings->d_buf, strings->d_size);
+	const char *names = arena_text(&l->module->catalog->arena, strings->d_buf, strings->d_size);
 	Elf_Data *versions = type == SHT_DYNSYM ? section_data(f, SHT_GNU_versym) : NULL;
 	Elf_Data *far_sections = type == SHT_SYMTAB ? section_data(f, SHT_SYMTAB_SHNDX) : NULL;
 	size_t nsections;
@@ -162,8 +230,8 @@ static void read_tables(struct loader *l, const struct elffile *f)
 		return;
 	if (!is_solaris(m->rules)) {
 		struct elffile other;
-		bool complete = module_open_debug(l->profile, m, f, &other) &&
-				read_table(l, &other, SHT_SYMTAB);
+		bool complete =
+			module_open_debug(m, f, &other) && read_table(l, &other, SHT_SYMTAB);
 		elffile_close(&other);
 		if (complete)
 			return;
@@ -187,13 +255,15 @@ static void add_section_names(struct loader *l, const struct elffile *f)
 		const char *name = elf_strptr(f->elf, names, h.sh_name);
 		if (!name || !(h.sh_flags & SHF_EXECINSTR) || !h.sh_size)
 			continue;
-		name = strcmp(name, ".plt") == 0
-			       ? arena_printf(&l->profile->arena, "%s:.plt", l->module->path)
-			       : profile_string(l->profile, name);
+		name = strcmp(name, ".plt") == 0 ? arena_printf(&l->module->catalog->arena,
+								"%s:.plt", l->module->path)
+						 : arena_string(&l->module->catalog->arena, name);
 		vec_push(l->found, (struct candidate){.nl = {h.sh_addr, 0, name, "", 0, 0},
 						      .type = STT_SECTION});
 	}
 }
+
+/* ---- Building the namelist ---- */
 
 /* Negative if a person would look for a rather than its alias b: read, not __GI___libc_read. */
 static int compare_aliases(const struct candidate *a, const struct candidate *b, enum rules rules)
@@ -262,6 +332,39 @@ static void choose_symbols(struct loader *l)
 	free(order);
 }
 
+static void add_stubs(struct module *m, const struct elffile *f)
+{
+	plt_stubs stubs = plt_find_stubs(f);
+	struct map by_value = {0};
+	size_t own = m->nl.n;
+	vec_each (stub, stubs) {
+		for (size_t i = stub->target || by_value.n ? 0 : own; i > 0; i--)
+			*map_slot(&by_value, m->nl.at[i - 1].value, 0) = (uint32_t)i;
+		uint32_t resolver = map_get(&by_value, stub->resolver, 0);
+		const char *name = stub->target ? stub->target
+				   : resolver   ? m->nl.at[resolver - 1].name
+						: NULL;
+		if (!name)
+			continue;
+		name = arena_printf(&m->catalog->arena, "%.*s@plt", (int)strcspn(name, "@"), name);
+		vec_push(m->nl, (struct nl){stub->addr, stub->size, name, "", PROF_SYMBOL_PLT, 0});
+	}
+	map_destroy(&by_value);
+	free(stubs.at);
+}
+
+void namelist_store_new(struct module *m, struct nl nl)
+{
+	vec_push(m->stored, nl);
+	m->loaded = false;
+}
+
+void namelist_store(struct module *m, struct nl nl)
+{
+	if (!(*map_slot(&m->catalog->stored_index, nl.value, m->id))++)
+		namelist_store_new(m, nl);
+}
+
 /* Merges the stored symbols into m->nl, ahead of any at the same address, and sorts the lot. */
 static void merge_stored(struct module *m)
 {
@@ -281,14 +384,28 @@ static void merge_stored(struct module *m)
 	free(all);
 }
 
+uint32_t nl_flags_for(const char *name)
+{
+	static const char *const hooks[] = {"mcount", "_mcount", "__mcount_internal", "__fentry__",
+					    "__cyg_profile_func_enter"};
+	for (size_t i = 0; (*name == 'm' || *name == '_') && i < COUNT_OF(hooks); i++)
+		if (strcmp(name, hooks[i]) == 0)
+			return NL_OVERHEAD;
+	return 0;
+}
+
 static void index_namelist(struct module *m)
 {
-	free(m->coarse_sites);
-	m->coarse_sites = NULL;
+	free(m->marks);
+	m->marks = NULL;
+	const char *file = base_name(m->path);
+	bool is_agent = starts_with(file, "libprof.so") || strcmp(file, "libprof-calls.so") == 0 ||
+			strcmp(file, "libprof-timer.so") == 0;
 	m->values = mem_resize(m->values, m->nl.n, sizeof *m->values);
 	for (size_t i = 0; i < m->nl.n; i++) {
 		struct nl *nl = &m->nl.at[i];
 		m->values[i] = nl->value;
+		nl->flags |= is_agent ? NL_OVERHEAD : nl_flags_for(nl->name);
 		nl->outer = (uint32_t)i;
 		while (nl->outer && nl_end(&m->nl.at[nl->outer - 1]) <= nl_end(nl))
 			nl->outer = m->nl.at[nl->outer - 1].outer;
@@ -302,7 +419,7 @@ void namelist_from_stored(struct module *m)
 	index_namelist(m);
 }
 
-bool namelist_load(struct profile *p, struct module *m)
+bool namelist_load(struct module *m)
 {
 	if (m->loaded || m->kind != MODULE_FILE)
 		return m->table_entries;
@@ -310,10 +427,10 @@ bool namelist_load(struct profile *p, struct module *m)
 	m->nl.n = 0;
 	progress_show("reading symbols", 0, 0);
 
-	struct loader l = {.profile = p, .module = m};
+	struct loader l = {.module = m};
 	struct elffile f;
 	/* Without the file, offsets cannot be turned into the addresses of a debug file. */
-	if (module_open(p, m, &f) || m->stored.n)
+	if (module_open(m, &f) || m->stored.n)
 		read_tables(&l, &f);
 	if (f.elf && m->rules == RULES_TRACE)
 		add_section_names(&l, &f);
@@ -322,7 +439,7 @@ bool namelist_load(struct profile *p, struct module *m)
 
 	size_t chosen = m->nl.n;
 	if (f.elf && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))
-		plt_add_symbols(p, m, &f);
+		add_stubs(m, &f);
 	elffile_close(&f);
 	if (m->stored.n || m->nl.n > chosen)
 		merge_stored(m);
@@ -333,8 +450,13 @@ bool namelist_load(struct profile *p, struct module *m)
 const struct nl *nllookup(const struct module *m, uint64_t addr)
 {
 	size_t after = addr == UINT64_MAX ? m->nl.n : locate(m->values, m->nl.n, addr + 1);
-	if (!is_solaris(m->rules))
+	if (!m->sizeless)
 		while (after && addr >= nl_end(&m->nl.at[after - 1]))
 			after = m->nl.at[after - 1].outer;
 	return after ? &m->nl.at[after - 1] : NULL;
+}
+
+bool nl_takes_call(const struct module *m, const struct nl *nl, uint64_t addr)
+{
+	return m->rules != RULES_CLASSIC || (nl && addr - nl->value < nl->size);
 }

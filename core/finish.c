@@ -1,16 +1,18 @@
-/* The last step of loading: naming the sites, and checking the samples against the CPU used. */
-#include "debug/elffile.h"
+/* The last step of loading: naming the sites, and checking that the whole is credible. */
+#include "core/histogram.h"
+#include "core/positions.h"
+#include "util/text.h"
 
 /* Stored symbols spare us a module's symbol table, unless some site lies outside them. */
 static void load_namelists(struct profile *p)
 {
-	vec_each (each, p->modules) {
+	vec_each (each, p->catalog.modules) {
 		struct module *m = *each;
 		if (m->loaded || !m->stored.n)
 			continue;
-		module_find(p, m);
-		if (p->settings->all_symbols)
-			namelist_load(p, m);
+		module_find(m);
+		if (p->detail.all_symbols)
+			namelist_load(m);
 		else
 			namelist_from_stored(m);
 	}
@@ -18,7 +20,7 @@ static void load_namelists(struct profile *p)
 		const struct site *s = &p->sites.at[i];
 		if (s->module->kind == MODULE_FILE && !s->module->loaded &&
 		    !nllookup(s->module, s->addr))
-			namelist_load(p, s->module);
+			namelist_load(s->module);
 	}
 }
 
@@ -29,13 +31,12 @@ static bool is_call(const struct arc *arc, const struct site *to)
 		return true;
 	if (arc->entry_only)
 		return to->nl && to->nl->value == to->addr;
-	return to->module->rules != RULES_CLASSIC ||
-	       (to->nl && to->addr - to->nl->value < to->nl->size);
+	return nl_takes_call(to->module, to->nl, to->addr);
 }
 
 void profile_finish(struct profile *p)
 {
-	modules_flush(p);
+	profile_flush_buckets(p);
 	load_namelists(p);
 	for (size_t i = 1; i < p->sites.n; i++) {
 		struct site *s = &p->sites.at[i];
@@ -47,8 +48,8 @@ void profile_finish(struct profile *p)
 	vec_each (arc, p->arcs)
 		if (!is_call(arc, &p->sites.at[arc->to]))
 			arc->count = 0;
-	if (p->settings->lines)
-		lines_resolve(p);
+	if (p->detail.lines)
+		profile_find_positions(p);
 }
 
 const struct nl *site_symbol(struct profile *p, site_id site)
@@ -56,7 +57,7 @@ const struct nl *site_symbol(struct profile *p, site_id site)
 	const struct site *s = &p->sites.at[site];
 	if (s->module->kind != MODULE_FILE)
 		return NULL;
-	namelist_load(p, s->module);
+	namelist_load(s->module);
 	return nllookup(s->module, s->addr);
 }
 
@@ -100,4 +101,43 @@ void profile_check_coverage(struct profile *p)
 		profile_warn(
 			p, "the samples cover only %.2f s (%.0f%%) of the %.2f s of CPU time used",
 			sampled, 100 * sampled / used, used);
+}
+
+void profile_check_stacks(struct profile *p)
+{
+	if (profile_stackless(p))
+		profile_warn(
+			p,
+			"%.1f%% of the total has no stack, as it is from profiles without any; "
+			"inclusive figures lack that part of their callees",
+			100 * (double)profile_stackless(p) / (double)p->weight);
+}
+
+void profile_check_age(struct profile *p, const struct module *m, const struct file *profile)
+{
+	/* Files that were copied together can be stamped in either order. */
+	enum { COPYING_SECONDS = 2 };
+	if (m->file && !m->expected.build_id_size && !m->expected.file_size &&
+	    m->layout.identity.mtime_ns / NS_PER_SECOND >
+		    (uint64_t)profile->stat.st_mtim.tv_sec + COPYING_SECONDS)
+		profile_warn(p, "%s: newer than %s; if it was rebuilt, the names are wrong",
+			     m->file, profile->path);
+}
+
+void profile_check_program(struct profile *p)
+{
+	const char *given = p->catalog.places->program;
+	struct identity id;
+	if (!given || !identity_of(given, &id))
+		return;
+	vec_each (each, p->catalog.modules) {
+		const struct module *m = *each;
+		bool identified = m->expected.build_id_size || m->expected.file_size;
+		if (m == p->catalog.program && !identified)
+			return;
+		if (strcmp(base_name(m->path), base_name(given)) == 0 ||
+		    (identified && identity_fits(&m->expected, &id)))
+			return;
+	}
+	profile_warn(p, "%s: not a build that this profile has seen; it is not used", given);
 }

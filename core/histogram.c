@@ -11,11 +11,11 @@ static void charge(struct profile *p, struct module *m, uint64_t addr, struct co
 static site_id coarse_site(struct profile *p, struct module *m, const struct nl *nl,
 			   uint64_t link_addr)
 {
-	if (!nl || p->settings->exact_addresses)
+	if (!nl || p->detail.exact_addresses)
 		return profile_module_site(p, m, link_addr);
-	if (!m->coarse_sites)
-		m->coarse_sites = mem_zero(m->nl.n, sizeof *m->coarse_sites);
-	site_id *site = &m->coarse_sites[nl - m->nl.at];
+	if (!m->marks)
+		m->marks = mem_zero(m->nl.n, sizeof *m->marks);
+	site_id *site = &m->marks[nl - m->nl.at];
 	if (!*site)
 		*site = profile_new_site(p, m, link_addr);
 	return *site;
@@ -23,7 +23,7 @@ static site_id coarse_site(struct profile *p, struct module *m, const struct nl 
 
 site_id profile_coarse_site(struct profile *p, struct module *m, uint64_t link_addr)
 {
-	namelist_load(p, m);
+	namelist_load(m);
 	return coarse_site(p, m, nllookup(m, link_addr), link_addr);
 }
 
@@ -35,7 +35,7 @@ static uint64_t portion(uint64_t whole, uint64_t part, uint64_t of)
 void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64_t high,
 		       struct cost cost)
 {
-	namelist_load(p, m);
+	namelist_load(m);
 	if (high <= low) {
 		charge(p, m, low, cost);
 		return;
@@ -58,7 +58,37 @@ void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64
 	}
 }
 
+bool profile_add_runs(struct profile *p, const struct space *s, const struct file *f,
+		      bool big_endian, const struct run *runs, size_t nruns)
+{
+	uint64_t missed = space_bucket(s, f, big_endian, runs, nruns);
+	if (missed)
+		profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
+			    (struct cost){missed * PROF_TICK_NS, .samples = missed});
+	return !profile_failed(p);
+}
+
+void profile_flush_buckets(struct profile *p)
+{
+	vec_each (m, p->catalog.modules) {
+		size_t n;
+		struct keyed *hits = module_take_hits(*m, &n);
+		vec_reserve(p->sites, n);
+		vec_reserve(p->frames, n);
+		vec_reserve(p->tallies, n);
+		for (const struct keyed *h = hits; n && h < hits + n; h++)
+			profile_add(p, profile_push(p, 0, profile_new_site(p, *m, h->key)), 0,
+				    (struct cost){h->value * PROF_TICK_NS, .samples = h->value});
+		free(hits);
+	}
+}
+
 /* ---- Old-style Solaris files, whose arithmetic is fixed to the bit ---- */
+
+void old_set_range(struct profile *p, struct old_style old)
+{
+	p->catalog.old = old;
+}
 
 /* The ticks below link-time addr, times OLD_TICK. sums[i] is the sum of the buckets before i. */
 static uint64_t ticks_below(const struct old_style *old, const uint64_t *sums, size_t n,
@@ -72,12 +102,13 @@ static uint64_t ticks_below(const struct old_style *old, const uint64_t *sums, s
 
 void old_add_histogram(struct profile *p, struct module *m, const uint64_t *sums, size_t n)
 {
+	p->catalog.old.scale = OLD_TICK * n / (p->catalog.old.high - p->catalog.old.low);
 	uint64_t left = sums[n] * OLD_TICK;
-	for (size_t i = 0; i < m->nl.n && p->old.scale; i++) {
+	for (size_t i = 0; i < m->nl.n && p->catalog.old.scale; i++) {
 		uint64_t start = m->values[i],
-			 end = i + 1 < m->nl.n ? m->values[i + 1] : p->old.high;
-		uint64_t weight =
-			ticks_below(&p->old, sums, n, end) - ticks_below(&p->old, sums, n, start);
+			 end = i + 1 < m->nl.n ? m->values[i + 1] : p->catalog.old.high;
+		uint64_t weight = ticks_below(&p->catalog.old, sums, n, end) -
+				  ticks_below(&p->catalog.old, sums, n, start);
 		charge(p, m, start, (struct cost){weight, .samples = weight / OLD_TICK});
 		left -= weight;
 	}
@@ -100,6 +131,7 @@ static bool holds_counter(const struct module *m, size_t after, uint64_t pc)
 
 void old_add_counters(struct profile *p, struct module *m, struct keyed *counters, size_t n)
 {
+	p->catalog.old.slots_used = n;
 	sort_keyed(counters, n);
 	size_t counted = 0;
 	for (const struct keyed *c = counters; c < counters + n; c++) {

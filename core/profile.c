@@ -1,18 +1,21 @@
 /* The profile's tables: sites, stacks, contexts, and the costs and calls charged to them.
  * Equal things are stored once, so memory follows what ran, not for how long. */
+#include "core/profile.h"
+
 #include <inttypes.h>
-#include <stdarg.h>
 
-#include "profv.h"
-
-enum { MAX_WARNINGS = 50 };
-
-struct profile *profile_create(const struct settings *s, enum rules rules, struct error *e)
+struct profile *profile_create(const struct dialect *dialect, const struct places *places,
+			       struct detail detail, struct error *e)
 {
 	struct profile *p = mem_zero(1, sizeof *p);
-	p->settings = s;
-	p->rules = rules;
-	p->error = e;
+	*p = (struct profile){dialect, detail, .error = e};
+	p->catalog = (struct catalog){places,
+				      e,
+				      &p->warnings,
+				      dialect->namelists,
+				      dialect->statics || detail.statics,
+				      .live = detail.live};
+	memset(p->facts, 0xFF, sizeof p->facts);
 	strings_add(&p->strings, "");
 	vec_push(p->sites, (struct site){0});
 	vec_push(p->frames, (struct frame){0});
@@ -24,18 +27,14 @@ void profile_destroy(struct profile *p)
 {
 	if (!p)
 		return;
-	vec_each (m, p->modules)
-		module_destroy(*m);
-	vec_each (s, p->spaces)
-		space_clear(p, *s);
-	void *arrays[] = {p->modules.at,    p->spaces.at,  p->sites.at, p->frames.at,
-			  p->contexts.at,   p->tallies.at, p->arcs.at,  p->usage.at,
-			  p->side_files.at, p->warnings.at};
+	catalog_destroy(&p->catalog);
+	warnings_destroy(&p->warnings);
+	void *arrays[] = {p->sites.at, p->frames.at, p->contexts.at,  p->tallies.at,
+			  p->arcs.at,  p->usage.at,  p->side_files.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
-	struct map *maps[] = {&p->module_index, &p->site_index,    &p->timed_index, &p->name_index,
-			      &p->frame_index,  &p->context_index, &p->tally_index, &p->arc_index,
-			      &p->stored_index, &p->task_names,    &p->warned};
+	struct map *maps[] = {&p->site_index,    &p->timed_index, &p->name_index, &p->frame_index,
+			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names};
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		map_destroy(maps[i]);
 	strings_destroy(&p->strings);
@@ -56,22 +55,6 @@ const char *profile_string(struct profile *p, const char *s)
 {
 	uint32_t number = string_number(p, s);
 	return p->strings.all.at[number];
-}
-
-void profile_warn(struct profile *p, const char *format, ...)
-{
-	if (p->warnings.n > MAX_WARNINGS)
-		return;
-	char text[2048] = "further warnings are left out";
-	va_list args;
-	va_start(args, format);
-	if (p->warnings.n < MAX_WARNINGS)
-		vsnprintf(text, sizeof text, format, args);
-	va_end(args);
-	uint32_t *seen = map_slot(&p->warned, string_number(p, text), 0);
-	if (!*seen)
-		vec_push(p->warnings, profile_string(p, text));
-	*seen = 1;
 }
 
 bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
@@ -102,6 +85,46 @@ bool profile_is_time(const struct profile *p)
 	return strcmp(p->unit, "seconds") == 0;
 }
 
+void profile_mark(struct profile *p, uint64_t flags)
+{
+	p->flags |= flags;
+}
+
+void profile_lose(struct profile *p, int kind, uint64_t count)
+{
+	p->lost[kind] += count;
+}
+
+void profile_set_command(struct profile *p, const char *command)
+{
+	if (!p->command && command && *command)
+		p->command = profile_string(p, command);
+}
+
+void profile_set_program(struct profile *p, struct module *m)
+{
+	if (!p->catalog.program)
+		p->catalog.program = m;
+}
+
+void profile_set_boot_time(struct profile *p, uint64_t unix_ns)
+{
+	if (!p->boot_unix_ns)
+		p->boot_unix_ns = unix_ns;
+}
+
+void profile_set_fact(struct profile *p, int fact, uint64_t value)
+{
+	if (p->facts[fact] == PROF_NONE)
+		p->facts[fact] = value;
+}
+
+struct module *profile_open_program(struct profile *p)
+{
+	struct module *m = module_get(&p->catalog, places_program(p->catalog.places), NULL);
+	return module_require(m) ? p->catalog.program = m : NULL;
+}
+
 /* ---- Sites ---- */
 
 static site_id intern_site(struct profile *p, site_id *slot, struct site site)
@@ -115,8 +138,8 @@ static site_id intern_site(struct profile *p, site_id *slot, struct site site)
 
 site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_addr)
 {
-	if (p->settings->live)
-		namelist_load(p, m);
+	if (p->detail.live)
+		namelist_load(m);
 	return intern_site(p, map_slot(&p->site_index, link_addr, m->id),
 			   (struct site){.module = m, .addr = link_addr});
 }
@@ -129,23 +152,11 @@ site_id profile_new_site(struct profile *p, struct module *m, uint64_t link_addr
 site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64_t addr)
 {
 	struct module *m = map->module;
-	uint64_t link_addr = mapping_link_address(p, map, addr);
+	uint64_t link_addr = mapping_link_address(map, addr);
 	if (!m->hit)
 		m->first_bias = addr - link_addr;
 	m->hit = true;
 	return profile_module_site(p, m, link_addr);
-}
-
-uint64_t mapping_link_address(struct profile *p, const struct mapping *map, uint64_t addr)
-{
-	uint64_t offset = addr - map->start + map->offset;
-	const struct layout *l = &map->module->layout;
-	if (map->linked || !module_find(p, map->module))
-		return offset;
-	for (const struct segment *s = l->segments; s < l->segments + l->nsegments; s++)
-		if (offset - s->file_off < s->file_size)
-			return offset - s->file_off + s->addr;
-	return l->end; /* in the file, but in nothing that was linked */
 }
 
 site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, uint64_t time_ns)
@@ -154,8 +165,7 @@ site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, ui
 	if (map)
 		return profile_mapped_site(p, map, addr);
 
-	struct module *m = module_intern(p, MODULE_ANONYMOUS, "", s->pid);
-	m->pid = s->pid;
+	struct module *m = module_intern(&p->catalog, MODULE_ANONYMOUS, "", s->pid);
 	site_id untimed = profile_module_site(p, m, addr);
 	if (!time_ns || p->timed_index.n >= LIMIT_TIMED_SITES)
 		return untimed;
@@ -166,7 +176,7 @@ site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, ui
 site_id profile_named_site(struct profile *p, const char *module, const char *name,
 			   const char *file, uint32_t line)
 {
-	struct module *m = module_intern(p, MODULE_NAMED, module, 0);
+	struct module *m = module_intern(&p->catalog, MODULE_NAMED, module, 0);
 	uint32_t *known = map_slot(&p->name_index, string_number(p, name), m->id);
 	if (!*known) {
 		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), "", 0, 0});
@@ -218,7 +228,7 @@ context_id profile_context(struct profile *p, struct context c)
 {
 	uint64_t state = c.state ? string_number(p, c.state) : 0;
 	c.state = state ? p->strings.all.at[state] : NULL;
-	if (p->settings->merge_tasks)
+	if (p->detail.merge_tasks)
 		c.pid = c.tid = c.cpu = PROF_NONE;
 	if (c.pid == PROF_NONE && c.tid == PROF_NONE && c.cpu == PROF_NONE && !state)
 		return 0;
@@ -291,6 +301,17 @@ size_t profile_add_arc(struct profile *p, struct arc arc)
 		*slot = (uint32_t)p->arcs.n;
 	}
 	return *slot - 1;
+}
+
+void profile_count_stacked(struct profile *p, uint64_t weight_before, uint64_t without)
+{
+	uint64_t added = p->weight - weight_before;
+	p->stacked_weight += added - MIN(without, added);
+}
+
+uint64_t profile_stackless(const struct profile *p)
+{
+	return p->flags & PROF_HAS_STACKS ? p->weight - p->stacked_weight : 0;
 }
 
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name)

@@ -1,6 +1,6 @@
 /* Moves everything that was charged to some sites over to others, as when generated code gets its
  * names. Stacks, tallies and arcs that become equal are merged. */
-#include "profv.h"
+#include "core/profile.h"
 
 void profile_redirect_sites(struct profile *p, const site_id *to)
 {

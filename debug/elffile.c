@@ -3,7 +3,10 @@
 
 #include <elfutils/libdwelf.h>
 #include <link.h>
+#include <lzma.h>
 #include <sys/auxv.h>
+
+enum { LIMIT_MINIDEBUG_BYTES = 1 << 28 };
 
 static bool check_header(struct elffile *f)
 {
@@ -40,6 +43,43 @@ bool elffile_open(struct elffile *f, const char *path, struct error *e)
 	elf_version(EV_CURRENT);
 	f->elf = elf_begin(f->file.fd, ELF_C_READ, NULL);
 	return check_header(f) || fail(e, STATUS_BAD_PROGRAM, "%s: not an ELF file", path);
+}
+
+bool elffile_open_build(struct elffile *f, const char *path, const struct identity *expected,
+			struct error *e)
+{
+	if (!elffile_open(f, path, e))
+		return false;
+	struct identity found;
+	elffile_identity(f, &found);
+	if (identity_fits(expected, &found))
+		return true;
+	elffile_close(f);
+	return fail(e, STATUS_BAD_PROGRAM, "%s: not the build that was profiled (its %s differs)",
+		    path, expected->build_id_size ? "build id" : "size or time");
+}
+
+bool elffile_open_minidebug(const struct elffile *main, struct elffile *f)
+{
+	*f = (struct elffile){0};
+	GElf_Shdr header;
+	Elf_Scn *section = elffile_section(main, ".gnu_debugdata", &header);
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (!data || !data->d_buf)
+		return false;
+	for (size_t room = 1 << 20; room <= LIMIT_MINIDEBUG_BYTES; room *= 4) {
+		uint8_t *image = mem_resize(NULL, room, 1);
+		uint64_t memory = LIMIT_MINIDEBUG_BYTES;
+		size_t used = 0, size = 0;
+		lzma_ret result = lzma_stream_buffer_decode(&memory, 0, NULL, data->d_buf, &used,
+							    data->d_size, image, &size, room);
+		if (result == LZMA_OK)
+			return elffile_adopt(f, image, size);
+		free(image);
+		if (result != LZMA_BUF_ERROR)
+			break;
+	}
+	return false;
 }
 
 void elffile_close(struct elffile *f)
@@ -175,14 +215,27 @@ const char *elffile_interpreter(const struct elffile *f)
 	return NULL;
 }
 
-bool identity_of(const char *path, struct identity *id)
+bool layout_of(const char *path, struct layout *l)
 {
 	struct elffile f;
 	struct error ignored = {0};
 	if (!elffile_open(&f, path, &ignored))
 		return false;
-	elffile_identity(&f, id);
+	struct arena segments = {0};
+	elffile_layout(&f, l, &segments);
 	elffile_close(&f);
+	arena_destroy(&segments);
+	l->segments = NULL;
+	l->nsegments = 0;
+	return true;
+}
+
+bool identity_of(const char *path, struct identity *id)
+{
+	struct layout l;
+	if (!layout_of(path, &l))
+		return false;
+	*id = l.identity;
 	return true;
 }
 

@@ -4,9 +4,8 @@
 
 #include <gelf.h>
 
-#include "profv.h"
-
-#define VDSO_PATH "[vdso]"
+#include "debug/identity.h"
+#include "util/file.h"
 
 struct elffile {
 	Elf *elf; /* NULL when closed */
@@ -18,6 +17,9 @@ struct elffile {
 /* STATUS_CANNOT if it cannot be opened; STATUS_BAD_PROGRAM if it is not ELF.
  * VDSO_PATH opens this process's own vDSO. */
 bool elffile_open(struct elffile *f, const char *path, struct error *e);
+/* The same, if it is the build that is expected. */
+bool elffile_open_build(struct elffile *f, const char *path, const struct identity *expected,
+			struct error *e);
 /* Takes over image, which came from malloc, even on failure. */
 bool elffile_adopt(struct elffile *f, void *image, size_t size);
 /* Harmless on a zeroed or closed one. */
@@ -36,24 +38,7 @@ bool elffile_imports_versioned(const struct elffile *f, const char *const *names
 /* The loader that a program names; NULL if it is static. */
 const char *elffile_interpreter(const struct elffile *f);
 
-bool identity_of(const char *path, struct identity *id);
-/* False only if they are known to be different builds. */
-bool identity_fits(const struct identity *expected, const struct identity *found);
-/* The build id in lower-case hexadecimal; "" if there is none. */
-void identity_hex(const struct identity *id, char text[2 * PROF_BUILD_ID_MAX + 1]);
-
-/* debug/search.c. Each fails quietly, and opens only the build that the profile saw. */
-bool module_open(struct profile *p, struct module *m, struct elffile *f);
-/* The separate debug file of m, whose own file, if it has one, is open as main. */
-bool module_open_debug(struct profile *p, const struct module *m, const struct elffile *main,
-		       struct elffile *f);
 /* The MiniDebugInfo inside main. */
 bool elffile_open_minidebug(const struct elffile *main, struct elffile *f);
-
-/* debug/plt.c: adds a name@plt symbol to m->nl for each stub, given m's other symbols. */
-void plt_add_symbols(struct profile *p, struct module *m, const struct elffile *f);
-
-/* debug/lines.c: gives every site of a file its source position, where that is known. */
-void lines_resolve(struct profile *p);
 
 #endif

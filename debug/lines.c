@@ -1,8 +1,9 @@
 /* Source positions and inlined functions, through libdw. */
+#include "debug/lines.h"
+
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "debug/elffile.h"
 #include "util/progress.h"
 
 enum { MAX_NESTING = 256 };
@@ -11,16 +12,28 @@ struct inlined_range {
 	uint64_t low, high;
 };
 
-/* The sites of one module, by link-time address. */
 struct finder {
-	struct profile *profile;
-	struct module *module;
-	uint64_t *addrs;
-	site_id *sites;
-	size_t n;
+	struct line_query *query;
 	VEC(struct inlined_range) inlined; /* in this unit; for bounds */
 	struct map bounded;                /* functions already done */
 };
+
+/* The positions in link-time [low, high) start at what this returns, and end before *end. */
+static struct position *positions_in(const struct finder *f, uint64_t low, uint64_t high,
+				     struct position **end)
+{
+	struct position *first = f->query->at, *limit = first + f->query->n;
+	for (struct position *above = limit; first < above;) {
+		struct position *middle = first + (above - first) / 2;
+		if (middle->addr < low)
+			first = middle + 1;
+		else
+			above = middle;
+	}
+	for (*end = first; *end < limit && (*end)->addr < high;)
+		++*end;
+	return first;
+}
 
 static const char *function_name(Dwarf_Die *die)
 {
@@ -44,17 +57,13 @@ static void name_inlines(struct finder *f, Dwarf_Die *parent, int depth)
 		for (ptrdiff_t at = 0;
 		     is_code && (at = dwarf_ranges(&die, at, &base, &low, &high)) > 0;) {
 			has_range = true;
-			if (inlined && f->profile->settings->line_bounds)
+			if (inlined && f->query->wants_bounds)
 				vec_push(f->inlined, (struct inlined_range){low, high});
-			size_t i = locate(f->addrs, f->n, low);
-			const char *name = NULL;
-			for (; low && i < f->n && f->addrs[i] < high; i++) {
-				has_site = true;
-				if (!inlined || !(name || (name = function_name(&die))))
-					break;
-				f->profile->sites.at[f->sites[i]].inlined =
-					profile_string(f->profile, name);
-			}
+			struct position *end, *each = positions_in(f, low, low ? high : 0, &end);
+			has_site |= each < end;
+			const char *name = inlined && each < end ? function_name(&die) : NULL;
+			for (; name && each < end; each++)
+				each->inlined = strings_add(&f->query->strings, name);
 		}
 		bool holds_code = is_code || tag == DW_TAG_namespace || tag == DW_TAG_module ||
 				  tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
@@ -65,7 +74,7 @@ static void name_inlines(struct finder *f, Dwarf_Die *parent, int depth)
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void set_position(struct profile *p, site_id id, Dwarf_Die *unit, Dwarf_Line *line)
+static void set_position(struct finder *f, struct position *at, Dwarf_Die *unit, Dwarf_Line *line)
 {
 	const char *file = dwarf_linesrc(line, NULL, NULL);
 	int number;
@@ -77,8 +86,8 @@ static void set_position(struct profile *p, site_id id, Dwarf_Die *unit, Dwarf_L
 	while (!joined && file[0] == '.' && file[1] == '/')
 		file += 2;
 	char *path = joined ? mem_printf("%s", file) : mem_printf("%s/%s", dir, file);
-	p->sites.at[id].file = profile_string(p, path);
-	p->sites.at[id].line = (uint32_t)number;
+	at->file = strings_add(&f->query->strings, path);
+	at->line = (uint32_t)number;
 	free(path);
 }
 
@@ -90,12 +99,12 @@ static bool is_inlined(const struct finder *f, uint64_t addr)
 	return false;
 }
 
-/* Adds costless sites for the first and last line of the function's own text. */
-static void add_bounds(struct finder *f, Dwarf_Die *unit, const struct nl *nl)
+/* Adds the first and last line of the function's own text. */
+static void add_bounds(struct finder *f, Dwarf_Die *unit, uint64_t start, uint64_t size)
 {
 	Dwarf_Lines *lines;
 	size_t n;
-	if (!nl || (*map_slot(&f->bounded, nl->value, 0))++ || dwarf_getsrclines(unit, &lines, &n))
+	if (!size || (*map_slot(&f->bounded, start, 0))++ || dwarf_getsrclines(unit, &lines, &n))
 		return;
 	Dwarf_Line *ends[2] = {NULL, NULL};
 	int first = 0, last = 0;
@@ -105,7 +114,7 @@ static void add_bounds(struct finder *f, Dwarf_Die *unit, const struct nl *nl)
 		int number;
 		bool over;
 		if (dwarf_lineaddr(line, &addr) || dwarf_lineno(line, &number) ||
-		    dwarf_lineendsequence(line, &over) || over || addr - nl->value >= nl->size)
+		    dwarf_lineendsequence(line, &over) || over || addr - start >= size)
 			continue;
 		if (!ends[0]) {
 			ends[0] = ends[1] = line;
@@ -116,31 +125,31 @@ static void add_bounds(struct finder *f, Dwarf_Die *unit, const struct nl *nl)
 			last = number;
 		}
 	}
-	struct profile *p = f->profile;
 	for (size_t i = 0; i < 2 && ends[i]; i++) {
-		vec_push(p->sites, (struct site){.module = f->module, .addr = nl->value, .nl = nl});
-		set_position(p, (site_id)p->sites.n - 1, unit, ends[i]);
+		struct position bound = {.addr = start};
+		set_position(f, &bound, unit, ends[i]);
+		vec_push(f->query->bounds, bound);
 	}
 }
 
 /* Each unit's ranges are asked for directly, because clang writes no .debug_aranges. */
 static void resolve_unit(struct finder *f, Dwarf_Die *unit)
 {
-	struct profile *p = f->profile;
 	bool walked = false;
 	f->inlined.n = 0;
 	Dwarf_Addr base, low, high;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &low, &high)) > 0;) {
 		/* The linker leaves code that it discarded at address 0. */
-		if (!low && !(f->module->nl.n && f->module->values[0] == 0))
+		if (!low && !f->query->has_code_at_zero)
 			continue;
-		for (size_t i = locate(f->addrs, f->n, low); i < f->n && f->addrs[i] < high; i++) {
+		struct position *end, *each = positions_in(f, low, high, &end);
+		for (; each < end; each++) {
 			if (!walked)
 				name_inlines(f, unit, 0);
 			walked = true;
-			set_position(p, f->sites[i], unit, dwarf_getsrc_die(unit, f->addrs[i]));
-			if (p->settings->line_bounds)
-				add_bounds(f, unit, p->sites.at[f->sites[i]].nl);
+			set_position(f, each, unit, dwarf_getsrc_die(unit, each->addr));
+			if (f->query->wants_bounds)
+				add_bounds(f, unit, each->function_addr, each->function_size);
 		}
 	}
 }
@@ -161,55 +170,20 @@ static Dwarf *open_dwarf(const struct elffile *f)
 	return dwarf_begin_elf(f->elf, DWARF_C_READ, NULL);
 }
 
-static void resolve_module(struct finder *f)
+bool lines_find(const struct elffile *file, struct line_query *q)
 {
-	struct elffile main, debug = {0};
-	module_open(f->profile, f->module, &main);
-	Dwarf *dwarf = main.elf ? open_dwarf(&main) : NULL;
-	GElf_Shdr header;
-	if (!dwarf || !elffile_section(&main, ".debug_info", &header)) {
-		if ((main.elf || f->module->stored.n) &&
-		    module_open_debug(f->profile, f->module, &main, &debug)) {
-			dwarf_end(dwarf);
-			dwarf = open_dwarf(&debug);
-		}
-	}
+	Dwarf *dwarf = file->elf ? open_dwarf(file) : NULL;
+	struct finder f = {.query = q};
 	Dwarf_Die unit;
+	bool has_units = false;
 	for (Dwarf_CU *cu = NULL;
 	     dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
 		progress_show("reading line tables", 0, 0);
-		resolve_unit(f, &unit);
+		resolve_unit(&f, &unit);
+		has_units = true;
 	}
 	dwarf_end(dwarf);
-	elffile_close(&debug);
-	elffile_close(&main);
-}
-
-void lines_resolve(struct profile *p)
-{
-	struct keyed *order = mem_zero(p->sites.n, sizeof *order);
-	size_t n = 0;
-	for (size_t i = 1; i < p->sites.n; i++)
-		if (p->sites.at[i].module->kind == MODULE_FILE)
-			order[n++] = (struct keyed){p->sites.at[i].addr, i};
-	sort_keyed(order, n);
-	for (size_t i = 0; i < n; i++)
-		order[i].key = p->sites.at[order[i].value].module->id;
-	sort_keyed(order, n);
-
-	uint64_t *addrs = mem_zero(n, sizeof *addrs);
-	site_id *sites = mem_zero(n, sizeof *sites);
-	for (size_t i = 0; i < n;) {
-		struct finder f = {p, p->modules.at[order[i].key - 1], addrs, sites, .n = 0};
-		for (; i < n && order[i].key == f.module->id; i++) {
-			sites[f.n] = (site_id)order[i].value;
-			addrs[f.n++] = p->sites.at[order[i].value].addr;
-		}
-		resolve_module(&f);
-		free(f.inlined.at);
-		map_destroy(&f.bounded);
-	}
-	free(sites);
-	free(addrs);
-	free(order);
+	free(f.inlined.at);
+	map_destroy(&f.bounded);
+	return has_units;
 }

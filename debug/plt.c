@@ -1,32 +1,24 @@
 /* Names for PLT stubs, which have no symbols. A stub jumps through a GOT slot, and the
  * relocation of that slot names the function. The stubs are decoded rather than counted, because
  * linkers differ in their order and size. */
-#include "debug/elffile.h"
+#include "debug/plt.h"
+
 #include "util/cursor.h"
+#include "util/map.h"
 
 struct slots {
-	struct map index; /* link-time address of a slot -> 1 + index into names */
-	VEC(const char *) names;
+	struct map index; /* link-time address of a slot -> 1 + index into targets */
+	plt_stubs targets;
 	uint64_t got; /* what %ebx holds in i386 position-independent code */
 };
 
-/* An ifunc's slot has no symbol, only the address of its resolver. */
-static const char *name_at(const struct module *m, struct map *by_value, uint64_t value)
-{
-	for (size_t i = by_value->n ? 0 : m->nl.n; i > 0; i--)
-		*map_slot(by_value, m->nl.at[i - 1].value, 0) = (uint32_t)i;
-	uint32_t found = map_get(by_value, value, 0);
-	return found ? m->nl.at[found - 1].name : NULL;
-}
-
-static void read_relocations(const struct module *m, const struct elffile *f, Elf_Scn *section,
-			     const GElf_Shdr *header, struct slots *slots)
+static void read_relocations(const struct elffile *f, Elf_Scn *section, const GElf_Shdr *header,
+			     struct slots *slots)
 {
 	Elf_Scn *table = elf_getscn(f->elf, header->sh_link);
 	GElf_Shdr table_header = {0};
 	Elf_Data *symbols = gelf_getshdr(table, &table_header) ? elf_getdata(table, NULL) : NULL;
 	Elf_Data *data = elf_getdata(section, NULL);
-	struct map by_value = {0};
 	for (int i = 0; data; i++) {
 		GElf_Rela r = {0};
 		GElf_Rel plain;
@@ -41,14 +33,13 @@ static void read_relocations(const struct module *m, const struct elffile *f, El
 		if (GELF_R_SYM(r.r_info) &&
 		    gelf_getsym(symbols, (int)GELF_R_SYM(r.r_info), &symbol))
 			name = elf_strptr(f->elf, table_header.sh_link, symbol.st_name);
-		else if (type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE)
-			name = name_at(m, &by_value, (uint64_t)r.r_addend);
-		if (name && *name) {
-			vec_push(slots->names, name);
-			*map_slot(&slots->index, r.r_offset, 0) = (uint32_t)slots->names.n;
+		if (name ? *name : type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
+			vec_push(slots->targets,
+				 (struct plt_stub){.target = name,
+						   .resolver = (uint64_t)r.r_addend});
+			*map_slot(&slots->index, r.r_offset, 0) = (uint32_t)slots->targets.n;
 		}
 	}
-	map_destroy(&by_value);
 }
 
 /* Each decoder gives the slot of the stub that starts at c, at link-time addr, or 0. */
@@ -87,8 +78,8 @@ static uint64_t arm_slot(struct cursor c, uint64_t addr)
 	return addr + 8 + ((high & 0xFF) << 20) + ((middle & 0xFF) << 12) + (low & 0xFFF);
 }
 
-static void name_stubs(struct profile *p, struct module *m, const struct elffile *f,
-		       const char *section_name, const struct slots *slots)
+static void find_stubs(plt_stubs *stubs, const struct elffile *f, const char *section_name,
+		       const struct slots *slots)
 {
 	GElf_Shdr h;
 	Elf_Scn *section = elffile_section(f, section_name, &h);
@@ -112,28 +103,29 @@ static void name_stubs(struct profile *p, struct module *m, const struct elffile
 		uint32_t found = map_get(&slots->index, slot, 0);
 		if (!slot || !found)
 			continue;
-		const char *name = slots->names.at[found - 1];
-		name = arena_printf(&p->arena, "%.*s@plt", (int)strcspn(name, "@"), name);
-		vec_push(m->nl, (struct nl){addr, size, name, "", PROF_SYMBOL_PLT, 0});
+		const struct plt_stub *known = &slots->targets.at[found - 1];
+		vec_push(*stubs, (struct plt_stub){addr, size, known->target, known->resolver});
 	}
 }
 
-void plt_add_symbols(struct profile *p, struct module *m, const struct elffile *f)
+plt_stubs plt_find_stubs(const struct elffile *f)
 {
+	plt_stubs stubs = {0};
 	unsigned machine = f->header.e_machine;
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64 && machine != EM_ARM)
-		return;
+		return stubs;
 	struct slots slots = {0};
 	GElf_Shdr h;
 	if (elffile_section(f, ".got.plt", &h) || elffile_section(f, ".got", &h))
 		slots.got = h.sh_addr;
 	for (Elf_Scn *s = NULL; (s = elf_nextscn(f->elf, s)) && gelf_getshdr(s, &h);)
 		if ((h.sh_type == SHT_RELA || h.sh_type == SHT_REL) && (h.sh_flags & SHF_ALLOC))
-			read_relocations(m, f, s, &h, &slots);
+			read_relocations(f, s, &h, &slots);
 
 	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
-	for (size_t i = 0; i < COUNT_OF(sections) && slots.names.n; i++)
-		name_stubs(p, m, f, sections[i], &slots);
+	for (size_t i = 0; i < COUNT_OF(sections) && slots.targets.n; i++)
+		find_stubs(&stubs, f, sections[i], &slots);
 	map_destroy(&slots.index);
-	free(slots.names.at);
+	free(slots.targets.at);
+	return stubs;
 }

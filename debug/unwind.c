@@ -8,8 +8,7 @@
 
 #include "debug/elffile.h"
 #include "debug/expression.h"
-
-enum { MAX_FRAMES = 2048 };
+#include "util/map.h"
 
 struct machine {
 	unsigned elf, word_bytes, sp, fp, nregs;
@@ -41,21 +40,16 @@ struct tables {
 };
 
 struct unwinder {
-	struct profile *profile;
+	struct unwind_client *client;
 	struct arena arena;
-	VEC(struct tables) tables; /* by module id */
+	VEC(struct tables) tables; /* by file */
 	VEC(const struct rule *) rules;
-	struct map rule_index; /* site, machine -> 1 + index */
-	site_id sites[MAX_FRAMES + 1];
+	struct map rule_index; /* place, machine -> 1 + index */
 };
 
-enum step { STEP_ON, STEP_END, STEP_CUT, STEP_FAILED };
-
-struct unwinder *unwinder_create(struct profile *p)
+struct unwinder *unwinder_create(void)
 {
-	struct unwinder *u = mem_zero(1, sizeof *u);
-	u->profile = p;
-	return u;
+	return mem_zero(1, sizeof(struct unwinder));
 }
 
 void unwinder_destroy(struct unwinder *u)
@@ -77,13 +71,13 @@ void unwinder_destroy(struct unwinder *u)
 
 /* ---- Finding rules ---- */
 
-static struct tables *tables_of(struct unwinder *u, struct module *m)
+static struct tables *tables_of(struct unwinder *u, uint32_t file)
 {
-	while (u->tables.n <= m->id)
+	while (u->tables.n <= file)
 		vec_push(u->tables, (struct tables){0});
-	struct tables *t = &u->tables.at[m->id];
+	struct tables *t = &u->tables.at[file];
 	GElf_Shdr header;
-	if (!t->opened && module_open(u->profile, m, &t->eh_file)) {
+	if (!t->opened && u->client->open(u->client, file, &t->eh_file)) {
 		t->eh_frame = dwarf_getcfi_elf(t->eh_file.elf);
 		t->has_debug_frame = elffile_section(&t->eh_file, ".debug_frame", &header) ||
 				     elffile_section(&t->eh_file, ".zdebug_frame", &header);
@@ -94,13 +88,13 @@ static struct tables *tables_of(struct unwinder *u, struct module *m)
 }
 
 /* .debug_frame comes second, because libdw reads all the debug sections along with it. */
-static Dwarf_Frame *find_frame(struct unwinder *u, struct module *m, uint64_t link_addr)
+static Dwarf_Frame *find_frame(struct unwinder *u, uint32_t file, uint64_t link_addr)
 {
-	struct tables *t = tables_of(u, m);
+	struct tables *t = tables_of(u, file);
 	Dwarf_Frame *frame;
 	if (dwarf_cfi_addrframe(t->eh_frame, link_addr, &frame) == 0)
 		return frame;
-	if (t->has_debug_frame && module_open(u->profile, m, &t->debug_file)) {
+	if (t->has_debug_frame && u->client->open(u->client, file, &t->debug_file)) {
 		t->dwarf = dwarf_begin_elf(t->debug_file.elf, DWARF_C_READ, NULL);
 		elffile_let_go(&t->debug_file);
 	}
@@ -144,14 +138,15 @@ static const struct rule *make_rule(struct unwinder *u, Dwarf_Frame *frame,
 	return rule;
 }
 
-static const struct rule *rule_at(struct unwinder *u, site_id id, const struct machine *mach)
+static const struct rule *rule_at(struct unwinder *u, struct code_place place,
+				  const struct machine *mach)
 {
-	const struct site *site = &u->profile->sites.at[id];
-	if (site->module->kind != MODULE_FILE)
+	if (!place.file)
 		return NULL;
-	uint32_t *slot = map_slot(&u->rule_index, id, mach->elf);
+	uint32_t *slot =
+		map_slot(&u->rule_index, place.link_addr, (uint64_t)place.file << 16 | mach->elf);
 	if (!*slot) {
-		Dwarf_Frame *frame = find_frame(u, site->module, site->addr);
+		Dwarf_Frame *frame = find_frame(u, place.file, place.link_addr);
 		vec_push(u->rules, frame ? make_rule(u, frame, mach) : NULL);
 		*slot = (uint32_t)u->rules.n;
 		free(frame);
@@ -161,7 +156,7 @@ static const struct rule *rule_at(struct unwinder *u, site_id id, const struct m
 
 /* ---- Following them ---- */
 
-static enum step trouble(const struct frame_state *f)
+static enum unwind_step trouble(const struct frame_state *f)
 {
 	return f->past_copy ? STEP_CUT : STEP_FAILED;
 }
@@ -172,8 +167,8 @@ static void set_register(struct frame_state *f, unsigned reg, bool known, uint64
 	f->known = (f->known & ~(1ULL << reg)) | (uint64_t)known << reg;
 }
 
-static enum step step_by_rule(struct frame_state *f, const struct rule *rule,
-			      const struct machine *mach, uint64_t *pc)
+static enum unwind_step step_by_rule(struct frame_state *f, const struct rule *rule,
+				     const struct machine *mach, uint64_t *pc)
 {
 	if (rule->outermost)
 		return STEP_END;
@@ -197,8 +192,8 @@ static enum step step_by_rule(struct frame_state *f, const struct rule *rule,
 	return STEP_ON;
 }
 
-static enum step step_by_frame_pointer(struct frame_state *f, const struct machine *mach,
-				       uint64_t *pc)
+static enum unwind_step step_by_frame_pointer(struct frame_state *f, const struct machine *mach,
+					      uint64_t *pc)
 {
 	uint64_t fp = f->regs[mach->fp], outer_fp;
 	if (!(f->known >> mach->fp & 1) || fp % mach->word_bytes || (fp && fp < f->regs[mach->sp]))
@@ -213,19 +208,19 @@ static enum step step_by_frame_pointer(struct frame_state *f, const struct machi
 	return STEP_ON;
 }
 
-/* Fills u->sites from the second on. */
-static enum step walk(struct unwinder *u, const struct space *s, const struct snapshot *snap,
-		      const struct machine *mach, uint64_t time_ns, size_t *n)
+static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
+			     const struct machine *mach, struct code_place place)
 {
 	struct frame_state f = {.known = snap->known,
 				.word_bytes = mach->word_bytes,
 				.copy = {snap->stack, snap->regs[mach->sp], snap->stack_size}};
 	memcpy(f.regs, snap->regs, sizeof f.regs);
-	for (bool interrupted = true; *n < MAX_FRAMES;) {
-		const struct rule *rule = rule_at(u, u->sites[*n - 1], mach);
+	bool interrupted = true;
+	for (size_t n = 1; n < UNWIND_MAX_FRAMES; n++) {
+		const struct rule *rule = rule_at(u, place, mach);
 		uint64_t pc = 0, sp = f.regs[mach->sp];
-		enum step step = rule ? step_by_rule(&f, rule, mach, &pc)
-				      : step_by_frame_pointer(&f, mach, &pc);
+		enum unwind_step step = rule ? step_by_rule(&f, rule, mach, &pc)
+					     : step_by_frame_pointer(&f, mach, &pc);
 		pc &= mach->address_mask;
 		if (step != STEP_ON || !pc)
 			return step == STEP_ON ? STEP_END : step;
@@ -237,24 +232,17 @@ static enum step walk(struct unwinder *u, const struct space *s, const struct sn
 		interrupted = signal_frame;
 		if (signal_frame && snap->outer.size && f.regs[mach->sp] == snap->outer.addr)
 			f.copy = snap->outer;
-		u->sites[(*n)++] = profile_site(u->profile, s, pc - !interrupted, time_ns);
+		place = u->client->visit(u->client, pc - !interrupted);
 	}
 	return STEP_CUT;
 }
 
-stack_id unwind(struct unwinder *u, const struct space *s, const struct snapshot *snap,
-		uint64_t time_ns)
+enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct unwind_client *c)
 {
-	struct profile *p = u->profile;
-	size_t n = 1;
-	u->sites[0] = profile_site(p, s, snap->pc, time_ns);
-	enum step end = STEP_FAILED;
+	u->client = c;
+	struct code_place place = c->visit(c, snap->pc);
 	for (const struct machine *m = machines; m < machines + COUNT_OF(machines); m++)
 		if (m->elf == snap->machine && (snap->known >> m->sp & 1))
-			end = walk(u, s, snap, m, time_ns, &n);
-	if (end != STEP_END) {
-		u->sites[n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
-		p->lost[end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS]++;
-	}
-	return profile_stack(p, u->sites, n);
+			return walk(u, snap, m, place);
+	return STEP_FAILED;
 }

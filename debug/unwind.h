@@ -4,7 +4,7 @@
 
 #include <elf.h>
 
-#include "profv.h"
+#include "util/mem.h"
 
 /* This machine, if its stacks can be unwound. */
 #if defined(__x86_64__)
@@ -32,12 +32,28 @@ struct snapshot {
 	struct stack_copy outer; /* on a signal stack: of the stack that was interrupted, if any */
 };
 
-struct unwinder *unwinder_create(struct profile *p);
+/* Where a frame's code is: in a file, by the caller's number for that, or with 0 in none. */
+struct code_place {
+	uint32_t file;
+	uint64_t link_addr;
+};
+
+struct elffile;
+
+struct unwind_client {
+	/* Told of each frame, innermost first, by a run-time address inside its instruction. */
+	struct code_place (*visit)(struct unwind_client *c, uint64_t addr);
+	bool (*open)(struct unwind_client *c, uint32_t file, struct elffile *f);
+};
+
+enum { UNWIND_MAX_FRAMES = 2048 };
+enum unwind_step { STEP_ON, STEP_END, STEP_CUT, STEP_FAILED };
+
+struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *u);
 
-/* Always gives at least the sampled frame. A stack that outruns the copy gets MARKER_CUT as its
- * outermost frame, and one that cannot be followed MARKER_FAILED; both are counted as losses. */
-stack_id unwind(struct unwinder *u, const struct space *s, const struct snapshot *snap,
-		uint64_t time_ns);
+/* Always visits at least the sampled frame. Returns how the stack ended: STEP_CUT if it outran the
+ * copy, and STEP_FAILED if it could not be followed. */
+enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct unwind_client *c);
 
 #endif

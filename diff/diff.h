@@ -4,7 +4,8 @@
 #ifndef DIFF_DIFF_H
 #define DIFF_DIFF_H
 
-#include "profv.h"
+#include "read/options.h"
+#include "report/report.h"
 
 enum { BASE, NEW, SIDES };
 
@@ -39,7 +40,8 @@ struct diff_side {
 /* ---- side.c ---- */
 
 /* Loads a profile, a saved report, or a directory of either. Prints the warnings. */
-bool side_load(struct diff_side *side, const struct settings *s, struct error *e);
+bool side_load(struct diff_side *side, const struct input_options *s, enum statics statics,
+	       struct error *e);
 /* Leaves it empty, with its path. */
 void side_clear(struct diff_side *side);
 

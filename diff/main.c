@@ -45,7 +45,8 @@ static void (*const printers[])(FILE *, struct comparison *) = {print_text, prin
 enum { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
 
 struct options {
-	struct settings settings;
+	struct input_options input;
+	enum statics statics;
 	struct limits limits;
 	struct diff_side sides[SIDES];
 	const char *programs[SIDES], *output;
@@ -119,7 +120,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 		return true;
 	case 'g':
 	case 'l':
-		o->settings.statics = option == 'g' ? STATICS_SHOWN : STATICS_FOLDED;
+		o->statics = option == 'g' ? STATICS_SHOWN : STATICS_FOLDED;
 		return true;
 	case 'h':
 		printf("%s%s%s", help_options, input_options_help, help_examples);
@@ -130,7 +131,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 	case '?': /* getopt has said why */
 		return false;
 	default:
-		return settings_take(&o->settings, option, value, e);
+		return input_options_take(&o->input, option, value, e);
 	}
 }
 
@@ -168,13 +169,10 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 
 static bool load(struct options *o, size_t side, enum statics statics, struct error *e)
 {
-	struct settings s = o->settings;
-	s.program = o->programs[side];
-	s.exact_addresses = s.jit_files.n;
-	s.merge_tasks = true;
-	s.statics = statics;
+	struct input_options s = o->input;
+	s.places.program = o->programs[side];
 	side_clear(&o->sides[side]);
-	return side_load(&o->sides[side], &s, e);
+	return side_load(&o->sides[side], &s, statics, e);
 }
 
 /* Whether a saved report names any static function of the other side's profile. */
@@ -190,7 +188,7 @@ static bool lists_statics(struct diff_side *text, const struct diff_side *profil
 /* Statics are listed even for Solaris files, unless the other side is a report made without -g. */
 static bool load_sides(struct options *o, struct error *e)
 {
-	enum statics asked = o->settings.statics;
+	enum statics asked = o->statics;
 	for (size_t side = 0; side < SIDES; side++)
 		if (!load(o, side, asked == STATICS_DEFAULT ? STATICS_SHOWN : asked, e))
 			return false;
@@ -243,6 +241,6 @@ int main(int argc, char **argv)
 	side_clear(&o.sides[NEW]);
 	regex_destroy(o.limits.ignore);
 	free(o.ignored);
-	settings_destroy(&o.settings);
+	input_options_destroy(&o.input);
 	return status;
 }

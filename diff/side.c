@@ -1,17 +1,17 @@
 /* Loading one side of a comparison: each profile becomes a report, and each report a run. */
 #include "diff/diff.h"
-#include "read/read.h"
+#include "write/write.h"
 
 static void take_report(struct diff_side *side, struct diff_run *run, const struct report *r)
 {
 	const struct profile *p = r->profile;
 	struct strings *strings = &side->strings;
-	side->is_solaris = p->rules != RULES_NATIVE;
+	side->is_solaris = !p->dialect->statics;
 	run->unit = strings_add(strings, p->unit);
 	run->period = report_units(r, p->period);
 	if (r->all.samples && !p->period)
 		run->period = report_units(r, r->all.weight) / (double)r->all.samples;
-	run->program = p->program ? strings_add(strings, p->program->path) : NULL;
+	run->program = p->catalog.program ? strings_add(strings, p->catalog.program->path) : NULL;
 	vec_each (row, r->rows) {
 		struct entry entry = {
 			.name = strings_add(strings, row->name),
@@ -29,29 +29,32 @@ static void take_report(struct diff_side *side, struct diff_run *run, const stru
 }
 
 static bool load_profile(struct diff_side *side, struct diff_run *run, const char *path,
-			 const struct settings *s, struct error *e)
+			 const struct input_options *s, enum statics statics, struct error *e)
 {
-	static const struct view view = {.order = ORDER_NAME, .fold_clones = true, .plain = true};
-	struct profile *p = profile_load(&path, 1, s, e);
+	const struct view view = {
+		.statics = statics, .order = ORDER_NAME, .fold_clones = true, .plain = true};
+	struct profile *p = profile_load(&path, 1, &s->places, &s->reading, view_detail(&view), e);
 	struct report *r = p ? report_create(p, &view, e) : NULL;
 	if (r) {
 		vec_each (warning, p->warnings)
 			say("warning: %s: %s", path, *warning);
-		take_report(side, run, r);
+		struct report *shown = profrec_select(r);
+		take_report(side, run, shown);
+		selection_destroy(shown);
 	}
 	report_destroy(r);
 	profile_destroy(p);
 	return r;
 }
 
-static bool load_run(struct diff_side *side, const char *path, const struct settings *s,
-		     struct error *e)
+static bool load_run(struct diff_side *side, const char *path, const struct input_options *s,
+		     enum statics statics, struct error *e)
 {
 	vec_push(side->runs, (struct diff_run){0});
 	struct diff_run *run = &side->runs.at[side->runs.n - 1];
 	struct stat st;
 	if (is_profile(path) || (stat(path, &st) == 0 && S_ISDIR(st.st_mode)))
-		return load_profile(side, run, path, s, e);
+		return load_profile(side, run, path, s, statics, e);
 
 	struct file f;
 	if (!(path == side->path ? file_open_stream : file_open)(&f, path, e))
@@ -63,25 +66,26 @@ static bool load_run(struct diff_side *side, const char *path, const struct sett
 	} else {
 		/* A pipe cannot be read twice, but our copy of it can. */
 		char *copy = f.stat.st_nlink ? NULL : mem_printf("/proc/self/fd/%d", f.fd);
-		ok = load_profile(side, run, copy ? copy : path, s, e);
+		ok = load_profile(side, run, copy ? copy : path, s, statics, e);
 		free(copy);
 	}
 	file_close(&f);
 	return ok;
 }
 
-bool side_load(struct diff_side *side, const struct settings *s, struct error *e)
+bool side_load(struct diff_side *side, const struct input_options *s, enum statics statics,
+	       struct error *e)
 {
 	struct stat st;
 	if (stat(side->path, &st) != 0 || !S_ISDIR(st.st_mode) || is_profile(side->path))
-		return load_run(side, side->path, s, e);
+		return load_run(side, side->path, s, statics, e);
 
 	struct path_list list = {0};
 	bool ok = list_directory(side->path, &list, e) &&
 		  (list.paths.n ||
 		   fail(e, STATUS_CANNOT, "%s: the directory holds no runs", side->path));
 	vec_each (path, list.paths)
-		ok = ok && load_run(side, *path, s, e);
+		ok = ok && load_run(side, *path, s, statics, e);
 	path_list_destroy(&list);
 	return ok;
 }

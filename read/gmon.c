@@ -8,7 +8,7 @@
  * bytes; u16 each bin; then word from, to, count to the end. */
 #include <inttypes.h>
 
-#include "debug/elffile.h"
+#include "core/histogram.h"
 #include "read/read.h"
 #include "util/stream.h"
 
@@ -38,24 +38,20 @@ static bool has_bsd_version(const uint8_t *head, size_t word, bool big_endian)
 	return cur_u32(&c) == BSD_VERSION;
 }
 
-bool gmon_probe(const struct input *in, const struct settings *s)
+bool gmon_probe(const struct input *in)
 {
-	(void)s;
 	return memcmp(in->head, "gmon", 4) == 0 || has_bsd_version(in->head, 4, false) ||
 	       has_bsd_version(in->head, 4, true) || has_bsd_version(in->head, 8, false) ||
 	       has_bsd_version(in->head, 8, true);
 }
 
-bool old_gmon_probe(const struct input *in, const struct settings *s)
+bool old_gmon_probe(const struct input *in)
 {
-	struct elffile program;
-	struct error ignored = {0};
-	if (!elffile_open(&program, s->program ? s->program : "a.out", &ignored))
+	struct layout program;
+	if (!layout_of(in->program, &program))
 		return false;
-	unsigned word = program.header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-	struct cursor c =
-		cur_make(in->head, sizeof in->head, program.header.e_ident[EI_DATA] == ELFDATA2MSB);
-	elffile_close(&program);
+	unsigned word = program.word_bytes;
+	struct cursor c = cur_make(in->head, sizeof in->head, program.big_endian);
 	uint64_t low = cur_word(&c, word), high = cur_word(&c, word), bytes = cur_u32(&c);
 	return low < high && bytes >= c.at && bytes % 2 == 0 && bytes <= in->file.size &&
 	       (in->file.size - bytes) % (3ULL * word) == 0;
@@ -200,7 +196,7 @@ static bool read_bsd(struct gmon *g, const struct input *in)
 {
 	struct error *e = g->profile->error;
 	bool has_rate = has_bsd_version(in->head, g->word, g->in.big_endian);
-	if (!has_rate && gmon_probe(in, NULL))
+	if (!has_rate && gmon_probe(in))
 		return malformed(&in->file, 0, e, "its word size or byte order is not that of %s",
 				 g->program->path);
 	struct cursor c = take(g, 2ULL * g->word + (has_rate ? 24 : 4));
@@ -238,9 +234,8 @@ bool gmon_read(struct profile *p, const struct input *in)
 	struct module *m = profile_open_program(p);
 	if (!m)
 		return false;
-	if (!m->loaded)
-		m->rules = RULES_NEAREST;
-	module_check_age(p, m, &in->file);
+	namelist_choose_rules(m, RULES_NEAREST);
+	profile_check_age(p, m, &in->file);
 	struct gmon g = {p, m,
 			 stream_create(&in->file, 0, in->file.size, m->layout.big_endian, p->error),
 			 .word = m->layout.word_bytes};

@@ -24,20 +24,23 @@ static const struct format formats[] = {
 struct source {
 	struct input input;
 	const struct format *format;
-	bool reopen; /* closed between probing and reading, so that thousands can be summed */
+	uint32_t checksum; /* of a file that has the size of another */
+	bool reopen;       /* closed between probing and reading, so that thousands can be summed */
 };
 
 struct loader {
-	const struct settings *settings;
+	const struct places *places;
+	const struct reading *reading;
 	struct error *error;
 	VEC(struct source) sources;
 	struct path_list found;
 	bool all_old, all_classic;
 };
 
-bool input_open(struct input *in, const char *path, bool typed, struct error *e)
+bool input_open(struct input *in, bool typed, struct error *e)
 {
-	*in = (struct input){.path = path, .file = {.path = path, .fd = -1}};
+	const char *path = in->path;
+	*in = (struct input){path, in->reading, in->program, .file = {.path = path, .fd = -1}};
 	struct stat st;
 	in->is_directory = stat(path, &st) == 0 && S_ISDIR(st.st_mode);
 	if (in->is_directory)
@@ -50,8 +53,9 @@ bool input_open(struct input *in, const char *path, bool typed, struct error *e)
 	return false;
 }
 
-static const struct format *recognise(const struct input *in, const struct settings *s)
+static const struct format *recognise(const struct input *in)
 {
+	const struct reading *s = in->reading;
 	for (const struct format *f = formats; f < formats + COUNT_OF(formats); f++) {
 		if (f->directory != in->is_directory)
 			continue;
@@ -59,7 +63,7 @@ static const struct format *recognise(const struct input *in, const struct setti
 			continue;
 		/* A directory of profiles is not one profile, whatever format they are said to
 		 * have. */
-		if ((s->input_format && !in->is_directory) || f->probe(in, s))
+		if ((s->input_format && !in->is_directory) || f->probe(in))
 			return f;
 	}
 	return NULL;
@@ -67,11 +71,10 @@ static const struct format *recognise(const struct input *in, const struct setti
 
 bool is_profile(const char *path)
 {
-	struct input in;
+	struct input in = {path, &(struct reading){0}, .program = ""};
 	struct error ignored = {0};
 	/* With no program, the formats without a magic number cannot match. */
-	bool known = input_open(&in, path, false, &ignored) &&
-		     recognise(&in, &(struct settings){.program = ""});
+	bool known = input_open(&in, false, &ignored) && recognise(&in);
 	file_close(&in.file);
 	return known;
 }
@@ -88,8 +91,8 @@ static const char *format_list(struct loader *l)
 
 static bool refuse_unknown(struct loader *l, const struct input *in)
 {
-	const struct settings *s = l->settings;
-	const char *program = s->program ? s->program : "a.out";
+	const struct reading *s = l->reading;
+	const char *program = in->program;
 	if (!in->is_directory && jit_is_side_file(in->path, in->head))
 		return fail(
 			l->error, STATUS_CANNOT,
@@ -126,7 +129,7 @@ static void add_source(struct loader *l, struct source source)
 	const struct format *f = source.format;
 	l->all_old &= f->read == oldstyle_read;
 	l->all_classic &= f->read == versioned_read &&
-			  (l->settings->force_classic || !versioned_is_extended(&source.input));
+			  (l->reading->force_classic || !versioned_is_extended(&source.input));
 	/* The copy of a pipe has no name to be opened by again. */
 	source.reopen = source.input.file.stat.st_nlink > 0;
 	if (source.reopen)
@@ -136,11 +139,11 @@ static void add_source(struct loader *l, struct source source)
 
 static bool add_path(struct loader *l, const char *path, bool typed)
 {
-	struct source source = {0};
+	struct source source = {.input = {path, l->reading, .program = places_program(l->places)}};
 	struct error why = {0};
-	if (!input_open(&source.input, path, typed, &why))
+	if (!input_open(&source.input, typed, &why))
 		return explain_missing(l, path, &why);
-	source.format = recognise(&source.input, l->settings);
+	source.format = recognise(&source.input);
 	if (source.format) {
 		add_source(l, source);
 		return true;
@@ -151,9 +154,9 @@ static bool add_path(struct loader *l, const char *path, bool typed)
 
 static bool add_argument(struct loader *l, const char *path)
 {
-	struct input in = {.path = path, .is_directory = true};
+	struct input in = {path, l->reading, places_program(l->places), .is_directory = true};
 	struct stat st;
-	if (stat(path, &st) != 0 || !S_ISDIR(st.st_mode) || recognise(&in, l->settings))
+	if (stat(path, &st) != 0 || !S_ISDIR(st.st_mode) || recognise(&in))
 		return add_path(l, path, true);
 
 	size_t first = l->found.paths.n;
@@ -167,17 +170,55 @@ static bool add_argument(struct loader *l, const char *path)
 	return true;
 }
 
-static bool choose_rules(const struct loader *l, enum rules *rules)
+static const struct dialect *choose_dialect(const struct loader *l)
 {
-	const struct settings *s = l->settings;
-	*rules = RULES_NATIVE;
+	const struct reading *s = l->reading;
 	if (!s->force_native && !s->jit_files.n && (l->all_old || l->all_classic))
-		*rules = l->all_old ? RULES_OLD : RULES_CLASSIC;
-	if (s->force_classic && *rules == RULES_NATIVE)
-		return fail(
-			l->error, STATUS_CANNOT,
-			"--rules=classic is for mon.out files of one layout, without --jit or --sum");
-	return true;
+		return l->all_old ? &old_dialect : &classic_dialect;
+	if (!s->force_classic)
+		return &native_dialect;
+	error_set(l->error, STATUS_CANNOT,
+		  "--rules=classic is for mon.out files of one layout, without --jit or --sum");
+	return NULL;
+}
+
+static int compare_sources(const void *left, const void *right)
+{
+	const struct source *a = left, *b = right;
+	int order = ORDER(b->input.file.size, a->input.file.size);
+	if (!order)
+		order = ORDER(a->checksum, b->checksum);
+	return order ? order : strcmp(a->input.path, b->input.path);
+}
+
+static uint32_t checksum_of(const struct source *source)
+{
+	struct file f = source->input.file;
+	struct error ignored = {0};
+	if (source->input.is_directory || (source->reopen && !file_open(&f, f.path, &ignored)))
+		return 0;
+	uint32_t sum = file_crc32(&f);
+	if (source->reopen)
+		file_close(&f);
+	return sum;
+}
+
+/* Modules are numbered, and ties settled, in order of appearance. So that a sum does not depend on
+ * the order of its arguments, they are read in an order that follows from their content. */
+static void sort_sources(struct loader *l)
+{
+	struct source *all = l->sources.at;
+	size_t n = l->sources.n;
+	if (n < 2)
+		return;
+	qsort(all, n, sizeof *all, compare_sources);
+	for (size_t i = 0; i < n; i++) {
+		uint64_t size = all[i].input.file.size;
+		if ((i && all[i - 1].input.file.size == size) ||
+		    (i + 1 < n && all[i + 1].input.file.size == size))
+			all[i].checksum = checksum_of(&all[i]);
+	}
+	qsort(all, n, sizeof *all, compare_sources);
 }
 
 /* The core does not know which file passed one of its limits. */
@@ -212,29 +253,32 @@ static bool check_program(struct profile *p)
 {
 	struct file f;
 	struct error why = {0};
-	if (!p->settings->program)
+	if (!p->catalog.places->program)
 		return true;
-	if (file_open(&f, p->settings->program, &why)) {
+	if (file_open(&f, p->catalog.places->program, &why)) {
 		file_close(&f);
 		return true;
 	}
-	if (!p->stored_index.n)
+	if (!p->catalog.stored_index.n)
 		return fail(p->error, why.status, "%s", why.text);
 	profile_warn(p, "%s; it is not used", why.text);
 	return true;
 }
 
-struct profile *profile_load(const char *const *paths, size_t n, const struct settings *s,
-			     struct error *e)
+struct profile *profile_load(const char *const *paths, size_t n, const struct places *places,
+			     const struct reading *reading, struct detail detail, struct error *e)
 {
-	struct loader l = {.settings = s, .error = e, .all_old = true, .all_classic = true};
+	struct loader l = {places, reading, e, .all_old = true, .all_classic = true};
 	bool ok = true;
 	for (size_t i = 0; ok && i < n; i++)
 		ok = add_argument(&l, paths[i]);
+	sort_sources(&l);
 
-	enum rules rules;
-	struct profile *p = ok && choose_rules(&l, &rules) ? profile_create(s, rules, e) : NULL;
-	if (p && read_sources(&l, p) && check_program(p) && jit_apply(p)) {
+	detail.exact_addresses |= reading->jit_files.n > 0;
+	const struct dialect *dialect = ok ? choose_dialect(&l) : NULL;
+	struct profile *p = dialect ? profile_create(dialect, places, detail, e) : NULL;
+	if (p && read_sources(&l, p) && check_program(p) &&
+	    jit_apply(p, reading->jit_files.at, reading->jit_files.n)) {
 		profile_finish(p);
 		profile_check_coverage(p);
 		profile_check_program(p);

@@ -1,4 +1,4 @@
-/* The options that fill in struct settings. */
+/* The options that fill in struct input_options. */
 #include "read/options.h"
 
 #include <errno.h>
@@ -24,47 +24,47 @@ static bool check_exists(const char *option, const char *path, struct error *e)
 	       fail(e, STATUS_CANNOT, "%s: %s: %s", option, path, strerror(errno));
 }
 
-bool settings_take(struct settings *s, int option, const char *value, struct error *e)
+bool input_options_take(struct input_options *o, int option, const char *value, struct error *e)
 {
 	double mhz;
 	int native;
 	switch (option) {
 	case OPT_SYSROOT:
-		s->sysroot = value;
+		o->places.sysroot = value;
 		return check_exists("--sysroot", value, e);
 	case OPT_DEBUG_DIR:
-		vec_push(s->debug_dirs, value);
+		vec_push(o->places.debug_dirs, value);
 		return check_exists("--debug-dir", value, e);
 	case OPT_KERNEL:
-		s->kernel = value;
+		o->reading.kernel = value;
 		return check_exists("--kernel", value, e);
 	case OPT_EVENT:
-		s->event = value;
+		o->reading.event = value;
 		return true;
 	case OPT_JIT:
-		vec_push(s->jit_files, value);
+		vec_push(o->reading.jit_files, value);
 		return true;
 	case OPT_METHODS:
-		return s->methods = true;
+		return o->reading.methods = true;
 	case OPT_MHZ:
 		if (!parse_number("--mhz", value, 0.001, 1e6, &mhz, e))
 			return false;
-		s->clock_hz = (uint64_t)(mhz * 1e6 + 0.5);
+		o->reading.clock_hz = (uint64_t)(mhz * 1e6 + 0.5);
 		return true;
 	case OPT_INPUT_FORMAT:
-		s->input_format = value;
+		o->reading.input_format = value;
 		return true;
 	default:
 		if (!parse_choice("--rules", value, "classic|native", &native, e))
 			return false;
-		s->force_native = native;
-		s->force_classic = !native;
+		o->reading.force_native = native;
+		o->reading.force_classic = !native;
 		return true;
 	}
 }
 
-void settings_destroy(struct settings *s)
+void input_options_destroy(struct input_options *o)
 {
-	free(s->debug_dirs.at);
-	free(s->jit_files.at);
+	free(o->places.debug_dirs.at);
+	free(o->reading.jit_files.at);
 }

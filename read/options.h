@@ -4,7 +4,7 @@
 
 #include <getopt.h>
 
-#include "profv.h"
+#include "read/read.h"
 
 enum {
 	OPT_SYSROOT = 256,
@@ -32,10 +32,15 @@ enum {
 	{"rules", required_argument, NULL, OPT_RULES}
 /* clang-format on */
 
+struct input_options {
+	struct places places;
+	struct reading reading;
+};
+
 extern const char input_options_help[];
 
 /* Takes one of the options above. */
-bool settings_take(struct settings *s, int option, const char *value, struct error *e);
-void settings_destroy(struct settings *s);
+bool input_options_take(struct input_options *o, int option, const char *value, struct error *e);
+void input_options_destroy(struct input_options *o);
 
 #endif

@@ -2,12 +2,23 @@
 #ifndef READ_READ_H
 #define READ_READ_H
 
-#include "profv.h"
+#include "core/profile.h"
 #include "util/cursor.h"
+
+/* What the user said about reading the inputs. Strings are borrowed, or NULL. */
+struct reading {
+	const char *kernel, *event, *input_format;
+	VEC(const char *) jit_files;
+	bool force_classic, force_native;
+	bool methods;      /* the method view of a trace */
+	uint64_t clock_hz; /* of a traced CPU; 0 for the default */
+};
 
 /* One profile named on the command line: a file or a directory. */
 struct input {
 	const char *path;
+	const struct reading *reading;
+	const char *program; /* for formats that name none */
 	bool is_directory;
 	struct file file;  /* open, unless a directory */
 	uint8_t head[128]; /* its first bytes, padded with zeros */
@@ -20,47 +31,48 @@ struct format {
 	const char *name;        /* for --input-format */
 	const char *description; /* NULL for another form of the format before it */
 	bool directory;          /* it is offered only directories, or only files */
-	bool (*probe)(const struct input *in, const struct settings *s);
+	bool (*probe)(const struct input *in);
 	bool (*read)(struct profile *p, const struct input *in);
 };
 
 /* profv.c */
-bool versioned_probe(const struct input *in, const struct settings *s);
+bool versioned_probe(const struct input *in);
 bool versioned_read(struct profile *p, const struct input *in);
 bool versioned_is_extended(const struct input *in);
 
-/* read/oldstyle.c */
-bool oldstyle_probe(const struct input *in, const struct settings *s);
+/* read/solaris/oldstyle.c */
+bool oldstyle_probe(const struct input *in);
 bool oldstyle_read(struct profile *p, const struct input *in);
 
 /* read/gmon.c */
-bool gmon_probe(const struct input *in, const struct settings *s);
-bool old_gmon_probe(const struct input *in, const struct settings *s);
+bool gmon_probe(const struct input *in);
+bool old_gmon_probe(const struct input *in);
 bool gmon_read(struct profile *p, const struct input *in);
 
 /* read/gprofng/ */
-bool gprofng_probe(const struct input *in, const struct settings *s);
+bool gprofng_probe(const struct input *in);
 bool gprofng_read(struct profile *p, const struct input *in);
-bool gprofng_group_probe(const struct input *in, const struct settings *s);
+bool gprofng_group_probe(const struct input *in);
 bool gprofng_group_read(struct profile *p, const struct input *in);
 
 /* read/qtrace/ */
-bool qtrace_probe(const struct input *in, const struct settings *s);
+bool qtrace_probe(const struct input *in);
 bool qtrace_read(struct profile *p, const struct input *in);
 
 /* read/perf/ */
-bool perf_probe(const struct input *in, const struct settings *s);
+bool perf_probe(const struct input *in);
 bool perf_read(struct profile *p, const struct input *in);
-bool perf_directory_probe(const struct input *in, const struct settings *s);
+bool perf_directory_probe(const struct input *in);
 bool perf_directory_read(struct profile *p, const struct input *in);
 
-/* Only what the user typed may be a pipe. file_close(&in->file) is due either way. */
-bool input_open(struct input *in, const char *path, bool typed, struct error *e);
+/* Opens in->path. Only what the user typed may be a pipe. file_close(&in->file) is due either way.
+ */
+bool input_open(struct input *in, bool typed, struct error *e);
 
 /* The sum of n profiles, finished, or NULL. A directory that is no profile stands for the
- * profiles in it. The result borrows s and e. */
-struct profile *profile_load(const char *const *paths, size_t n, const struct settings *s,
-			     struct error *e);
+ * profiles in it. The result borrows places and e. */
+struct profile *profile_load(const char *const *paths, size_t n, const struct places *places,
+			     const struct reading *reading, struct detail detail, struct error *e);
 
 /* Whether path, a file or directory, is itself in a format that has a magic number. */
 bool is_profile(const char *path);

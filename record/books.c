@@ -19,13 +19,14 @@ static ProfUsage whole_usage(const struct scene *scene)
 	return usage_from_rusage(alone ? pid : PROF_NONE, t->end_ns - t->start_ns, &t->usage);
 }
 
+/* This time is from accounting, so it rests on no samples. */
 static void credit(struct profile *p, const char *row, uint64_t pid, uint64_t ns)
 {
 	uint64_t periods = ns / p->period;
 	if (periods)
 		profile_add(p, profile_push(p, 0, profile_marker(p, row)),
 			    profile_context(p, (struct context){pid, pid, PROF_NONE, NULL}),
-			    (struct cost){periods * p->period, .samples = periods});
+			    (struct cost){.weight = periods * p->period});
 }
 
 /* No clock sees a process being built or torn down, and perf may not show the kernel at all. */
@@ -64,10 +65,10 @@ static void add_usage(struct scene *scene)
 static void name_generated_code(struct scene *scene, uint64_t start_unix_ns)
 {
 	struct profile *p = scene->profile;
-	for (size_t i = 0; i < p->modules.n; i++) {
-		uint64_t key = p->modules.at[i]->pid, pid = prof_task_id(key);
+	for (size_t i = 0; i < p->catalog.modules.n; i++) {
+		uint64_t key = p->catalog.modules.at[i]->pid, pid = prof_task_id(key);
 		/* Side files go by pid, so those that are there now are its last owner's. */
-		if (p->modules.at[i]->kind != MODULE_ANONYMOUS || key == PROF_NONE ||
+		if (p->catalog.modules.at[i]->kind != MODULE_ANONYMOUS || key == PROF_NONE ||
 		    key != tasks_key(&scene->tasks, pid, UINT64_MAX))
 			continue;
 		/* Where no mapping tells where a dump is: node's is where it ran. */
@@ -76,7 +77,7 @@ static void name_generated_code(struct scene *scene, uint64_t start_unix_ns)
 		const char *dump = tasks_facts(&scene->tasks, key)->jit_dump;
 		jit_find_side_files(p, key, dump ? dump : here, start_unix_ns);
 	}
-	jit_apply(p);
+	jit_apply(p, NULL, 0);
 }
 
 void books_close(struct scene *scene, uint64_t start_unix_ns)

@@ -124,12 +124,12 @@ static void take_module(struct channel *c, const struct held_note *held)
 		note.path[strlen(note.path) - strlen(" (deleted)")] = '\0';
 	struct identity id = {.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
 	memcpy(id.build_id, note.build_id, id.build_id_size);
-	struct module *m = module_get(p, note.path, &id);
+	struct module *m = module_get(&p->catalog, note.path, &id);
 	vec_push(c->modules,
 		 (struct mapping){note.start, note.end, note.start - note.bias, true, m});
 	*map_slot(&c->module_by_id, note.id, 0) = (uint32_t)c->modules.n;
-	if (note.is_program && !p->program && !c->scene->tasks.births_told) {
-		p->program = m;
+	if (note.is_program && !p->catalog.program && !c->scene->tasks.births_told) {
+		profile_set_program(p, m);
 		profile_mapped_site(p, &c->modules.at[c->modules.n - 1], note.start);
 	}
 }
@@ -159,7 +159,7 @@ static void take_note(struct channel *c, const struct held_note *held)
 		tasks_add_pause(&c->scene->tasks, (struct pause){held->head.pid, held->head.time_ns,
 								 kind == NOTE_PAUSE});
 	if (kind == NOTE_PAUSE)
-		c->scene->profile->flags |= PROF_WAS_PAUSED;
+		profile_mark(c->scene->profile, PROF_WAS_PAUSED);
 	memory_free_note(&c->memory, held);
 }
 
@@ -194,7 +194,8 @@ static void drain(struct source *s)
 	else
 		channel_take_notes(c);
 	for (int kind = PROF_LOST_SAMPLES; kind <= PROF_LOST_CALLS; kind++)
-		c->scene->profile->lost[kind] += atomic_exchange(&c->memory.control->lost[kind], 0);
+		profile_lose(c->scene->profile, kind,
+			     atomic_exchange(&c->memory.control->lost[kind], 0));
 }
 
 /* By now every birth has been told. */

@@ -137,15 +137,15 @@ static void explain(struct source *s, uint64_t missing_ns)
 	vec_each (path, c->channel->private_plugins) {
 		char *real = realpath(*path, NULL);
 		if (real)
-			*map_slot(&known, module_get(p, real, NULL)->id, 0) |= RAN;
+			*map_slot(&known, module_get(&p->catalog, real, NULL)->id, 0) |= RAN;
 		free(real);
 	}
 	vec_each (t, p->tallies)
 		*map_slot(&known, p->sites.at[p->frames.at[t->stack].site].module->id, 0) |= RAN;
 	vec_each (arc, p->arcs)
 		*map_slot(&known, p->sites.at[arc->to].module->id, 0) |= COUNTED;
-	for (size_t i = 0; i < p->modules.n && !(p->flags & PROF_WAS_PAUSED); i++) {
-		const struct module *m = p->modules.at[i];
+	for (size_t i = 0; i < p->catalog.modules.n && !(p->flags & PROF_WAS_PAUSED); i++) {
+		const struct module *m = p->catalog.modules.at[i];
 		if (m->kind == MODULE_FILE && map_get(&known, m->id, 0) == RAN &&
 		    has_hooks(m->path))
 			profile_warn(

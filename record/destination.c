@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "write/write.h"
+#include "save/save.h"
 
 bool destination_prepare(struct destination *d, const char *path, struct error *e)
 {
@@ -40,7 +40,7 @@ static bool save(struct profile *p, const char *path, bool is_private, const cha
 		return false;
 	out.is_private = is_private;
 	profile_finish(p);
-	write_monout(out.stream, p, true, note);
+	save_monout(out.stream, p, true, note);
 	return outfile_commit(&out, e);
 }
 
@@ -112,9 +112,11 @@ bool destination_save(struct destination *d, struct profile *p, const struct sig
 		say("%s", why.text);
 	bool safe = saved ||
 		    (!profile_failed(p) && (save_in(getenv("TMPDIR"), p) || save_in(P_tmpdir, p)));
-	if (d->has_partial && safe)
+	if (!d->partial || !d->has_partial)
+		return saved;
+	if (safe)
 		unlink(d->partial);
-	else if (d->has_partial && access(d->partial, R_OK) == 0)
+	else if (access(d->partial, R_OK) == 0)
 		say("the profile as last saved is in %s", d->partial);
 	return saved;
 }

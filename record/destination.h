@@ -2,7 +2,7 @@
 #ifndef RECORD_DESTINATION_H
 #define RECORD_DESTINATION_H
 
-#include "profv.h"
+#include "core/profile.h"
 #include "record/signals.h"
 
 struct destination {

@@ -6,8 +6,9 @@
 
 #include "debug/unwind.h"
 #include "record/plan.h"
+#include "util/file.h"
 #include "util/text.h"
-#include "write/write.h"
+#include "util/version.h"
 
 #define USAGE "usage: prof-record [options] [--] COMMAND [ARGUMENT...]\n"
 #define SEPARATOR ":::"

@@ -86,7 +86,7 @@ bool runs_publish(struct runs *sides, size_t n, struct error *e)
 		sides[0].done = sides[n - 1].done = 0;
 		return true;
 	}
-	int locks[2];
+	int locks[2] = {-1, -1};
 	lock_all(sides, n, locks);
 	/* All the old go first: being killed here must not leave old runs beside new ones. */
 	for (size_t i = 0; i < n && remove_runs(sides[i].directory, e);)

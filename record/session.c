@@ -30,14 +30,15 @@ struct session {
 struct session *session_create(const struct recipe *recipe, struct target *target,
 			       const char *description, const char *output)
 {
-	static const struct settings settings = {.live = true, .exact_addresses = true};
+	static const struct places places = {.offline = true};
+	static const struct detail detail = {.live = true, .exact_addresses = true};
 	struct session *s = mem_zero(1, sizeof *s);
-	struct profile *p = profile_create(&settings, RULES_NATIVE, &s->error);
+	struct profile *p = profile_create(&native_dialect, &places, detail, &s->error);
 	s->target = target;
 	s->scene = (struct scene){recipe, target, .profile = p};
-	p->command = description ? profile_string(p, description) : NULL;
+	profile_set_command(p, description);
 	if (recipe->stack_bytes)
-		p->flags |= PROF_HAS_STACKS;
+		profile_mark(p, PROF_HAS_STACKS);
 	if (destination_prepare(&s->destination, output, &s->error))
 		sources_start(&s->scene, &s->sources, &s->invitation, &s->error);
 	return s;
@@ -48,7 +49,7 @@ static void start(struct session *s)
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
 	s->start_unix_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-	s->scene.profile->boot_unix_ns = s->start_unix_ns - monotonic_ns();
+	profile_set_boot_time(s->scene.profile, s->start_unix_ns - monotonic_ns());
 	s->save_at_ns = monotonic_ns() + FIRST_SAVE_NS;
 	s->started = s->running = s->target->kind->start(s->target, &s->invitation, &s->error);
 	if (s->started)

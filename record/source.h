@@ -2,7 +2,7 @@
 #ifndef RECORD_SOURCE_H
 #define RECORD_SOURCE_H
 
-#include "profv.h"
+#include "core/profile.h"
 #include "record/target.h"
 #include "record/tasks.h"
 

@@ -1,7 +1,7 @@
 /* The timer clock, as a source: takes the samples that the agents leave in their slots. */
 #include <inttypes.h>
 
-#include "debug/unwind.h"
+#include "core/stacks.h"
 #include "record/channel.h"
 #include "record/timergaps.h"
 #include "util/progress.h"
@@ -41,7 +41,7 @@ static bool mapping_of(struct profile *p, const struct proc_code *code, struct m
 	if (!code || code->path[0] != '/' || code->deleted)
 		return false;
 	*map = (struct mapping){code->start, code->end, code->file_off, false,
-				module_get(p, code->path, NULL)};
+				module_get(&p->catalog, code->path, NULL)};
 	return true;
 }
 
@@ -81,7 +81,7 @@ static void map_module(struct timerclock *c, struct space *space, uint32_t id)
 {
 	const struct mapping *map = channel_module(c->channel, id);
 	if (map)
-		space_map(c->profile, space, *map);
+		space_map(space, *map);
 }
 
 static stack_id unwind_sample(struct timerclock *c, struct space *space, const struct sample *s,
@@ -97,7 +97,7 @@ static stack_id unwind_sample(struct timerclock *c, struct space *space, const s
 	snap.outer = (struct stack_copy){stack->bytes + snap.stack_size, stack->outer_addr,
 					 MIN(outer_size, room - snap.stack_size)};
 	memcpy(snap.regs, stack->regs, sizeof snap.regs);
-	return unwind(c->unwinder, space, &snap, s->time_ns);
+	return profile_unwind(c->profile, c->unwinder, space, &snap, s->time_ns);
 }
 
 /* The space holds just the modules that this sample may need: those it says are there now. */
@@ -109,15 +109,15 @@ static stack_id stack_of(struct timerclock *c, size_t image, uint64_t pid, const
 		return profile_push(p, 0, profile_marker(p, MARKER_UNSAMPLED));
 	if (!s->module)
 		look_for_code(c, image, s);
-	struct space space = {.pid = pid};
+	struct space space = {&p->catalog, .pid = pid};
 	const struct maps *m = maps_of(c, image);
 	vec_each (map, m->met)
-		space_map(p, &space, *map);
+		space_map(&space, *map);
 	map_module(c, &space, s->module);
 	stack_id result = c->channel->stack_bytes
 				  ? unwind_sample(c, &space, s, stack)
 				  : profile_push(p, 0, profile_site(p, &space, s->pc, s->time_ns));
-	space_clear(p, &space);
+	space_clear(&space);
 	return result;
 }
 
@@ -194,6 +194,6 @@ struct source *timerclock_create(struct scene *scene, struct channel *channel)
 
 	struct timerclock *c = mem_zero(1, sizeof *c);
 	*c = (struct timerclock){
-		{&kind, -1}, scene->profile, channel, .unwinder = unwinder_create(scene->profile)};
+		{&kind, -1}, scene->profile, channel, .unwinder = unwinder_create()};
 	return &c->source;
 }

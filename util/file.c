@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "util/text.h"
 
@@ -85,6 +86,20 @@ void file_close(struct file *f)
 	if (f->fd >= 0)
 		close(f->fd);
 	f->fd = -1;
+}
+
+uint32_t file_crc32(const struct file *f)
+{
+	uint8_t block[65536];
+	uLong sum = 0;
+	struct error ignored = {0};
+	for (uint64_t at = 0; at < f->size; at += sizeof block) {
+		size_t n = MIN(sizeof block, f->size - at);
+		if (!file_read(f, at, block, n, &ignored))
+			break;
+		sum = crc32_z(sum, block, n);
+	}
+	return (uint32_t)sum;
 }
 
 void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)

@@ -29,6 +29,9 @@ bool file_read(const struct file *f, uint64_t offset, void *to, size_t n, struct
 /* The same into new memory, with a NUL added, after checking n against the size; or NULL. */
 uint8_t *file_load(const struct file *f, uint64_t offset, uint64_t n, struct error *e);
 
+/* Of all that can be read. */
+uint32_t file_crc32(const struct file *f);
+
 /* Fails with "path: offset 0x40: cause" and STATUS_MALFORMED. */
 #define malformed(...) (file_fault(__VA_ARGS__), error_false())
 void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)

@@ -46,7 +46,9 @@ static void put_header(FILE *out, const struct report *r)
 	bool ns = profile_is_time(p) && p->scale == NS_PER_SECOND;
 	const char *event = ns ? "ns" : p->flags & PROF_HAS_TRACE ? "Cycles" : "Count";
 	fputs("# callgrind format\nversion: 1\ncreator: prof " PROF_VERSION "\ncmd: ", out);
-	put_visible(out, p->command ? p->command : p->program ? p->program->path : "unknown");
+	put_visible(out, p->command           ? p->command
+			 : p->catalog.program ? p->catalog.program->path
+					      : "unknown");
 	fprintf(out, "\npositions: line\nevent: %s : ", event);
 	if (p->scale > 1)
 		fprintf(out, "1/%" PRIu64 " ", p->scale);

@@ -2,7 +2,7 @@
 #include "write/fields.h"
 #include "write/write.h"
 
-struct dialect {
+struct syntax {
 	char separator;
 	const char *line_end;
 	void (*put_text)(FILE *out, const char *text);
@@ -27,7 +27,7 @@ static void put_csv(FILE *out, const char *text)
 		fputc('"', out);
 }
 
-static void put_line(FILE *out, const struct dialect *d, const struct fields *f, bool header)
+static void put_line(FILE *out, const struct syntax *d, const struct fields *f, bool header)
 {
 	for (const struct field *field = f->at; field < f->at + f->n; field++) {
 		if (field > f->at)
@@ -40,7 +40,7 @@ static void put_line(FILE *out, const struct dialect *d, const struct fields *f,
 	fputs_unlocked(d->line_end, out);
 }
 
-static void write_delimited(FILE *out, const struct report *r, const struct dialect *d)
+static void write_delimited(FILE *out, const struct report *r, const struct syntax *d)
 {
 	struct fields f;
 	if (r->view->usage) {
@@ -60,7 +60,7 @@ static void write_delimited(FILE *out, const struct report *r, const struct dial
 	}
 }
 
-static const struct dialect tsv = {'\t', "\n", put_tsv};
+static const struct syntax tsv = {'\t', "\n", put_tsv};
 
 void put_tsv_fields(FILE *out, const struct fields *f, bool header)
 {
@@ -74,5 +74,5 @@ void write_tsv(FILE *out, const struct report *r)
 
 void write_csv(FILE *out, const struct report *r)
 {
-	write_delimited(out, r, &(struct dialect){',', "\r\n", put_csv});
+	write_delimited(out, r, &(struct syntax){',', "\r\n", put_csv});
 }

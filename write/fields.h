@@ -2,7 +2,7 @@
 #ifndef WRITE_FIELDS_H
 #define WRITE_FIELDS_H
 
-#include "profv.h"
+#include "report/report.h"
 #include "util/text.h"
 
 enum { MAX_FIELDS = 24 };

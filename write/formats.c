@@ -30,7 +30,7 @@ void write_text(FILE *out, const struct report *r)
 		write_annotated(out, r);
 	} else {
 		profrec_print(out, r);
-		if (r->view->summary && r->profile->rules != RULES_OLD)
+		if (r->view->summary && r->profile->dialect->style != STYLE_OLD)
 			write_summary(out, r);
 	}
 }

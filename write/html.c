@@ -53,7 +53,7 @@ static void put_figures(FILE *out, const struct profrec *row)
 static void put_functions(FILE *out, const struct report *r)
 {
 	fputs("\"paths\": [\"\",", out);
-	vec_each (m, r->profile->modules) {
+	vec_each (m, r->profile->catalog.modules) {
 		put_json(out, (*m)->path);
 		fputc(',', out);
 	}
@@ -98,7 +98,9 @@ static void put_graph(FILE *out, const struct report *r)
 void write_html(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	page_start(out, p->command ? p->command : p->program ? p->program->path : "prof");
+	page_start(out, p->command           ? p->command
+			: p->catalog.program ? p->catalog.program->path
+					     : "prof");
 	fprintf(out, "%s<script>\n\"use strict\";\nconst data = {\n", page_body);
 	put_json_summary(out, r);
 	put_functions(out, r);

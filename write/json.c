@@ -1,7 +1,6 @@
 /* --format=json, as doc/outputs.md specifies it. */
 #include <inttypes.h>
 
-#include "debug/elffile.h"
 #include "write/fields.h"
 #include "write/write.h"
 
@@ -55,7 +54,7 @@ static void put_totals(FILE *out, const struct report *r)
 void put_json_summary(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	put_json_member(out, "rules", p->rules == RULES_NATIVE ? "native" : "classic");
+	put_json_member(out, "rules", p->dialect->name);
 	put_json_member(out, "command", p->command);
 	put_json_member(out, "clock", p->clock);
 	put_json_member(out, "unit", p->unit);

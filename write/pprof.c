@@ -4,7 +4,6 @@
  * stacks of two frames, so pprof's flat figure for them is exact. */
 #include <zlib.h>
 
-#include "debug/elffile.h"
 #include "util/text.h"
 #include "write/write.h"
 
@@ -218,7 +217,7 @@ static void put_gzipped(FILE *out, const struct message *m)
 
 void write_pprof(FILE *out, const struct report *r)
 {
-	const struct module *program = r->profile->program;
+	const struct module *program = r->profile->catalog.program;
 	uint32_t program_id = program ? program->id : 0;
 	struct encoder e = {.report = r, .is_time = profile_is_time(r->profile)};
 	strings_add(&e.strings, "");

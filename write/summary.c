@@ -68,13 +68,12 @@ static void write_recording(FILE *out, const struct report *r)
 void write_summary(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	bool native = p->rules == RULES_NATIVE;
-	bool hint = !native && r->missed.samples && p->settings->statics != STATICS_SHOWN;
+	bool hint = r->missed.samples && !p->catalog.statics;
 	fputs("\n\n", out);
 	put_count(out, r, "Total Object Modules", r->modules.n);
 	put_count(out, r, "Qualified Symbols", r->rows.n);
 	/* Stored symbols are only those that were hit. */
-	if (!p->stored_index.n)
+	if (!p->catalog.stored_index.n)
 		put_count(out, r, "Symbols with zero usage", r->zero_symbols);
 	if (!(p->flags & PROF_HAS_TRACE)) {
 		put_count(out, r, "Total pc-hits", r->all.samples);
@@ -86,13 +85,13 @@ void write_summary(FILE *out, const struct report *r)
 	fprintf(out, "\n%*sModule info\n", indent(r), "");
 	for (size_t i = 0; i < r->modules.n; i++) {
 		fprintf(out, "%*s%zu: `", indent(r) + 3, "", i + 1);
-		if (native || r->view->terminal)
+		if (p->dialect->style == STYLE_OWN || r->view->terminal)
 			put_visible(out, r->modules.at[i]->path);
 		else
 			fputs(r->modules.at[i]->path, out);
 		fputs("'\n", out);
 	}
-	if (native)
+	if (p->dialect->extensions)
 		write_recording(out, r);
 }
 
@@ -132,18 +131,19 @@ void write_usage(FILE *out, const struct report *r)
 void write_old_summary(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	if (p->rules != RULES_OLD || (!r->view->summary && p->old.slots_used <= MANY_OLD_SLOTS))
+	if (p->dialect->style != STYLE_OLD ||
+	    (!r->view->summary && p->catalog.old.slots_used <= MANY_OLD_SLOTS))
 		return;
-	size_t qualified = p->program->nl.n, printed = 0;
+	size_t qualified = p->catalog.program->nl.n, printed = 0;
 	vec_each (row, r->rows) {
 		uint64_t value = profrec_address(row);
-		printed += locate(p->program->values, qualified, value + 1) -
-			   locate(p->program->values, qualified, value);
+		printed += locate(p->catalog.program->values, qualified, value + 1) -
+			   locate(p->catalog.program->values, qualified, value);
 	}
-	fprintf(out, "%5" PRIu64 "/%" PRIu64 " call counts used\n", p->old.slots_used,
-		p->old.slots);
-	fprintf(out, "%5zu/%zu symbols qualified", qualified, p->program->table_entries);
+	fprintf(out, "%5" PRIu64 "/%" PRIu64 " call counts used\n", p->catalog.old.slots_used,
+		p->catalog.old.slots);
+	fprintf(out, "%5zu/%zu symbols qualified", qualified, p->catalog.program->table_entries);
 	if (printed < qualified)
 		fprintf(out, ", %zu had zero time and zero call-counts", qualified - printed);
-	fprintf(out, "\n%#" PRIx64 " scale factor\n", p->old.scale);
+	fprintf(out, "\n%#" PRIx64 " scale factor\n", p->catalog.old.scale);
 }

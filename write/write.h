@@ -3,9 +3,8 @@
 #ifndef WRITE_WRITE_H
 #define WRITE_WRITE_H
 
-#include "profv.h"
-
-#define PROF_VERSION "1.0.0"
+#include "report/report.h"
+#include "util/version.h"
 
 struct writer {
 	const char *name; /* for --format */
@@ -13,6 +12,13 @@ struct writer {
 	bool graph;  /* shows the whole profile with its edges and paths, not just the rows */
 	bool binary; /* unfit for a terminal */
 };
+
+/* output.c: the report with just the rows that its view shows, in their order. This is what the
+ * writers take. It borrows whole. */
+struct report *profrec_select(const struct report *whole);
+void selection_destroy(struct report *r);
+/* The flat profile. */
+void profrec_print(FILE *out, const struct report *r);
 
 /* write/formats.c */
 const struct writer *writer_find(const char *name, struct error *e);
@@ -35,10 +41,5 @@ void write_old_summary(FILE *out, const struct report *r);
 
 /* write/annotate.c */
 void write_annotated(FILE *out, const struct report *r);
-
-/* write/monout.c: a finished profile as a self-contained mon.out. With ticks, samples of equal
- * weight go in standard buffers, which other tools can read. note, unless NULL, is stored
- * as one more warning. */
-void write_monout(FILE *out, const struct profile *p, bool ticks, const char *note);
 
 #endif

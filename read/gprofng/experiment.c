@@ -84,7 +84,7 @@ static bool take_sample(struct experiment *x, unsigned type, struct cursor *c)
 	if (type != x->sample_type)
 		return true;
 	uint64_t lwp = field(x, c, FIELD_LWPID, PROF_NONE), thread = field(x, c, FIELD_THRID, lwp);
-	struct context who = {x->pid, p->settings->lwps ? lwp : thread,
+	struct context who = {x->pid, p->detail.lwps ? lwp : thread,
 			      field(x, c, FIELD_CPUID, PROF_NONE), NULL};
 	int64_t time = (int64_t)(field(x, c, FIELD_TSTAMP, x->start_ns) - x->start_ns);
 	uint64_t frame = field(x, c, FIELD_FRINFO, 0),
@@ -92,7 +92,7 @@ static bool take_sample(struct experiment *x, unsigned type, struct cursor *c)
 	uint64_t ticks = field(x, c, FIELD_NTICK, 1), weight;
 	if (cur_failed(c) || __builtin_mul_overflow(ticks, x->tick_ns, &weight))
 		return false;
-	if (state > STATE_TRAP && state != STATE_LINUX_CPU && !p->settings->all_states)
+	if (state > STATE_TRAP && state != STATE_LINUX_CPU && !p->detail.all_states)
 		return true;
 
 	stack_id stack = frames_stack(x, frame, thread, MIN(time, INT64_MAX - 1), &who.state);
@@ -123,8 +123,7 @@ static bool read_samples(struct experiment *x)
 static void name_process(struct experiment *x)
 {
 	struct profile *p = x->profile;
-	if (!p->command && *x->command)
-		p->command = x->command;
+	profile_set_command(p, x->command);
 	profile_name_process(
 		p, x->pid, base_name(arena_text(&x->arena, x->command, strcspn(x->command, " "))));
 }
@@ -166,7 +165,8 @@ static bool has_begun(struct profile *p, const char *path)
 
 static bool read_experiment(struct profile *p, const char *path)
 {
-	p->flags |= PROF_HAS_STACKS;
+	profile_mark(p, PROF_HAS_STACKS);
+	uint64_t weight_before = p->weight;
 	size_t length = strlen(path);
 	while (length > 1 && path[length - 1] == '/')
 		length--;
@@ -180,12 +180,12 @@ static bool read_experiment(struct profile *p, const char *path)
 		if (ok && is_descendant(*child) && has_begun(p, *child))
 			ok = read_process(p, *child, path);
 	path_list_destroy(&inside);
+	profile_count_stacked(p, weight_before, 0);
 	return ok;
 }
 
-bool gprofng_probe(const struct input *in, const struct settings *s)
+bool gprofng_probe(const struct input *in)
 {
-	(void)s;
 	return directory_has(in->path, "log.xml");
 }
 
@@ -194,9 +194,8 @@ bool gprofng_read(struct profile *p, const struct input *in)
 	return read_experiment(p, in->path);
 }
 
-bool gprofng_group_probe(const struct input *in, const struct settings *s)
+bool gprofng_group_probe(const struct input *in)
 {
-	(void)s;
 	return memmem(in->head, sizeof in->head, GROUP_MAGIC, strlen(GROUP_MAGIC));
 }
 

@@ -258,7 +258,7 @@ stack_id frames_stack(struct experiment *x, uint64_t frame_id, uint64_t tid, int
 	const struct java_thread *thread = x->is_java ? java_thread(x, tid, time) : NULL;
 	if (x->is_java && (thread ? thread->is_system : !f->has_method))
 		return profile_push(p, 0, profile_marker(p, "<JVM-System>"));
-	p->lost[PROF_CUT_STACKS] += f->cut;
-	p->lost[PROF_FAILED_STACKS] += f->failed;
+	profile_lose(p, PROF_CUT_STACKS, f->cut);
+	profile_lose(p, PROF_FAILED_STACKS, f->failed);
 	return f->stack;
 }

@@ -1,6 +1,5 @@
 /* map.xml: what code was at which address, and when. Samples come in no order of time, so an
  * address is looked up among all the regions that ever held it. */
-#include "debug/elffile.h"
 #include "read/gprofng/experiment.h"
 #include "read/jit/jit.h"
 #include "util/text.h"
@@ -150,11 +149,9 @@ static struct module *module_at(struct experiment *x, const char *path)
 	const char *copy = archived_copy(x, path);
 	struct identity id;
 	bool archived = copy && identity_of(copy, &id);
-	struct module *m = module_get(p, path, archived ? &id : NULL);
-	if (!m->sought) {
-		m->copies[0] = archived ? copy : NULL;
-		m->copies[1] = arena_printf(&p->arena, "%s/../%s", x->top, base_name(path));
-	}
+	struct module *m = module_get(&p->catalog, path, archived ? &id : NULL);
+	const char *beside = arena_printf(&x->arena, "%s/../%s", x->top, base_name(path));
+	module_hint(m, (struct hints){.copies = {archived ? copy : NULL, beside}});
 	return m;
 }
 
@@ -165,8 +162,8 @@ bool regions_read(struct experiment *x)
 		list_regions(x, &log);
 	/* The collector lists files by address, and the program's is the lowest. */
 	vec_each (r, x->regions)
-		if (!x->profile->program && r->path && !r->name)
-			x->profile->program = r->map.module = module_at(x, r->path);
+		if (!x->profile->catalog.program && r->path && !r->name)
+			profile_set_program(x->profile, r->map.module = module_at(x, r->path));
 	free(log.events.at);
 	return !profile_failed(x->profile);
 }

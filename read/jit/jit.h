@@ -2,7 +2,7 @@
 #ifndef READ_JIT_JIT_H
 #define READ_JIT_JIT_H
 
-#include "profv.h"
+#include "core/profile.h"
 
 #define JIT_MODULE "[jit]"
 
@@ -14,9 +14,9 @@ void jit_find_side_files(struct profile *p, uint64_t pid, const char *dump, uint
 
 /* ---- resolve.c ---- */
 
-/* Names the samples outside every file, from the profile's side files and those of --jit.
+/* Names the samples outside every file, from the profile's side files and those that the user gave.
  * A damaged file is an error if the user named it, and otherwise a warning. */
-bool jit_apply(struct profile *p);
+bool jit_apply(struct profile *p, const char *const *given, size_t ngiven);
 
 /* ---- parse.c ---- */
 

@@ -158,8 +158,8 @@ static uint64_t choose_process(struct profile *p, const struct side_file *file, 
 {
 	size_t processes = 0;
 	/* It is that of the last process to have the pid. */
-	for (size_t i = p->modules.n; i-- > 0;) {
-		const struct module *m = p->modules.at[i];
+	for (size_t i = p->catalog.modules.n; i-- > 0;) {
+		const struct module *m = p->catalog.modules.at[i];
 		if (m->kind == MODULE_ANONYMOUS && prof_task_id(m->pid) == named)
 			return m->pid;
 		processes += m->kind == MODULE_ANONYMOUS;
@@ -207,10 +207,10 @@ static void warn_of_guesses(struct profile *p, const bool *guessed)
 			100 * (double)weight / (double)p->weight);
 }
 
-bool jit_apply(struct profile *p)
+bool jit_apply(struct profile *p, const char *const *given, size_t ngiven)
 {
-	vec_each (path, p->settings->jit_files)
-		profile_add_side_file(p, *path, PROF_NONE);
+	for (size_t i = 0; i < ngiven; i++)
+		profile_add_side_file(p, given[i], PROF_NONE);
 	if (!p->side_files.n)
 		return true;
 	struct naming naming = {.guessed = mem_zero(p->sites.n, sizeof *naming.guessed)};

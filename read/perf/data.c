@@ -20,6 +20,8 @@ enum {
 
 struct reader {
 	struct profile *profile;
+	const char *event; /* that the user asked for, or NULL */
+	bool has_stacks;
 	struct perf_header header;
 	struct perf_tasks tasks;
 	struct perf_queue queue;
@@ -34,9 +36,8 @@ struct reader {
 	uint64_t allowance;
 };
 
-bool perf_probe(const struct input *in, const struct settings *s)
+bool perf_probe(const struct input *in)
 {
-	(void)s;
 	return !memcmp(in->head, "PERFILE2", 8) || !memcmp(in->head, "2ELIFREP", 8) ||
 	       !memcmp(in->head, "PERFFILE", 8);
 }
@@ -66,7 +67,7 @@ static const char *event_names(struct reader *r, bool others_only)
 static bool choose_event(struct reader *r)
 {
 	struct profile *p = r->profile;
-	const char *wanted = p->settings->event, *path = r->header.file->path;
+	const char *wanted = r->event, *path = r->header.file->path;
 	for (int exactly = 1; exactly >= 0; exactly--)
 		for (size_t i = 0; !r->chosen && i < r->header.events.n; i++)
 			if (wanted ? answers_to(&r->header.events.at[i], wanted, exactly)
@@ -82,7 +83,7 @@ static bool choose_event(struct reader *r)
 	r->tasks.monotonic = event->monotonic;
 	r->tasks.max_chain = event->max_chain;
 	if (event->layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-		p->flags |= PROF_HAS_STACKS;
+		r->has_stacks = true;
 	uint64_t period = event->layout.sample_type & PERF_SAMPLE_READ ? 0 : event->period;
 	return profile_measure(p, path, event->is_clock ? "seconds" : event->name,
 			       event->is_clock ? NS_PER_SECOND : 1, period, event->name);
@@ -260,9 +261,9 @@ static void find_side_files(struct reader *r)
 {
 	struct profile *p = r->profile;
 	const char *path = r->header.file->path;
-	for (size_t i = 0; i < p->modules.n; i++) {
-		uint64_t pid = p->modules.at[i]->pid;
-		if (p->modules.at[i]->kind != MODULE_ANONYMOUS ||
+	for (size_t i = 0; i < p->catalog.modules.n; i++) {
+		uint64_t pid = p->catalog.modules.at[i]->pid;
+		if (p->catalog.modules.at[i]->kind != MODULE_ANONYMOUS ||
 		    !map_get(&r->tasks.by_pid, pid, 0) || pid == PROF_NONE)
 			continue;
 		/* A dump that is no longer where it was mapped may have moved along with the
@@ -281,25 +282,28 @@ static void conclude(struct reader *r)
 	struct profile *p = r->profile;
 	const char *path = r->header.file->path;
 	uint64_t lost = MAX(r->lost[0], r->lost[1]);
-	p->lost[PROF_LOST_SAMPLES] += lost;
+	profile_lose(p, PROF_LOST_SAMPLES, lost);
 	if (lost)
 		profile_warn(p, "%s: %" PRIu64 " records were lost while it was recorded", path,
 			     lost);
 	if (r->header.cut)
 		profile_warn(p, "%s: cut short; using what is whole", path);
-	if (!p->settings->event && *event_names(r, true))
+	if (!r->event && *event_names(r, true))
 		profile_warn(p, "%s: showing %s; --event=NAME chooses another: %s", path,
 			     r->header.events.at[r->chosen - 1].name, event_names(r, true));
-	vec_each (m, p->modules)
-		module_check_age(p, *m, r->header.file);
+	vec_each (m, p->catalog.modules)
+		profile_check_age(p, *m, r->header.file);
 	find_side_files(r);
 }
 
 bool perf_read(struct profile *p, const struct input *in)
 {
-	struct reader r = {.profile = p,
-			   .tasks = {.profile = p, .machine = OWN_MACHINE},
-			   .allowance = FIRST_ALLOWANCE};
+	uint64_t weight_before = p->weight;
+	struct reader r = {
+		.profile = p,
+		.event = in->reading->event,
+		.tasks = {.profile = p, .machine = OWN_MACHINE, .kernel_file = in->reading->kernel},
+		.allowance = FIRST_ALLOWANCE};
 	r.header = (struct perf_header){.tasks = &r.tasks, .file = &in->file};
 	if (perf_header_read(&r.header)) {
 		r.queue = (struct perf_queue){take_ordered, &r, .big_endian = r.header.big_endian};
@@ -307,6 +311,10 @@ bool perf_read(struct profile *p, const struct input *in)
 	}
 	if (!profile_failed(p) && (r.chosen || choose_event(&r)))
 		conclude(&r);
+	if (r.has_stacks) {
+		profile_mark(p, PROF_HAS_STACKS);
+		profile_count_stacked(p, weight_before, 0);
+	}
 	ZSTD_freeDStream(r.inflater);
 	free(r.inflated.dst);
 	free(r.counts.at);
@@ -319,12 +327,12 @@ bool perf_read(struct profile *p, const struct input *in)
 
 /* ---- The directories of perf record --kcore and --threads ---- */
 
-bool perf_directory_probe(const struct input *in, const struct settings *s)
+bool perf_directory_probe(const struct input *in)
 {
-	struct input data;
-	struct error ignored = {0};
 	char *path = mem_printf("%s/data", in->path);
-	bool found = input_open(&data, path, false, &ignored) && perf_probe(&data, s);
+	struct input data = {path, .reading = in->reading};
+	struct error ignored = {0};
+	bool found = input_open(&data, false, &ignored) && perf_probe(&data);
 	file_close(&data.file);
 	free(path);
 	return found;
@@ -337,10 +345,8 @@ bool perf_directory_read(struct profile *p, const struct input *in)
 		return fail(p->error, STATUS_MALFORMED,
 			    "%s: the split files of perf record --threads are not supported",
 			    in->path);
-	struct input data;
-	bool ok =
-		input_open(&data, arena_printf(&p->arena, "%s/data", in->path), false, p->error) &&
-		perf_read(p, &data);
+	struct input data = {arena_printf(&p->arena, "%s/data", in->path), .reading = in->reading};
+	bool ok = input_open(&data, false, p->error) && perf_read(p, &data);
 	file_close(&data.file);
 	return ok;
 }

@@ -3,7 +3,7 @@
 #ifndef READ_PERF_DATA_H
 #define READ_PERF_DATA_H
 
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 
 /* The records that perf itself adds. */
 enum {

@@ -197,7 +197,7 @@ static void read_command(struct profile *p, struct cursor *c)
 	     count--, used = strlen(command))
 		snprintf(command + used, sizeof command - used, "%s%s", used ? " " : "",
 			 sized_string(c));
-	p->command = profile_string(p, command);
+	profile_set_command(p, command);
 }
 
 static void read_clock(struct perf_header *h, struct cursor *c)
@@ -207,7 +207,7 @@ static void read_clock(struct perf_header *h, struct cursor *c)
 	h->start_unix_ns = cur_u64(c);
 	uint64_t start_ns = cur_u64(c);
 	if (clock == CLOCK_MONOTONIC)
-		h->tasks->profile->boot_unix_ns = h->start_unix_ns - start_ns;
+		profile_set_boot_time(h->tasks->profile, h->start_unix_ns - start_ns);
 }
 
 static unsigned machine_named(const char *arch)

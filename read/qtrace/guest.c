@@ -27,7 +27,7 @@ static struct memory *new_memory(struct guest *g, uint64_t pid, const struct mem
 {
 	struct memory *m = arena_alloc(&g->profile->arena, sizeof *m);
 	vec_push(g->memories, m);
-	m->space = space_create(g->profile, pid, parent ? parent->space : NULL);
+	m->space = space_create(&g->profile->catalog, pid, parent ? parent->space : NULL);
 	for (size_t i = 0; parent && i < parent->addrs.n; i++) {
 		vec_push(m->addrs, parent->addrs.at[i]);
 		vec_push(m->names, parent->names.at[i]);
@@ -114,14 +114,19 @@ static void change_symbol(struct guest *g, uint64_t addr, const char *name)
 	}
 }
 
-static struct module *traced_module(struct profile *p, const char *path)
+/* kernel_file is NULL for any other module. */
+static struct module *traced_module(struct guest *g, const char *path, const char *kernel_file)
 {
-	struct module *m = module_get(p, path, NULL);
-	if (!m->loaded)
-		m->rules = RULES_TRACE;
-	m->gap_name = UNNAMED;
+	const struct places *places = g->profile->catalog.places;
+	struct module *m = module_get(&g->profile->catalog, path, NULL);
+	namelist_choose_rules(m, RULES_TRACE);
 	/* This machine's files of the same name are not the guest's. */
-	m->fileless = !p->settings->sysroot && !p->settings->program;
+	module_hint(m,
+		    (struct hints){{kernel_file},
+				   UNNAMED,
+				   .kernel = kernel_file,
+				   .fileless = !kernel_file && !places->sysroot && !places->program,
+				   .all_counted = !g->reading->methods});
 	return m;
 }
 
@@ -146,9 +151,9 @@ static void apply(struct guest *g, uint64_t type, const struct record *r)
 		break;
 	case MMAP:
 	case MUNMAP:
-		space_map(p, now->memory->space,
+		space_map(now->memory->space,
 			  (struct mapping){n[0], n[1], n[2], false,
-					   type == MMAP ? traced_module(p, r->text) : NULL});
+					   type == MMAP ? traced_module(g, r->text, NULL) : NULL});
 		break;
 	case KERNEL_THREAD:
 		t = guest_task(g, n[1]);
@@ -192,17 +197,14 @@ void guest_step(struct guest *g)
 static bool open_kernel(struct guest *g)
 {
 	struct profile *p = g->profile;
-	const char *path = p->settings->kernel, *root = p->settings->sysroot;
+	const char *path = g->reading->kernel, *root = p->catalog.places->sysroot;
 	g->kernel_start = USUAL_KERNEL_START;
 	if (!path)
 		return true;
 	/* Inside the root it goes by its path there, as every other file does. */
 	size_t length = root && starts_with(path, root) ? strlen(root) - ends_with(root, "/") : 0;
-	g->kernel = traced_module(p, path[length] == '/' ? path + length : path);
-	g->kernel->copies[0] = path;
-	g->kernel->kernel = true;
-	g->kernel->fileless = false;
-	namelist_load(p, g->kernel);
+	g->kernel = traced_module(g, path[length] == '/' ? path + length : path, path);
+	namelist_load(g->kernel);
 	if (!g->kernel->nl.n)
 		return fail(p->error, STATUS_BAD_PROGRAM,
 			    "%s: not an ELF file with a kernel's symbols", path);
@@ -245,7 +247,7 @@ struct arc guest_entry(struct guest *g, uint32_t addr)
 		return entry;
 	const struct memory *m = g->current->memory;
 	const struct mapping *map = space_find(m->space, addr);
-	if (map && map->module->fileless && !map->module->hit)
+	if (map && map->module->hints.fileless && !map->module->hit)
 		profile_warn(
 			p,
 			"the guest's functions cannot be named without its files: give --sysroot=DIR");
@@ -273,12 +275,12 @@ struct arc guest_entry(struct guest *g, uint32_t addr)
 		     : named_entry(p, "", UNNAMED, false);
 }
 
-bool guest_open(struct guest *g, struct profile *p, const char *directory)
+bool guest_open(struct guest *g, struct profile *p, const struct input *in)
 {
-	*g = (struct guest){.profile = p};
+	*g = (struct guest){.profile = p, .reading = in->reading};
 	g->current = guest_task(g, 0);
 	g->context = guest_context(g, g->current);
-	if (!channel_open(&g->channel, p, directory, "qtrace.pid", false) || !open_kernel(g))
+	if (!channel_open(&g->channel, p, in->path, "qtrace.pid", false) || !open_kernel(g))
 		return false;
 	read_head(g);
 	return true;
@@ -290,7 +292,7 @@ void guest_close(struct guest *g)
 	vec_each (t, g->tasks)
 		free((*t)->methods.at);
 	vec_each (m, g->memories) {
-		space_clear(g->profile, (*m)->space);
+		space_clear((*m)->space);
 		free((*m)->addrs.at);
 		free((*m)->names.at);
 	}

@@ -122,7 +122,7 @@ bool methods_open(struct methods *m, struct guest *g, const char *directory)
 {
 	struct profile *p = g->profile;
 	*m = (struct methods){g, .channel.time = NEVER};
-	if (!p->settings->methods)
+	if (!g->reading->methods)
 		return true;
 	if (!channel_open(&m->channel, p, directory, "qtrace.method", true))
 		return false;

@@ -11,9 +11,8 @@
 #define STOP_INSTRUCTION 0xE6C00110U
 enum { HEADER_BYTES = 88, BLOCK_HEAD = 16, MAX_SLOTS = 512, DEFAULT_HZ = 200000000 };
 
-bool qtrace_probe(const struct input *in, const struct settings *s)
+bool qtrace_probe(const struct input *in)
 {
-	(void)s;
 	return directory_has(in->path, "qtrace.static") || directory_has(in->path, "qtrace.bb");
 }
 
@@ -150,14 +149,14 @@ void trace_execute(struct trace *t, uint32_t block, uint64_t start, uint64_t end
 	cost.stores = accesses_until(&t->accesses[1], end);
 	profile_add(t->profile, b->stack, t->guest.context, cost);
 	if (b->arc)
-		t->profile->arcs.at[b->arc - 1].count += times;
+		profile_add_calls(t->profile, b->arc - 1, times);
 }
 
-static bool open_channels(struct trace *t, const char *directory)
+static bool open_channels(struct trace *t, const struct input *in)
 {
+	const char *directory = in->path;
 	struct profile *p = t->profile;
-	if (!guest_open(&t->guest, p, directory) ||
-	    !methods_open(&t->methods, &t->guest, directory) ||
+	if (!guest_open(&t->guest, p, in) || !methods_open(&t->methods, &t->guest, directory) ||
 	    !channel_open(&t->records, p, directory, "qtrace.bb", false) ||
 	    !channel_open(&t->exceptions.channel, p, directory, "qtrace.exc", false))
 		return false;
@@ -168,7 +167,7 @@ static bool open_channels(struct trace *t, const char *directory)
 			return false;
 		read_access(&t->accesses[i]);
 		if (t->accesses[i].time != NEVER)
-			p->flags |= PROF_HAS_ACCESSES;
+			profile_mark(p, PROF_HAS_ACCESSES);
 	}
 	return true;
 }
@@ -190,10 +189,10 @@ bool qtrace_read(struct profile *p, const struct input *in)
 	struct trace *t = mem_zero(1, sizeof *t);
 	t->profile = p;
 	t->epoch = 1;
-	p->flags |= PROF_HAS_TRACE | (p->settings->methods ? 0 : PROF_HAS_ALL_CALLS);
-	uint64_t hz = p->settings->clock_hz ? p->settings->clock_hz : DEFAULT_HZ;
+	profile_mark(p, PROF_HAS_TRACE);
+	uint64_t hz = in->reading->clock_hz ? in->reading->clock_hz : DEFAULT_HZ;
 	if (profile_measure(p, in->path, "seconds", hz, 0, "emulated cycles") &&
-	    read_blocks(t, in->path) && open_channels(t, in->path) && trace_replay(t))
+	    read_blocks(t, in->path) && open_channels(t, in) && trace_replay(t))
 		conclude(t);
 	struct channel *channels[] = {&t->records, &t->exceptions.channel, &t->accesses[0],
 				      &t->accesses[1]};

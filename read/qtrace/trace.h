@@ -47,6 +47,7 @@ struct task {
 
 struct guest {
 	struct profile *profile;
+	const struct reading *reading;
 	struct channel channel;
 	uint64_t type; /* of the next record */
 	VEC(struct task *) tasks;
@@ -58,7 +59,7 @@ struct guest {
 	uint64_t kernel_start, symbols;
 };
 
-bool guest_open(struct guest *g, struct profile *p, const char *directory);
+bool guest_open(struct guest *g, struct profile *p, const struct input *in);
 void guest_close(struct guest *g);
 /* Applies the next record of qtrace.pid. */
 void guest_step(struct guest *g);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "record/lib/agent.h"
-#include "write/monbuild.h"
+#include "util/monbuild.h"
 
 /* Plug-ins can take turns at one address, so in the file each has addresses of its own. */
 #define MOVED_BASE (1ULL << 62)

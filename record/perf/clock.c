@@ -199,7 +199,7 @@ static void take_record(void *receiver, const struct perf_record *r)
 			settle(c, pid, tid, t->total_ns, time_ns);
 	} else if (r->type == PERF_RECORD_LOST) {
 		cur_u64(&body);
-		c->profile->lost[PROF_LOST_SAMPLES] += cur_u64(&body);
+		profile_lose(c->profile, PROF_LOST_SAMPLES, cur_u64(&body));
 	} else {
 		take_task_record(c, r, time_ns);
 	}

@@ -40,33 +40,32 @@ static bool is_same(const struct proc_code *code, const struct mapping *map)
 	       code->start - code->file_off == map->start - map->offset;
 }
 
-static void drop_unconfirmed(const struct repair *r, struct perf_tasks *t, struct space *space)
+static void drop_unconfirmed(const struct repair *r, struct space *space)
 {
 	uint32_t found = map_get(&r->by_pid, prof_task_id(space->pid), 0);
 	if (!found) {
-		space_clear(t->profile, space);
+		space_clear(space);
 		return;
 	}
 	const struct proc_maps *maps = &r->surveys.at[found - 1].maps;
 	for (size_t i = space->mappings.n; i-- > 0;) {
 		struct mapping map = space->mappings.at[i];
 		if (!is_same(proc_maps_find(maps, map.start), &map))
-			space_map(t->profile, space,
-				  (struct mapping){.start = map.start, .end = map.end});
+			space_map(space, (struct mapping){.start = map.start, .end = map.end});
 	}
 }
 
 void repair_doubt(struct repair *r, struct perf_tasks *t, uint64_t key)
 {
 	if (r->begun)
-		drop_unconfirmed(r, t, perf_process(t, key)->space);
+		drop_unconfirmed(r, perf_process(t, key)->space);
 }
 
 static void restore(const struct repair *r, struct perf_tasks *t, const struct survey *s,
 		    uint64_t key)
 {
 	struct space *space = perf_process(t, key)->space;
-	drop_unconfirmed(r, t, space);
+	drop_unconfirmed(r, space);
 	vec_each (code, s->maps.code)
 		if (!code->deleted && !space_find(space, code->start))
 			perf_tasks_map(
@@ -84,7 +83,7 @@ void repair_advance(struct repair *r, struct perf_tasks *t, const struct tasks *
 	if (r->of_all && !r->begun && time_ns > r->from_ns) {
 		r->begun = t->lossy = true;
 		vec_each (process, t->processes)
-			drop_unconfirmed(r, t, process->space);
+			drop_unconfirmed(r, process->space);
 	}
 	if (time_ns < r->until_ns)
 		return;

@@ -3,7 +3,7 @@
 #ifndef RECORD_PERF_REPAIR_H
 #define RECORD_PERF_REPAIR_H
 
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 #include "record/proc.h"
 #include "record/tasks.h"
 

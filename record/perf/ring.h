@@ -2,7 +2,7 @@
 #ifndef RECORD_PERF_RING_H
 #define RECORD_PERF_RING_H
 
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 
 struct ring {
 	int fd;

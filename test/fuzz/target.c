@@ -3,9 +3,9 @@
 
 #include <unistd.h>
 
-#include "debug/unwind.h"
 #include "diff/diff.h"
 #include "read/read.h"
+#include "save/save.h"
 #include "write/write.h"
 
 #define INPUT "input"
@@ -60,11 +60,12 @@ static void write_input(const struct target *t, const uint8_t *data, size_t size
 static void check_sum(const struct profile *p)
 {
 	FILE *f = fopen("sum", "w");
-	write_monout(f, p, false, NULL);
+	save_monout(f, p, false, NULL);
 	fclose(f);
 	struct error e = {0};
-	const struct settings s = {0};
-	struct profile *again = profile_load((const char *[]){"sum"}, 1, &s, &e);
+	const struct input_options s = {0};
+	struct profile *again = profile_load((const char *[]){"sum"}, 1, &s.places, &s.reading,
+					     (struct detail){0}, &e);
 	if (!again || again->weight != p->weight) {
 		fprintf(stderr, "the sum does not read back: %s\n", e.text);
 		abort();
@@ -89,24 +90,24 @@ static void report_on(const struct target *t, unsigned choice, FILE *out)
 	v.graph = writer && writer->graph;
 	v.plain = writer && writer->write != write_text;
 	v.by = v.graph ? BY_FUNCTION : (enum by)(choice / 16 % (BY_STATE + 1));
-	struct settings s = {.program = t->program,
-			     .input_format = t->format,
-			     .sysroot = ".",
-			     .methods = flag && t->files[0],
-			     .force_native = !writer,
-			     .lines = v.by == BY_LINE,
-			     .exact_addresses = !writer || v.by == BY_LINE};
+	struct input_options s = {{.program = t->program, .sysroot = "."},
+				  {.input_format = t->format,
+				   .methods = flag && t->files[0],
+				   .force_native = !writer}};
 	if (t->jit)
-		vec_push(s.jit_files, t->jit);
-	struct profile *p = profile_load(&t->profile, 1, &s, &e);
+		vec_push(s.reading.jit_files, t->jit);
+	struct detail detail = writer ? view_detail(&v) : (struct detail){.exact_addresses = true};
+	struct profile *p = profile_load(&t->profile, 1, &s.places, &s.reading, detail, &e);
 	struct report *r = p && writer ? report_create(p, &v, &e) : NULL;
-	if (r)
-		writer->write(out, r);
+	struct report *shown = r ? profrec_select(r) : NULL;
+	if (shown)
+		writer->write(out, shown);
 	else if (p && !writer)
 		check_sum(p);
+	selection_destroy(shown);
 	report_destroy(r);
 	profile_destroy(p);
-	free(s.jit_files.at);
+	input_options_destroy(&s);
 }
 
 static void compare_report(FILE *out)
@@ -120,7 +121,8 @@ static void compare_report(FILE *out)
 		abort();
 	vec_push(sides[BASE].runs, (struct diff_run){0});
 	if (saved_read(&f, sides[BASE].runs.at, &sides[BASE].strings, &e) &&
-	    side_load(&sides[NEW], &(struct settings){0}, &e) && match_functions(&c, &e)) {
+	    side_load(&sides[NEW], &(struct input_options){0}, STATICS_SHOWN, &e) &&
+	    match_functions(&c, &e)) {
 		judge_changes(&c);
 		print_text(out, &c);
 		print_json(out, &c);

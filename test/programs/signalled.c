@@ -8,7 +8,7 @@ static volatile sig_atomic_t got;
 
 static void on_signal(int number)
 {
-	got += number == SIGRTMIN;
+	got += number > 0;
 }
 
 int main(int argc, char **argv)

@@ -3,12 +3,12 @@
  *
  * The kernel moves at each boot. Its mapping is named after a symbol, such as _text, and has that
  * symbol's address for an offset; from that comes the distance to the addresses of the source. */
-#include "debug/elffile.h"
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 #include "util/text.h"
 
 struct perf_kernel {
 	struct profile *profile;
+	const char *file; /* from --kernel, or NULL */
 	struct space *space;
 	struct module *image;
 	struct mapping image_map; /* not in space, whose mappings are the loadable modules */
@@ -23,11 +23,12 @@ struct listed {
 	bool code, in_module;
 };
 
-struct perf_kernel *perf_kernel_create(struct profile *p)
+struct perf_kernel *perf_kernel_create(struct profile *p, const char *file)
 {
 	struct perf_kernel *k = mem_zero(1, sizeof *k);
 	k->profile = p;
-	k->space = space_create(p, PROF_NONE, NULL);
+	k->file = file;
+	k->space = space_create(&p->catalog, PROF_NONE, NULL);
 	return k;
 }
 
@@ -42,14 +43,14 @@ void perf_kernel_map(struct perf_kernel *k, const char *name, struct mapping map
 	struct profile *p = k->profile;
 	map.linked = true;
 	if (!starts_with(name, PERF_KERNEL)) {
-		map.module = module_get(p, name, id);
-		map.module->fileless = true;
+		map.module = module_get(&p->catalog, name, id);
+		module_hint(map.module, (struct hints){.fileless = true});
 		map.offset = 0;
-		space_map(p, k->space, map);
+		space_map(k->space, map);
 	} else if (!k->image) {
 		k->anchor = profile_string(p, name + strlen(PERF_KERNEL));
 		k->anchor_addr = map.offset;
-		map.module = k->image = module_get(p, PERF_KERNEL, id);
+		map.module = k->image = module_get(&p->catalog, PERF_KERNEL, id);
 		map.offset = map.start - k->anchor_addr;
 		k->image_map = map;
 	}
@@ -78,7 +79,7 @@ static void store(struct perf_kernel *k, const struct listed *s, uint64_t end)
 			"",
 			0,
 			0};
-	vec_push(map->module->stored, nl);
+	namelist_store_new(map->module, nl);
 }
 
 static void store_all(struct perf_kernel *k, struct listed *symbols, size_t n, uint64_t moved_by)
@@ -133,16 +134,14 @@ static bool read_kallsyms(struct perf_kernel *k, const char *path)
 static void name_from_file(struct perf_kernel *k)
 {
 	struct profile *p = k->profile;
-	k->image->copies[0] = p->settings->kernel;
-	struct elffile f;
+	module_hint(k->image, (struct hints){.copies = {k->file}});
 	uint64_t value;
-	if (module_open(p, k->image, &f) && elffile_symbol_value(&f, k->anchor, &value))
+	if (module_symbol_value(k->image, k->anchor, &value))
 		k->image_map.offset += value;
 	else
 		error_set(p->error, STATUS_BAD_PROGRAM,
-			  "%s: not the kernel that was profiled, or it has no symbol %s",
-			  p->settings->kernel, k->anchor);
-	elffile_close(&f);
+			  "%s: not the kernel that was profiled, or it has no symbol %s", k->file,
+			  k->anchor);
 }
 
 static void find_names(struct perf_kernel *k)
@@ -150,14 +149,14 @@ static void find_names(struct perf_kernel *k)
 	struct profile *p = k->profile;
 	const struct identity *id = &k->image->expected;
 	k->named = true;
-	if (p->settings->kernel && k->anchor_addr) {
+	if (k->file && k->anchor_addr) {
 		name_from_file(k);
 		return;
 	}
-	k->image->fileless = true;
-	if (k->image->listed)
+	module_hint(k->image, (struct hints){.fileless = true});
+	/* An earlier input has brought the list. */
+	if (k->image->stored.n)
 		return;
-	k->image->listed = true;
 	if (!k->anchor_addr || !(read_kallsyms(k, perf_cached_copy(p, id, "kallsyms")) ||
 				 (is_running(id) && read_kallsyms(k, "/proc/kallsyms"))))
 		profile_warn(p, "the kernel's functions cannot be named: %s",

@@ -3,12 +3,15 @@
  * The file has a single address space, so that standard readers need know nothing of processes.
  * A module keeps the address where it was first hit if that is free, and is otherwise moved to
  * addresses that no process has. */
-#include "write/monbuild.h"
-#include "write/write.h"
+#include "save/save.h"
+#include "util/monbuild.h"
 
 #define MOVED_BASE (1ULL << 62)
 #define NAMED_BASE (3ULL << 61)
 #define MAX_SPAN (1ULL << 43) /* with LIMIT_MODULES, this keeps moved modules below NAMED_BASE */
+
+/* Up to this many, a recording's samples are stored one by one, as Solaris prof needs them. */
+enum { MAX_TICKS = 1 << 20 };
 
 struct place {
 	const struct module *module;
@@ -61,7 +64,7 @@ static int compare_places(const void *left, const void *right, void *profile)
 {
 	const struct module *a = (*(struct place *const *)left)->module;
 	const struct module *b = (*(struct place *const *)right)->module;
-	const struct module *program = ((const struct profile *)profile)->program;
+	const struct module *program = ((const struct profile *)profile)->catalog.program;
 	int order = ORDER(b == program, a == program);
 	if (!order)
 		order = strcmp(a->path, b->path);
@@ -110,9 +113,9 @@ static void assign_addresses(struct saver *s)
 	for (size_t i = 1; i < p->sites.n; i++)
 		if (p->sites.at[i].module->kind == MODULE_FILE)
 			note_site(s, &p->sites.at[i]);
-	if (p->program && p->program->file)
-		note_site(s,
-			  &(struct site){.module = p->program, .addr = p->program->layout.origin});
+	if (p->catalog.program && p->catalog.program->file)
+		note_site(s, &(struct site){.module = p->catalog.program,
+					    .addr = p->catalog.program->layout.origin});
 	place_modules(s);
 
 	struct keyed *ranges = mem_zero(s->files.n, sizeof *ranges);
@@ -183,7 +186,7 @@ static void put_module(struct saver *s, const struct place *place)
 	bool identified = id->build_id_size || id->file_size;
 	/* Without the file its addresses were file offsets, which no file found later should name.
 	 */
-	bool fileless = m->fileless || !identified || (!m->file && !m->stored.n);
+	bool fileless = m->hints.fileless || !identified || (!m->file && !m->stored.n);
 	ProfModuleInfo info = {
 		.start = place->start,
 		.end = place->start + (place->last - place->origin) + 1,
@@ -191,8 +194,9 @@ static void put_module(struct saver *s, const struct place *place)
 		.file_size = id->file_size,
 		.mtime_ns = id->mtime_ns,
 		.symbols = add_static_owners(m, place->symbol_hit),
-		.flags = (m == s->profile->program ? PROF_MODULE_PROGRAM : 0) |
-			 (fileless ? PROF_MODULE_FILELESS : 0),
+		.flags = (m == s->profile->catalog.program ? PROF_MODULE_PROGRAM : 0) |
+			 (fileless ? PROF_MODULE_FILELESS : 0) |
+			 (m->hints.all_counted ? PROF_MODULE_ALL_CALLS : 0),
 		.build_id_size = id->build_id_size,
 	};
 	memcpy(info.build_id, id->build_id, sizeof info.build_id);
@@ -202,14 +206,15 @@ static void put_module(struct saver *s, const struct place *place)
 	check(mon_open_extension(&o, PROF_EXT_MODULE));
 	fwrite(&info, sizeof info, 1, o.body);
 	mon_put_string(o.body, path);
-	mon_put_string(o.body, m->gap_name);
+	mon_put_string(o.body, m->hints.gap_name);
 	for (size_t i = 0; i < m->nl.n; i++) {
 		const struct nl *nl = &m->nl.at[i];
 		if (!place->symbol_hit[i])
 			continue;
 		/* An old-style symbol reaches to the next, whatever its size. */
-		uint64_t size = m->rules == RULES_OLD ? 1 : nl->size;
-		fwrite(&(ProfSymbol){nl->value, size, nl->flags}, sizeof(ProfSymbol), 1, o.body);
+		uint64_t size = m->has_synonyms ? 1 : nl->size;
+		fwrite(&(ProfSymbol){nl->value, size, nl->flags & ~NL_OVERHEAD}, sizeof(ProfSymbol),
+		       1, o.body);
 		mon_put_string(o.body, nl->name);
 		mon_put_string(o.body, nl->source);
 	}
@@ -255,7 +260,7 @@ static void put_names(struct saver *s)
 		struct mon_object o;
 		check(mon_open_extension(&o, PROF_EXT_NAMES));
 		mon_put_u64(o.body, count);
-		mon_put_string(o.body, p->modules.at[order[i].key - 1]->path);
+		mon_put_string(o.body, p->catalog.modules.at[order[i].key - 1]->path);
 		for (; count > 0; count--, i++) {
 			const struct site *site = &p->sites.at[order[i].value];
 			fwrite(&(ProfName){s->pcs[order[i].value], site->line}, sizeof(ProfName), 1,
@@ -276,41 +281,72 @@ static ProfFrame frame_of(const struct saver *s, stack_id stack)
 	return (ProfFrame){s->frame_number[f->caller], s->pcs[f->site]};
 }
 
+static void put_list(struct saver *s, uint32_t kind, const void *items, size_t n, size_t size)
+{
+	if (!n)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, kind));
+	mon_put_u64(o.body, n);
+	fwrite(items, size, n, o.body);
+	check(mon_close(&o, s->out));
+}
+
+/* Samples in generated code have a site for each moment. The file keeps no times, so here and in
+ * put_weights what has become equal is merged. */
 static void put_stacks(struct saver *s)
 {
 	const struct profile *p = s->profile;
 	vec_each (f, p->frames)
 		s->frame_number[f->caller] = f->caller != 0;
-	uint32_t n = 0;
-	for (size_t i = 1; i < p->frames.n; i++)
-		if (s->frame_number[i])
-			s->frame_number[i] = ++n;
-	if (!n)
-		return;
-	struct mon_object o;
-	check(mon_open_extension(&o, PROF_EXT_STACKS));
-	mon_put_u64(o.body, n);
+	VEC(ProfFrame) frames = {0};
+	struct map numbers = {0};
 	for (stack_id i = 1; i < p->frames.n; i++) {
+		if (!s->frame_number[i])
+			continue;
 		ProfFrame frame = frame_of(s, i);
-		if (s->frame_number[i])
-			fwrite(&frame, sizeof frame, 1, o.body);
+		uint32_t *number = map_slot(&numbers, frame.pc, frame.caller);
+		if (!*number) {
+			vec_push(frames, frame);
+			*number = (uint32_t)frames.n;
+		}
+		s->frame_number[i] = *number;
 	}
-	check(mon_close(&o, s->out));
+	put_list(s, PROF_EXT_STACKS, frames.at, frames.n, sizeof *frames.at);
+	map_destroy(&numbers);
+	free(frames.at);
+}
+
+/* Time that comes from the kernel's accounting has a weight and no samples. */
+static bool is_ticks(const struct saver *s, const struct tally *t)
+{
+	return s->ticks && t->cost.weight == t->cost.samples * s->profile->period;
 }
 
 static void put_weights(struct saver *s, const struct keyed *tallies, size_t n)
 {
-	struct mon_object o;
-	check(mon_open_extension(&o, PROF_EXT_WEIGHTS));
-	mon_put_u64(o.body, n);
+	VEC(ProfWeight) weights = {0};
+	struct map places = {0};
 	for (size_t i = 0; i < n; i++) {
 		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
-		const struct cost *c = &t->cost;
-		ProfWeight w = {frame_of(s, t->stack), c->weight, c->samples,
-				c->instructions,       c->loads,  c->stores};
-		fwrite(&w, sizeof w, 1, o.body);
+		if (is_ticks(s, t))
+			continue;
+		ProfFrame frame = frame_of(s, t->stack);
+		uint32_t *place = map_slot(&places, frame.pc, frame.caller);
+		if (!*place) {
+			vec_push(weights, (ProfWeight){.frame = frame});
+			*place = (uint32_t)weights.n;
+		}
+		ProfWeight *w = &weights.at[*place - 1];
+		w->weight += t->cost.weight;
+		w->samples += t->cost.samples;
+		w->instructions += t->cost.instructions;
+		w->loads += t->cost.loads;
+		w->stores += t->cost.stores;
 	}
-	check(mon_close(&o, s->out));
+	put_list(s, PROF_EXT_WEIGHTS, weights.at, weights.n, sizeof *weights.at);
+	map_destroy(&places);
+	free(weights.at);
 }
 
 static void put_buffer(struct saver *s, const ProfFrame *samples, size_t n)
@@ -335,7 +371,7 @@ static void put_ticks(struct saver *s, const struct keyed *tallies, size_t n)
 	size_t held = 0;
 	for (size_t i = 0; i < n; i++) {
 		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
-		for (uint64_t k = 0; k < t->cost.samples; k++) {
+		for (uint64_t k = 0; is_ticks(s, t) && k < t->cost.samples; k++) {
 			samples[held++] = frame_of(s, t->stack);
 			if (held == BUFFER_SAMPLES) {
 				put_buffer(s, samples, held);
@@ -345,6 +381,12 @@ static void put_ticks(struct saver *s, const struct keyed *tallies, size_t n)
 	}
 	if (held)
 		put_buffer(s, samples, held);
+}
+
+static void put_tallies(struct saver *s, const struct keyed *tallies, size_t n)
+{
+	put_ticks(s, tallies, n);
+	put_weights(s, tallies, n);
 }
 
 static void put_arcs(struct saver *s, const struct keyed *arcs, size_t n)
@@ -386,7 +428,7 @@ static void put_contexts(struct saver *s)
 						&(ProfContext){c->pid, c->tid, c->cpu},
 						sizeof(ProfContext), names, COUNT_OF(names)));
 		if (ntallies)
-			(s->ticks ? put_ticks : put_weights)(s, tallies + t, ntallies);
+			put_tallies(s, tallies + t, ntallies);
 		if (narcs)
 			put_arcs(s, arcs + a, narcs);
 		t += ntallies;
@@ -394,6 +436,19 @@ static void put_contexts(struct saver *s)
 	}
 	free(arcs);
 	free(tallies);
+}
+
+static void put_facts(struct saver *s)
+{
+	uint64_t body[1 + PROF_FACTS] = {PROF_FACTS}, *facts = body + 1;
+	memcpy(facts, s->profile->facts, sizeof s->profile->facts);
+	if (profile_stackless(s->profile))
+		facts[PROF_FACT_STACKLESS] = profile_stackless(s->profile);
+	bool any = false;
+	for (int i = 0; i < PROF_FACTS; i++)
+		any |= facts[i] != PROF_NONE;
+	if (any)
+		check(mon_put_extension(s->out, PROF_EXT_FACTS, body, sizeof body, NULL, 0));
 }
 
 static void put_description(struct saver *s)
@@ -404,19 +459,23 @@ static void put_description(struct saver *s)
 	const char *strings[] = {p->unit, p->clock, p->command};
 	check(mon_put_extension(s->out, PROF_EXT_INFO, &info, sizeof info, strings,
 				COUNT_OF(strings)));
+	put_facts(s);
 	vec_each (warning, p->warnings)
 		check(mon_put_extension(s->out, PROF_EXT_NOTE, NULL, 0, warning, 1));
 	vec_each (u, p->usage)
 		check(mon_put_extension(s->out, PROF_EXT_USAGE, &u->of, sizeof u->of, &u->name, 1));
 }
 
-void write_monout(FILE *out, const struct profile *p, bool ticks, const char *note)
+void save_monout(FILE *out, const struct profile *p, bool ticks, const char *note)
 {
+	uint64_t samples = 0;
+	vec_each (t, p->tallies)
+		samples += t->cost.samples;
 	struct saver s = {
 		.out = out,
 		.profile = p,
-		.ticks = ticks,
-		.places = mem_zero(p->modules.n + 1, sizeof *s.places),
+		.ticks = ticks && samples <= MAX_TICKS,
+		.places = mem_zero(p->catalog.modules.n + 1, sizeof *s.places),
 		.pcs = mem_zero(p->sites.n, sizeof *s.pcs),
 		.frame_number = mem_zero(p->frames.n, sizeof *s.frame_number),
 	};
@@ -429,6 +488,9 @@ void write_monout(FILE *out, const struct profile *p, bool ticks, const char *no
 		put_module(&s, *place);
 		free((*place)->symbol_hit);
 	}
+	/* A reader that knows no extension would find no samples; this makes it say so. */
+	if (ticks && !s.ticks)
+		mon_put_module(out, PROF_LONG_RECORDING, NAMED_BASE, NAMED_BASE + 1);
 	put_names(&s);
 	put_stacks(&s);
 	/* The format asks for one of each, even if empty. */

@@ -1,6 +1,5 @@
 /* Follows processes through fork, exec and mmap, and turns a sample into a stack of sites. */
-#include "debug/elffile.h"
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 #include "util/text.h"
 
 #define MISC_MMAP_BUILD_ID (1U << 14)
@@ -34,7 +33,8 @@ struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
 	uint32_t *slot = map_slot(&t->by_pid, pid, 0);
 	if (!*slot) {
 		vec_push(t->processes,
-			 (struct perf_process){.space = space_create(t->profile, pid, NULL)});
+			 (struct perf_process){
+				 .space = space_create(&t->profile->catalog, pid, NULL)});
 		*slot = (uint32_t)t->processes.n;
 	}
 	return &t->processes.at[*slot - 1];
@@ -43,7 +43,7 @@ struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
 static struct perf_kernel *kernel_of(struct perf_tasks *t)
 {
 	if (!t->kernel)
-		t->kernel = perf_kernel_create(t->profile);
+		t->kernel = perf_kernel_create(t->profile, t->kernel_file);
 	return t->kernel;
 }
 
@@ -73,12 +73,13 @@ static struct module *mapped_module(struct profile *p, const char *path, const s
 {
 	if (ends_with(path, " (deleted)"))
 		path = arena_text(&p->arena, path, strlen(path) - strlen(" (deleted)"));
-	struct module *m = module_get(p, path, id);
+	struct module *m = module_get(&p->catalog, path, id);
 	bool vdso = strcmp(path, VDSO_PATH) == 0;
 	/* Without a build id, nothing says that this kernel's vDSO is the one that was sampled. */
-	m->fileless |= path[0] == '[' && !(vdso && m->expected.build_id_size);
-	if (!m->copies[1] && !p->settings->live)
-		m->copies[1] = perf_cached_copy(p, id, vdso ? "vdso" : "elf");
+	struct hints hints = {.fileless = path[0] == '[' && !(vdso && m->expected.build_id_size)};
+	if (!m->hints.copies[1] && !p->detail.live)
+		hints.copies[1] = perf_cached_copy(p, id, vdso ? "vdso" : "elf");
+	module_hint(m, hints);
 	return m;
 }
 
@@ -96,9 +97,9 @@ void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const 
 		process->jit_dump = profile_string(p, path);
 	else if (!is_anonymous(path))
 		map.module = mapped_module(p, path, id);
-	if (map.module && process->just_execed && !p->program)
-		p->program = map.module;
-	space_map(p, process->space, map);
+	if (map.module && process->just_execed)
+		profile_set_program(p, map.module);
+	space_map(process->space, map);
 }
 
 static uint64_t next_task(const struct perf_tasks *t, struct cursor *c)
@@ -154,7 +155,7 @@ static bool follow_comm(struct perf_tasks *t, const struct perf_record *r)
 		profile_name_process(t->profile, pid, name);
 	if (r->misc & PERF_RECORD_MISC_COMM_EXEC) {
 		struct perf_process *process = perf_process(t, pid);
-		space_clear(t->profile, process->space);
+		space_clear(process->space);
 		process->just_execed = true;
 	}
 	return true;
@@ -178,8 +179,8 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 	profile_name_process(p, pid, profile_thread_name(p, parent_tid));
 	const struct space *parent = perf_process(t, parent_pid)->space;
 	struct perf_process *child = perf_process(t, pid);
-	space_clear(p, child->space);
-	child->space = space_create(p, pid, parent);
+	space_clear(child->space);
+	child->space = space_create(&p->catalog, pid, parent);
 	child->threads = 1;
 	return true;
 }
@@ -189,7 +190,7 @@ static void follow_exit(struct perf_tasks *t, struct cursor c)
 {
 	struct perf_process *process = perf_process(t, next_task(t, &c));
 	if (process->threads && !--process->threads && !t->lossy)
-		space_clear(t->profile, process->space);
+		space_clear(process->space);
 }
 
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
@@ -274,11 +275,11 @@ stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
 	stack_id stack = 0;
 	if (copied) {
 		if (!t->unwinder)
-			t->unwinder = unwinder_create(p);
-		stack = unwind(t->unwinder, space, &snap, time_ns);
+			t->unwinder = unwinder_create();
+		stack = profile_unwind(p, t->unwinder, space, &snap, time_ns);
 	} else if (n >= t->max_chain) {
 		stack = profile_push(p, 0, profile_marker(p, MARKER_CUT));
-		p->lost[PROF_CUT_STACKS]++;
+		profile_lose(p, PROF_CUT_STACKS, 1);
 	}
 	while (n > 0)
 		stack = profile_push(p, stack, sites[--n]);
@@ -293,7 +294,7 @@ void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t wei
 	if (!t->recent)
 		t->recent = mem_zero(1 << RECENT_BITS, sizeof *t->recent);
 	uint64_t task =
-		p->settings->merge_tasks ? s->pid << 32 : s->tid << 32 | (s->cpu & 0x1FFFFFFF) << 3;
+		p->detail.merge_tasks ? s->pid << 32 : s->tid << 32 | (s->cpu & 0x1FFFFFFF) << 3;
 	uint64_t who = task | s->mode;
 	struct recent *r =
 		&t->recent[((s->ip + who * 31) * 0x9E3779B97F4A7C15) >> (64 - RECENT_BITS)];

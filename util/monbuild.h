@@ -1,7 +1,7 @@
 /* Building the objects of a mon.out, in the writer's own byte order. Shared with libprof, so it
  * uses libc alone. */
-#ifndef WRITE_MONBUILD_H
-#define WRITE_MONBUILD_H
+#ifndef UTIL_MONBUILD_H
+#define UTIL_MONBUILD_H
 
 #include <stdbool.h>
 #include <stddef.h>

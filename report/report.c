@@ -1,8 +1,7 @@
 /* Sums a finished profile into a report: a row for each function, or for each function and value
  * of the view's grouping. */
-#include "core/report.h"
-
 #include "debug/demangle.h"
+#include "report/builder.h"
 #include "util/text.h"
 
 /* Rows being summed, in one of the report's arrays. */
@@ -94,6 +93,13 @@ static void sum_totals(struct table *t)
 	free(counted_for.at);
 }
 
+/* A function's calls are known if it has an arc, or if none of them can have been missed. Any other
+ * may just lack a hook, though its neighbours have one. */
+static bool is_never_missed(const struct profile *p, const struct profrec *row)
+{
+	return p->dialect->zero_calls || (row->nl && row->module->hints.all_counted);
+}
+
 static void sum_table(struct table *t)
 {
 	const struct profile *p = t->builder->profile;
@@ -112,11 +118,8 @@ static void sum_table(struct table *t)
 	}
 	if ((p->flags & PROF_HAS_STACKS) && (v->total || v->plain))
 		sum_totals(t);
-	/* Solaris prof shows no calls as 0, and a trace misses none. */
-	bool counts_all = p->flags & PROF_HAS_ALL_CALLS;
 	vec_each (row, t->rows)
-		row->calls_known |= p->rules == RULES_CLASSIC ||
-				    (counts_all && row->nl && row->module->kind == MODULE_FILE);
+		row->calls_known |= is_never_missed(p, row);
 }
 
 static int compare_groups(const void *left, const void *right)
@@ -149,7 +152,7 @@ static void sum_functions(struct builder *b)
 	struct table t = {b, BY_FUNCTION, {r->functions.at, r->functions.n, 0}, {0}};
 	sum_table(&t);
 
-	bool *listed = mem_zero(b->profile->modules.n + 1, sizeof *listed);
+	bool *listed = mem_zero(b->profile->catalog.modules.n + 1, sizeof *listed);
 	uint64_t symbols = 0, used = 0;
 	vec_each (f, r->functions) {
 		cost_add(&r->all, &f->self);
@@ -160,7 +163,7 @@ static void sum_functions(struct builder *b)
 		used += active && f->nl && f->module->kind == MODULE_FILE;
 		listed[f->module->id] |= active && *f->module->path;
 	}
-	vec_each (each, b->profile->modules) {
+	vec_each (each, b->profile->catalog.modules) {
 		const struct module *m = *each;
 		size_t n = m->kind == MODULE_FILE ? m->nl.n : 0;
 		symbols += n;
@@ -250,14 +253,28 @@ static void collect_rows(struct builder *b)
 	if (v->callers || v->callees) {
 		collect_neighbours(b);
 	} else if (v->by == BY_FUNCTION) {
-		r->rows.at = mem_resize(NULL, r->functions.n, sizeof *r->rows.at);
-		vec_each (f, r->functions)
-			r->rows.at[r->rows.n++] = *f;
+		r->rows.at = r->functions.at;
+		r->rows.n = r->functions.n;
 	} else {
 		struct table t = sum_by(b, v->by);
 		r->rows.at = t.rows.at;
 		r->rows.n = t.rows.n;
 	}
+}
+
+struct detail view_detail(const struct view *v)
+{
+	return (struct detail){
+		.statics = v->statics == STATICS_SHOWN,
+		.lwps = v->lwps,
+		.all_states = v->by == BY_STATE,
+		.exact_addresses = v->by == BY_LINE,
+		.merge_tasks =
+			!v->graph && v->by != BY_THREAD && v->by != BY_PROCESS && v->by != BY_CPU,
+		.all_symbols = v->zeros,
+		.lines = v->by == BY_LINE,
+		.line_bounds = v->annotate && !v->plain,
+	};
 }
 
 struct report *report_create(const struct profile *p, const struct view *v, struct error *e)
@@ -274,13 +291,11 @@ struct report *report_create(const struct profile *p, const struct view *v, stru
 	collect_functions(&b);
 	sum_functions(&b);
 	bool ok = check_subject(r, e);
-	if (ok) {
+	if (ok)
 		collect_rows(&b);
-		profrec_select(r);
-	}
 	free(b.function_of);
 	free(b.arc_counts);
-	if (ok && (!v->annotate || v->plain || collect_sources(r, e)))
+	if (ok && (!v->annotate || collect_sources(r, e)))
 		return r;
 	report_destroy(r);
 	return NULL;
@@ -292,7 +307,9 @@ void report_destroy(struct report *r)
 		return;
 	vec_each (source, r->sources)
 		free(source->text);
-	void *arrays[] = {r->functions.at, r->rows.at,    r->edges.at,  r->paths.at,
+	if (r->rows.at != r->functions.at)
+		free(r->rows.at);
+	void *arrays[] = {r->functions.at, r->edges.at,   r->paths.at,
 			  r->by_thread.at, r->sources.at, r->modules.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);

@@ -1,5 +1,5 @@
 /* The bytes of mon.out's objects. */
-#include "write/monbuild.h"
+#include "util/monbuild.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,21 +2,21 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "read/versioned.h"
+#include "read/solaris/versioned.h"
 
 static bool read_info(struct versioned *v, struct cursor *c)
 {
 	struct profile *p = v->profile;
 	v->period = cur_u64(c);
 	uint64_t scale = cur_u64(c);
-	p->flags |= cur_u64(c);
+	v->flags = cur_u64(c);
+	profile_mark(p, v->flags & ~(uint64_t)PROF_HAS_ALL_CALLS);
 	for (int i = 0; i < PROF_LOSSES; i++)
-		p->lost[i] += cur_u64(c);
+		profile_lose(p, i, cur_u64(c));
 	const char *unit = cur_string(c), *clock = cur_string(c), *command = cur_string(c);
 	if (cur_failed(c) || !scale)
 		return false;
-	if (!p->command && *command)
-		p->command = profile_string(p, command);
+	profile_set_command(p, command);
 	v->described = true;
 	return profile_measure(p, v->file->path, unit, scale, v->period, clock);
 }
@@ -27,12 +27,12 @@ static void read_symbols(struct profile *p, struct module *m, struct cursor *c, 
 		struct nl nl = {0};
 		nl.value = cur_u64(c);
 		nl.size = cur_u64(c);
-		nl.flags = (uint32_t)cur_u64(c);
+		nl.flags = (uint16_t)cur_u64(c);
 		nl.name = profile_string(p, cur_string(c));
 		nl.source = profile_string(p, cur_string(c));
 		if (cur_failed(c))
 			return;
-		module_store_symbol(p, m, nl);
+		namelist_store(m, nl);
 	}
 }
 
@@ -54,14 +54,15 @@ static bool read_module(struct versioned *v, struct cursor *c)
 	if (cur_failed(c) || id.build_id_size > sizeof id.build_id)
 		return false;
 
-	struct module *m = map.module = module_get(p, path, &id);
-	m->fileless |= flags & PROF_MODULE_FILELESS;
-	if (*gap_name)
-		m->gap_name = profile_string(p, gap_name);
-	if ((flags & PROF_MODULE_PROGRAM) && !p->program)
-		p->program = m;
+	struct module *m = map.module = module_get(&p->catalog, path, &id);
+	module_hint(m, (struct hints){.gap_name = *gap_name ? gap_name : NULL,
+				      .fileless = flags & PROF_MODULE_FILELESS,
+				      .all_counted = (flags & PROF_MODULE_ALL_CALLS) ||
+						     (v->flags & PROF_HAS_ALL_CALLS)});
+	if (flags & PROF_MODULE_PROGRAM)
+		profile_set_program(p, m);
 	read_symbols(p, m, c, symbols);
-	space_map(p, v->space, map);
+	space_map(v->space, map);
 	return true;
 }
 
@@ -169,6 +170,19 @@ static bool read_note(struct versioned *v, struct cursor *c)
 	return true;
 }
 
+static bool read_facts(struct versioned *v, struct cursor *c)
+{
+	uint64_t n = cur_u64(c);
+	for (int fact = 0; (uint64_t)fact < MIN(n, PROF_FACTS); fact++) {
+		uint64_t value = cur_u64(c);
+		if (fact != PROF_FACT_STACKLESS)
+			profile_set_fact(v->profile, fact, value);
+		else if (value != PROF_NONE)
+			v->stackless = value;
+	}
+	return true;
+}
+
 static bool read_end(struct versioned *v, struct cursor *c)
 {
 	(void)c;
@@ -189,6 +203,7 @@ static const struct {
 	[PROF_EXT_USAGE] = {"usage record", read_usage},
 	[PROF_EXT_NOTE] = {"note", read_note},
 	[PROF_EXT_END] = {"end mark", read_end},
+	[PROF_EXT_FACTS] = {"list of facts", read_facts},
 };
 
 bool extension_read(struct versioned *v, struct cursor *c)

@@ -1,5 +1,5 @@
 /* Holds records until no earlier one can come, and hands them on in order of time. */
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 
 /* Past this the older half goes on unasked, so that a file with no rounds needs no more. */
 enum { MAX_HELD_BYTES = 1 << 27 };

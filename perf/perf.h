@@ -1,11 +1,11 @@
 /* The kernel's perf records, as both perf.data and prof-record's perf clock bring them.
  * They are specified in perf_event_open(2). */
-#ifndef READ_PERF_PERF_H
-#define READ_PERF_PERF_H
+#ifndef PERF_PERF_H
+#define PERF_PERF_H
 
 #include <linux/perf_event.h>
 
-#include "debug/unwind.h"
+#include "core/stacks.h"
 #include "util/cursor.h"
 
 /* ---- records.c: decoding ---- */
@@ -90,10 +90,11 @@ struct perf_process {
 
 struct perf_tasks {
 	struct profile *profile;
-	unsigned machine;   /* EM_*, for unwinding */
-	uint64_t max_chain; /* a call chain this long was cut */
-	bool monotonic;     /* the samples' times are CLOCK_MONOTONIC */
-	bool lossy;         /* records were lost, so threads cannot be counted */
+	unsigned machine;        /* EM_*, for unwinding */
+	uint64_t max_chain;      /* a call chain this long was cut */
+	bool monotonic;          /* the samples' times are CLOCK_MONOTONIC */
+	bool lossy;              /* records were lost, so threads cannot be counted */
+	const char *kernel_file; /* its ELF file, if the user gave one */
 	/* If set, gives the key by which the profile knows the task that now has an id. */
 	uint64_t (*key_of)(void *keeper, uint64_t id);
 	void *keeper;
@@ -125,7 +126,7 @@ void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t wei
 
 /* ---- kernel.c ---- */
 
-struct perf_kernel *perf_kernel_create(struct profile *p);
+struct perf_kernel *perf_kernel_create(struct profile *p, const char *file);
 void perf_kernel_destroy(struct perf_kernel *k);
 /* map has the record's fields and no module yet. */
 void perf_kernel_map(struct perf_kernel *k, const char *name, struct mapping map,

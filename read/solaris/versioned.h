@@ -1,7 +1,7 @@
 /* The state shared by the parts of the versioned mon.out reader: profv.c walks the standard
- * objects, read/extension.c reads ours, and core/modlist.c applies Solaris's module rules. */
-#ifndef READ_VERSIONED_H
-#define READ_VERSIONED_H
+ * objects, extension.c reads ours, and modlist.c applies Solaris's module rules. */
+#ifndef READ_SOLARIS_VERSIONED_H
+#define READ_SOLARIS_VERSIONED_H
 
 #include "read/read.h"
 
@@ -15,7 +15,8 @@ struct versioned {
 
 	bool extended;         /* the file has our extensions, and they are being used */
 	bool described, ended; /* its first and last extensions have been seen */
-	uint64_t period;
+	uint64_t period, flags;
+	uint64_t stackless; /* PROF_FACT_STACKLESS */
 	context_id context;
 	struct map named;      /* pc -> the site of a function known only by name */
 	VEC(stack_id) frames;  /* by number in the file, less one */

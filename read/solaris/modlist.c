@@ -1,20 +1,17 @@
 /* Solaris's rules for the entries of a module list, as libraries come, go and come back. */
-#include "debug/elffile.h"
-#include "read/versioned.h"
+#include "read/solaris/versioned.h"
 #include "util/text.h"
 
 /* Unmaps, whole, m and every library that overlaps [start, end). */
 static void displace(struct profile *p, struct space *s, const struct module *m, uint64_t start,
 		     uint64_t end)
 {
-	size_t kept = 0;
-	vec_each (map, s->mappings) {
-		bool overlaps = map->start < end && start < map->end;
-		if (map->module != m && (!overlaps || map->module == p->program))
-			s->mappings.at[kept++] = *map;
+	for (size_t i = s->mappings.n; i-- > 0;) {
+		struct mapping map = s->mappings.at[i];
+		bool overlaps = map.start < end && start < map.end;
+		if (map.module == m || (overlaps && map.module != p->catalog.program))
+			space_map(s, (struct mapping){map.start, .end = map.end});
 	}
-	p->mappings -= s->mappings.n - kept;
-	s->mappings.n = kept;
 }
 
 static void activate(struct profile *p, struct space *s, struct module *m, uint64_t start,
@@ -22,7 +19,7 @@ static void activate(struct profile *p, struct space *s, struct module *m, uint6
 {
 	displace(p, s, m, start, end);
 	if (m)
-		space_map(p, s, (struct mapping){start, end, m->layout.origin, true, m});
+		space_map(s, (struct mapping){start, end, m->layout.origin, true, m});
 }
 
 bool modlist_start(struct profile *p, struct space *s)
@@ -30,13 +27,13 @@ bool modlist_start(struct profile *p, struct space *s)
 	struct module *m = profile_open_program(p);
 	if (!m)
 		return false;
-	bool has_table = namelist_load(p, m);
-	if (p->rules == RULES_CLASSIC && !has_table)
+	bool has_table = namelist_load(m);
+	if (p->dialect->needs_symbols && !has_table)
 		return fail(p->error, STATUS_BAD_PROGRAM,
 			    "%s: no symbol table: it is stripped or damaged", m->path);
-	if (p->rules == RULES_CLASSIC && !m->nl.n)
+	if (p->dialect->needs_symbols && !m->nl.n)
 		return fail(p->error, STATUS_MALFORMED, "%s: no function symbols%s", m->path,
-			    p->settings->statics == STATICS_SHOWN ? "" : " (try -g)");
+			    p->catalog.statics ? "" : " (try -g)");
 	activate(p, s, m, m->layout.origin, m->end_symbol ? m->end_symbol : m->layout.end);
 	return true;
 }
@@ -52,7 +49,7 @@ static bool overlaps_program(const struct profile *p, const struct space *s, uin
 			     uint64_t end)
 {
 	vec_each (map, s->mappings)
-		if (map->module == p->program)
+		if (map->module == p->catalog.program)
 			return map->start < end && start < map->end;
 	return false;
 }
@@ -60,7 +57,7 @@ static bool overlaps_program(const struct profile *p, const struct space *s, uin
 void modlist_apply(struct profile *p, struct space *s, const struct file *profile_file,
 		   const char *path, uint64_t start, uint64_t end)
 {
-	struct module *program = p->program;
+	struct module *program = p->catalog.program;
 	bool is_program = same_file(path, program->path);
 	if (program->layout.relocatable &&
 	    (is_program || strcmp(base_name(path), base_name(program->path)) == 0)) {
@@ -70,16 +67,16 @@ void modlist_apply(struct profile *p, struct space *s, const struct file *profil
 	if (is_program || overlaps_program(p, s, start, end))
 		return;
 
-	struct module *m = module_get(p, path, NULL);
+	struct module *m = module_get(&p->catalog, path, NULL);
 	bool known = m->sought;
-	if (module_find(p, m) && !m->layout.relocatable)
+	if (module_find(m) && !m->layout.relocatable)
 		return;
-	namelist_load(p, m);
+	namelist_load(m);
 	if (m->file && !m->nl.n && !known)
 		profile_warn(p, "%s: no function symbols; its functions cannot be named", path);
 	const struct timespec *written = &profile_file->stat.st_mtim;
 	if (m->nl.n && !known &&
 	    m->layout.identity.mtime_ns / NS_PER_SECOND > (uint64_t)written->tv_sec)
 		profile_warn(p, "%s: newer than the profile; using it anyway", path);
-	activate(p, s, m->nl.n || p->rules == RULES_NATIVE ? m : NULL, start, end);
+	activate(p, s, m->nl.n || p->dialect->unnamed_rows ? m : NULL, start, end);
 }

@@ -1,8 +1,8 @@
 /* The steps of report_create, and what they pass to each other. */
-#ifndef CORE_REPORT_H
-#define CORE_REPORT_H
+#ifndef REPORT_BUILDER_H
+#define REPORT_BUILDER_H
 
-#include "profv.h"
+#include "report/report.h"
 
 struct builder {
 	struct report *report;
@@ -12,17 +12,18 @@ struct builder {
 	bool *arc_counts;      /* by arc: whether it is a call of its site's function */
 };
 
-/* core/functions.c: fills in report.functions, without costs, and the two arrays above. */
+/* report/functions.c: fills in report.functions, without costs, and the two arrays above. */
 void collect_functions(struct builder *b);
 /* Whether the user's word for a function, raw, demangled or without parameters, means this one. */
 bool function_is(struct report *r, const struct profrec *function, const char *word);
 
-/* core/graph.c */
+/* report/graph.c */
 void collect_graph(struct builder *b);
 /* Makes the rows the callers or callees that the view asks for. */
 void collect_neighbours(struct builder *b);
 
-/* core/sources.c: reads the files that the rows lie in. */
+/* report/sources.c: keeps the rows of the function to annotate, by file and line, and for the text
+ * reads those files. */
 bool collect_sources(struct report *r, struct error *e);
 
 #endif

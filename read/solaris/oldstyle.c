@@ -6,27 +6,19 @@
 #include <inttypes.h>
 
 #include "core/histogram.h"
-#include "debug/elffile.h"
 #include "read/read.h"
 
 enum { HEADER_BYTES = 12, COUNTER_BYTES = 8 };
 
-bool oldstyle_probe(const struct input *in, const struct settings *s)
+bool oldstyle_probe(const struct input *in)
 {
-	(void)in;
-	struct elffile program;
-	struct error ignored = {0};
-	if (!elffile_open(&program, s->program ? s->program : "a.out", &ignored))
-		return false;
-	bool fits =
-		program.header.e_ident[EI_CLASS] == ELFCLASS32 && program.header.e_type == ET_EXEC;
-	elffile_close(&program);
-	return fits;
+	struct layout program;
+	return layout_of(in->program, &program) && program.word_bytes == 4 && program.executable;
 }
 
 static bool read_counters(struct profile *p, struct module *m, struct cursor *c)
 {
-	size_t slots = p->old.slots, used = 0;
+	size_t slots = p->catalog.old.slots, used = 0;
 	struct keyed *counters = mem_zero(slots, sizeof *counters);
 	for (size_t i = 0; i < slots; i++) {
 		counters[i].key = cur_u32(c);
@@ -36,7 +28,6 @@ static bool read_counters(struct profile *p, struct module *m, struct cursor *c)
 	}
 	old_add_counters(p, m, counters, used);
 	free(counters);
-	p->old.slots_used = used;
 	return used > 0;
 }
 
@@ -46,7 +37,6 @@ static void read_histogram(struct profile *p, struct module *m, struct cursor *c
 	uint64_t *sums = mem_zero(n + 1, sizeof *sums);
 	for (size_t i = 0; i < n; i++)
 		sums[i + 1] = sums[i] + cur_u16(c);
-	p->old.scale = OLD_TICK * n / (p->old.high - p->old.low);
 	old_add_histogram(p, m, sums, n);
 	free(sums);
 }
@@ -71,12 +61,11 @@ static bool read_contents(struct profile *p, struct module *m, const struct file
 				 "as an old-style profile of %s, its %" PRIu64
 				 " call counters need more than the %zu bytes that remain",
 				 m->path, old.slots, cur_left(c));
-	if (m->loaded && (old.low != p->old.low || old.high != p->old.high))
+	if (m->loaded && (old.low != p->catalog.old.low || old.high != p->catalog.old.high))
 		return malformed(f, 0, p->error, "its range is not that of the profile before it");
-	p->old = old;
-
-	m->rules = RULES_OLD;
-	if (!namelist_load(p, m))
+	old_set_range(p, old);
+	namelist_choose_rules(m, RULES_OLD);
+	if (!namelist_load(m))
 		return fail(p->error, STATUS_CANNOT, "%s: no symbol table", m->path);
 	if (!m->nl.n)
 		return fail(p->error, STATUS_CANNOT, "%s: no function in the range that %s samples",

@@ -1,7 +1,7 @@
 /* The fields of perf records. Which of them a record has is chosen by its event's sample_type. */
 #include <elf.h>
 
-#include "read/perf/perf.h"
+#include "perf/perf.h"
 
 /* Newer than some of the kernel headers that prof builds with. */
 #define FORMAT_LOST (1U << 4)

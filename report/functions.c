@@ -1,7 +1,7 @@
 /* Which function each site counts toward: its symbol, unless statics or clones are being folded,
  * or the module's own row where there is no symbol. */
-#include "core/report.h"
 #include "debug/demangle.h"
+#include "report/builder.h"
 #include "util/text.h"
 
 static bool is_unknown(const struct site *s)
@@ -11,15 +11,15 @@ static bool is_unknown(const struct site *s)
 		strcmp(s->nl->name, MARKER_UNKNOWN) == 0);
 }
 
-static bool is_folded_static(const struct profile *p, const struct nl *nl)
+static bool is_folded_static(const struct view *v, const struct nl *nl)
 {
-	return p->settings->statics == STATICS_FOLDED && nl && (nl->flags & PROF_SYMBOL_LOCAL);
+	return v->statics == STATICS_FOLDED && nl && (nl->flags & PROF_SYMBOL_LOCAL);
 }
 
 static const char *gap_name(struct report *r, const struct module *m)
 {
-	if (m->gap_name)
-		return m->gap_name;
+	if (m->hints.gap_name)
+		return m->hints.gap_name;
 	const char *name = base_name(m->path);
 	if (name[0] == '[' && ends_with(name, "]"))
 		return arena_printf(&r->arena, "<%.*s>", (int)strlen(name) - 2, name + 1);
@@ -33,28 +33,28 @@ struct slots {
 };
 
 /* As in Solaris prof, a static's time falls to the global function before it. */
-static uint32_t *static_owners(const struct profile *p, const struct module *m)
+static uint32_t *static_owners(const struct view *v, const struct module *m)
 {
 	uint32_t *owner = mem_zero(m->nl.n + 1, sizeof *owner), global = 0;
 	for (uint32_t i = 1; i <= m->nl.n; i++) {
 		const struct nl *nl = &m->nl.at[i - 1];
-		owner[i] = is_folded_static(p, nl) ? global : i;
+		owner[i] = is_folded_static(v, nl) ? global : i;
 		if (!(nl->flags & (PROF_SYMBOL_LOCAL | PROF_SYMBOL_PLT)))
 			global = i;
 	}
 	return owner;
 }
 
-static uint32_t *site_slot(const struct profile *p, struct slots *all, const struct site *s)
+static uint32_t *site_slot(const struct view *v, struct slots *all, const struct site *s)
 {
 	const struct module *m = s->module;
 	struct slots *slots = &all[m->id];
 	if (!slots->function)
 		slots->function = mem_zero(m->nl.n + 1, sizeof *slots->function);
 	size_t slot = s->nl ? (size_t)(s->nl - m->nl.at) + 1 : 0;
-	if (is_folded_static(p, s->nl)) {
+	if (is_folded_static(v, s->nl)) {
 		if (!slots->owner)
-			slots->owner = static_owners(p, m);
+			slots->owner = static_owners(v, m);
 		slot = slots->owner[slot];
 	}
 	return &slots->function[slot];
@@ -71,12 +71,12 @@ static uint32_t add_function(struct report *r, const struct module *m, const str
 static void number_functions(struct builder *b, const struct module *m, uint32_t *slots)
 {
 	struct report *r = b->report;
-	bool all = (b->view->zeros || m->rules == RULES_OLD) && m->kind == MODULE_FILE;
+	bool all = (b->view->zeros || m->has_synonyms) && m->kind == MODULE_FILE;
 	for (size_t i = 0; (slots || all) && i < m->nl.n; i++) {
 		const struct nl *nl = &m->nl.at[i];
 		bool wanted = slots && slots[i + 1];
 		if (!wanted &&
-		    (!all || is_folded_static(b->profile, nl) || nl->flags & PROF_SYMBOL_PLT))
+		    (!all || is_folded_static(b->view, nl) || nl->flags & PROF_SYMBOL_PLT))
 			continue;
 		uint32_t index = add_function(r, m, nl, nl->name);
 		if (wanted)
@@ -89,25 +89,25 @@ static void number_functions(struct builder *b, const struct module *m, uint32_t
 static void assign_sites(struct builder *b)
 {
 	const struct profile *p = b->profile;
-	struct slots *all = mem_zero(p->modules.n + 1, sizeof *all);
+	struct slots *all = mem_zero(p->catalog.modules.n + 1, sizeof *all);
 	const struct module *nowhere = NULL;
 	for (const struct site *s = p->sites.at + 1; s < p->sites.at + p->sites.n; s++) {
 		if (is_unknown(s))
 			nowhere = s->module;
 		else
-			*site_slot(p, all, s) = 1;
+			*site_slot(b->view, all, s) = 1;
 	}
 	vec_reserve(b->report->functions, p->sites.n);
-	vec_each (m, p->modules)
+	vec_each (m, p->catalog.modules)
 		number_functions(b, *m, all[(*m)->id].function);
 	uint32_t unknown = nowhere ? add_function(b->report, nowhere, NULL, MARKER_UNKNOWN) : 0;
 
 	b->function_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->sites.n; i++) {
 		const struct site *s = &p->sites.at[i];
-		b->function_of[i] = is_unknown(s) ? unknown : *site_slot(p, all, s) - 1;
+		b->function_of[i] = is_unknown(s) ? unknown : *site_slot(b->view, all, s) - 1;
 	}
-	for (size_t i = 0; i <= p->modules.n; i++) {
+	for (size_t i = 0; i <= p->catalog.modules.n; i++) {
 		free(all[i].function);
 		free(all[i].owner);
 	}
@@ -214,12 +214,12 @@ void collect_functions(struct builder *b)
 	assign_sites(b);
 	for (size_t i = 0; i < p->arcs.n; i++)
 		b->arc_counts[i] = p->arcs.at[i].count &&
-				   !is_folded_static(p, p->sites.at[p->arcs.at[i].to].nl);
+				   !is_folded_static(b->view, p->sites.at[p->arcs.at[i].to].nl);
 	if (b->view->fold_clones)
 		fold_clones(b);
 	if (b->view->demangle)
 		vec_each (f, r->functions)
-			f->name = demangle(&r->arena, f->name, p->rules != RULES_NATIVE);
+			f->name = demangle(&r->arena, f->name, p->dialect->only_cxx);
 }
 
 bool function_is(struct report *r, const struct profrec *function, const char *word)

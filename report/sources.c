@@ -1,11 +1,11 @@
 /* The source files of an annotated function. */
-#include "core/report.h"
+#include "report/builder.h"
 
 enum { LIMIT_SOURCE_BYTES = 64 << 20 };
 
 static char *read_source(const struct report *r, const char *path, struct error *why)
 {
-	const char *sysroot = r->profile->settings->sysroot;
+	const char *sysroot = r->profile->catalog.places->sysroot;
 	char *rooted = mem_printf("%s/%s", sysroot ? sysroot : "", path);
 	struct file f;
 	struct error ignored = {0};
@@ -22,8 +22,31 @@ static char *read_source(const struct report *r, const char *path, struct error 
 	return text;
 }
 
+static int compare_lines(const void *left, const void *right)
+{
+	const struct profrec *a = left, *b = right;
+	int order = strcmp(a->group->text, b->group->text);
+	if (!order)
+		order = ORDER(a->group->number, b->group->number);
+	if (!order)
+		order = ORDER(a->function, b->function);
+	return order ? order
+		     : strcmp(a->group->inlined ? a->group->inlined : "",
+			      b->group->inlined ? b->group->inlined : "");
+}
+
 bool collect_sources(struct report *r, struct error *e)
 {
+	size_t kept = 0;
+	vec_each (row, r->rows)
+		if (function_is(r, row, r->view->annotate))
+			r->rows.at[kept++] = *row;
+	r->rows.n = kept;
+	if (kept)
+		qsort(r->rows.at, kept, sizeof *r->rows.at, compare_lines);
+	if (r->view->plain)
+		return true;
+
 	struct error why = {0};
 	bool any = false;
 	vec_each (row, r->rows) {

@@ -1,6 +1,6 @@
 /* The report's call tree and call graph. Time on an edge is measured from stacks, never
  * estimated from calls. */
-#include "core/report.h"
+#include "report/builder.h"
 
 static struct edge *edge_between(struct report *r, struct map *index, uint32_t caller,
 				 uint32_t callee)

@@ -1,0 +1,65 @@
+/* Giving each site of a file its source position. */
+#include "core/positions.h"
+
+#include "debug/lines.h"
+
+static void place_site(struct profile *p, struct site *s, const struct position *at)
+{
+	s->file = at->file ? profile_string(p, at->file) : NULL;
+	s->inlined = at->inlined ? profile_string(p, at->inlined) : NULL;
+	s->line = at->line;
+}
+
+static void ask_files(struct module *m, struct line_query *q)
+{
+	struct elffile main, debug = {0};
+	module_open(m, &main);
+	if (!lines_find(&main, q) && (main.elf || m->stored.n) &&
+	    module_open_debug(m, &main, &debug))
+		lines_find(&debug, q);
+	elffile_close(&debug);
+	elffile_close(&main);
+}
+
+/* The values of sites are site ids, in order of address. */
+static void place_module(struct profile *p, struct module *m, const struct keyed *sites, size_t n)
+{
+	struct line_query q = {mem_zero(n, sizeof *q.at), n, m->nl.n && m->values[0] == 0,
+			       .wants_bounds = p->detail.line_bounds};
+	for (size_t i = 0; i < n; i++) {
+		const struct site *s = &p->sites.at[sites[i].value];
+		q.at[i] = (struct position){s->addr, s->nl ? s->nl->value : 0,
+					    .function_size = s->nl ? s->nl->size : 0};
+	}
+	ask_files(m, &q);
+	for (size_t i = 0; i < n; i++)
+		place_site(p, &p->sites.at[sites[i].value], &q.at[i]);
+	vec_each (bound, q.bounds) {
+		struct site costless = {m, bound->addr, .nl = nllookup(m, bound->addr)};
+		place_site(p, &costless, bound);
+		vec_push(p->sites, costless);
+	}
+	strings_destroy(&q.strings);
+	free(q.bounds.at);
+	free(q.at);
+}
+
+void profile_find_positions(struct profile *p)
+{
+	struct keyed *order = mem_zero(p->sites.n, sizeof *order);
+	size_t n = 0;
+	for (size_t i = 1; i < p->sites.n; i++)
+		if (p->sites.at[i].module->kind == MODULE_FILE)
+			order[n++] = (struct keyed){p->sites.at[i].addr, i};
+	sort_keyed(order, n);
+	for (size_t i = 0; i < n; i++)
+		order[i].key = p->sites.at[order[i].value].module->id;
+	sort_keyed(order, n);
+	for (size_t first = 0, end = 0; first < n; first = end) {
+		while (end < n && order[end].key == order[first].key)
+			end++;
+		place_module(p, p->catalog.modules.at[order[first].key - 1], order + first,
+			     end - first);
+	}
+	free(order);
+}

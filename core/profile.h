@@ -1,0 +1,223 @@
+/* The profile: what readers and the recorder fill in, and reports are made from.
+ *
+ * A reader describes address spaces and turns each raw address into a site, a place in a module.
+ * It chains sites into stacks and charges costs and calls to them. Sites get their names in
+ * profile_finish. doc/architecture.md has the reasons. */
+#ifndef CORE_PROFILE_H
+#define CORE_PROFILE_H
+
+#include "core/dialect.h"
+
+enum {
+	LIMIT_STACK_DEPTH = 1 << 14,
+	/* Not a refusal: further samples in generated code are named without their time. */
+	LIMIT_TIMED_SITES = 1 << 18,
+};
+
+/* Indexes into the profile's tables; 0 is "none" in each. */
+typedef uint32_t site_id, stack_id, context_id;
+
+struct site {
+	struct module *module;
+	uint64_t addr;       /* link-time; run-time if anonymous; index into nl if named */
+	uint64_t time_ns;    /* anonymous sites: when it was sampled (CLOCK_MONOTONIC), or 0 */
+	const struct nl *nl; /* after profile_finish; NULL where no symbol covers it */
+	const char *file;    /* with line, the source position, or NULL */
+	const char *inlined; /* the innermost function inlined there, or NULL */
+	uint32_t line;
+	stack_id alone; /* the stack of just this site, once there is one */
+};
+
+struct frame {
+	stack_id caller;
+	site_id site;
+	uint32_t depth;
+	uint32_t first_tally; /* 1 + index, to spare most stacks a hash look-up */
+};
+
+/* Who ran a sample. Unknown numbers are PROF_NONE. */
+struct context {
+	uint64_t pid, tid, cpu;
+	const char *state; /* or NULL */
+};
+
+struct tally {
+	stack_id stack;
+	context_id context;
+	struct cost cost;
+};
+
+struct arc {
+	site_id from, to; /* from is inside the calling instruction, or 0 */
+	context_id context;
+	bool entry_only; /* a call only if to turns out to be a function's first address */
+	uint64_t count;
+};
+
+struct usage {
+	ProfUsage of; /* unknown values are PROF_NONE */
+	const char *name;
+};
+
+/* A file in which a runtime named its generated code. */
+struct side_file {
+	const char *path;
+	uint64_t pid; /* PROF_NONE: the user gave it, for whichever process it fits */
+};
+
+/* How much to keep apart, and to find out. Each view needs its own; see view_detail. */
+struct detail {
+	bool statics;         /* list local symbols even of a Solaris file */
+	bool lwps;            /* a gprofng sample's thread is its LWP */
+	bool all_states;      /* and it counts even if that was not on a CPU */
+	bool exact_addresses; /* keep addresses apart even within one function */
+	bool merge_tasks;     /* do not keep processes, threads and CPUs apart */
+	bool all_symbols;     /* load whole namelists even where stored symbols would do */
+	bool lines;           /* find each site's source position */
+	bool line_bounds;     /* and add sites for the first and last line of each function */
+	bool live;            /* files may soon change: load each namelist at its first hit */
+};
+
+/* Anyone may read this; only core/ changes it. */
+struct profile {
+	const struct dialect *dialect;
+	struct detail detail;
+	struct error *error;
+	struct warnings warnings;
+	struct arena arena;
+	struct strings strings;
+	struct catalog catalog;
+
+	const char *unit;    /* "seconds", or what else is counted */
+	uint64_t scale;      /* weight per unit */
+	uint64_t period;     /* the weight of one sample; 0 if that varies */
+	const char *clock;   /* what took the samples, or NULL */
+	const char *command; /* what was run, or NULL */
+	uint64_t flags;      /* PROF_HAS_*, PROF_WAS_PAUSED */
+	uint64_t lost[PROF_LOSSES];
+	uint64_t boot_unix_ns; /* the Unix time of CLOCK_MONOTONIC's zero, or 0 */
+
+	VEC(struct site) sites;
+	VEC(struct frame) frames;
+	VEC(struct context) contexts;
+	VEC(struct tally) tallies;
+	VEC(struct arc) arcs;
+	VEC(struct usage) usage;
+	VEC(struct side_file) side_files;
+	uint64_t weight;            /* of all tallies */
+	uint64_t stacked_weight;    /* of those from inputs that have stacks */
+	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */
+
+	struct map site_index, timed_index, name_index, frame_index, context_index, tally_index,
+		arc_index, task_names;
+};
+
+/* A limit that is passed sets *e, and later calls are harmless; check profile_failed in loops. */
+struct profile *profile_create(const struct dialect *dialect, const struct places *places,
+			       struct detail detail, struct error *e);
+void profile_destroy(struct profile *p);
+
+static inline bool profile_failed(const struct profile *p)
+{
+	return p->error->status != STATUS_OK;
+}
+
+#define profile_warn(p, ...) warnings_add(&(p)->warnings, __VA_ARGS__)
+/* A lasting copy of s; equal strings give one pointer. */
+const char *profile_string(struct profile *p, const char *s);
+
+/* Each input calls this before it adds a cost. Fails if an earlier input had another unit.
+ * Time is ("seconds", NS_PER_SECOND). period is the weight of one sample, or 0 if that varies. */
+bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
+		     uint64_t period, const char *clock);
+bool profile_is_time(const struct profile *p);
+/* Adds PROF_HAS_* or PROF_WAS_PAUSED. */
+void profile_mark(struct profile *p, uint64_t flags);
+void profile_lose(struct profile *p, int kind, uint64_t count);
+/* Of these the first to be given stays. */
+void profile_set_command(struct profile *p, const char *command);
+void profile_set_program(struct profile *p, struct module *m);
+void profile_set_boot_time(struct profile *p, uint64_t unix_ns);
+void profile_set_fact(struct profile *p, int fact, uint64_t value);
+/* For formats that name no program: the one the user gave, or a.out, as the program.
+ * NULL, with p->error set, if it cannot be opened (STATUS_CANNOT) or is not ELF. */
+struct module *profile_open_program(struct profile *p);
+
+/* The site of run-time address addr now. time_ns (or 0) matters only outside every file. */
+site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, uint64_t time_ns);
+/* The same through a mapping that the reader has chosen itself. */
+site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64_t addr);
+site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_addr);
+/* The same with no look-up, for a caller that will not ask for that address again. */
+site_id profile_new_site(struct profile *p, struct module *m, uint64_t link_addr);
+/* The site of a function known by name alone, in a module that is only a label. file may be NULL.
+ */
+site_id profile_named_site(struct profile *p, const char *module, const char *name,
+			   const char *file, uint32_t line);
+/* A row for what is no function, such as MARKER_SYSTEM. */
+site_id profile_marker(struct profile *p, const char *name);
+#define MARKER_UNKNOWN "<unknown>"
+#define MARKER_SYSTEM "<system>"
+#define MARKER_UNSAMPLED "<unsampled>"
+#define MARKER_CUT "<truncated-stack>"
+#define MARKER_FAILED "<unwind-failed>"
+
+/* The stack of site called from caller, which is 0 for an outermost or only frame. */
+stack_id profile_push(struct profile *p, stack_id caller, site_id site);
+/* The stack of n >= 1 sites, innermost first. */
+stack_id profile_stack(struct profile *p, const site_id *sites, size_t n);
+
+context_id profile_context(struct profile *p, struct context c);
+/* The last name given wins. */
+void profile_name_process(struct profile *p, uint64_t pid, const char *name);
+void profile_name_thread(struct profile *p, uint64_t tid, const char *name);
+/* "" if there is none. */
+const char *profile_process_name(const struct profile *p, uint64_t pid);
+const char *profile_thread_name(const struct profile *p, uint64_t tid);
+
+/* Returns the tally's index, with which more can be added to it. */
+size_t profile_add(struct profile *p, stack_id stack, context_id context, struct cost cost);
+
+static inline void profile_add_again(struct profile *p, size_t tally, struct cost cost)
+{
+	if (__builtin_add_overflow(p->weight, cost.weight, &p->weight))
+		error_set(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
+	cost_add(&p->tallies.at[tally].cost, &cost);
+}
+
+/* Returns the arc's index in p->arcs. */
+size_t profile_add_arc(struct profile *p, struct arc arc);
+
+static inline void profile_add_calls(struct profile *p, size_t arc, uint64_t count)
+{
+	p->arcs.at[arc].count += count;
+}
+
+/* The weight that was added since it was weight_before, less without, has stacks. */
+void profile_count_stacked(struct profile *p, uint64_t weight_before, uint64_t without);
+/* How much of the weight has no stack, in a profile that has some. */
+uint64_t profile_stackless(const struct profile *p);
+void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name);
+void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
+
+/* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
+void profile_redirect_sites(struct profile *p, const site_id *to);
+
+/* core/finish.c: names every site. May be repeated as a live profile grows. */
+void profile_finish(struct profile *p);
+/* A site's symbol before the profile is finished, for rules that depend on it; or NULL. */
+const struct nl *site_symbol(struct profile *p, site_id site);
+/* The CPU time that the usage records account for, or PROF_NONE. */
+uint64_t profile_used_ns(const struct profile *p);
+/* The weight that was really sampled: all but MARKER_UNSAMPLED. */
+uint64_t profile_sampled(const struct profile *p);
+/* Warns if the samples cover much less than the CPU time used. */
+void profile_check_coverage(struct profile *p);
+/* Warns if only some of the inputs had stacks. */
+void profile_check_stacks(struct profile *p);
+/* Warns if m's file, whose build the profile does not record, changed after the profile. */
+void profile_check_age(struct profile *p, const struct module *m, const struct file *profile);
+/* Warns if the program that the user gave is none of the profile's modules. */
+void profile_check_program(struct profile *p);
+
+#endif

@@ -1,0 +1,38 @@
+/* From a thread's registers and a copy of its stack to a stack of sites. */
+#include "core/stacks.h"
+
+struct tracing {
+	struct unwind_client client;
+	struct profile *profile;
+	const struct space *space;
+	uint64_t time_ns;
+	size_t n;
+	site_id *sites;
+};
+
+static struct code_place visit(struct unwind_client *client, uint64_t addr)
+{
+	struct tracing *t = (struct tracing *)client;
+	site_id id = t->sites[t->n++] = profile_site(t->profile, t->space, addr, t->time_ns);
+	const struct site *site = &t->profile->sites.at[id];
+	return (struct code_place){site->module->kind == MODULE_FILE ? site->module->id : 0,
+				   site->addr};
+}
+
+static bool open_module(struct unwind_client *client, uint32_t id, struct elffile *f)
+{
+	return module_open(((struct tracing *)client)->profile->catalog.modules.at[id - 1], f);
+}
+
+stack_id profile_unwind(struct profile *p, struct unwinder *u, const struct space *s,
+			const struct snapshot *snap, uint64_t time_ns)
+{
+	site_id sites[UNWIND_MAX_FRAMES + 1];
+	struct tracing t = {{visit, open_module}, p, s, time_ns, 0, sites};
+	enum unwind_step end = unwind(u, snap, &t.client);
+	if (end != STEP_END) {
+		sites[t.n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
+		profile_lose(p, end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS, 1);
+	}
+	return profile_stack(p, sites, t.n);
+}

@@ -1,0 +1,83 @@
+/* A report: a finished profile, summed into rows for one view. It never changes once made. */
+#ifndef REPORT_REPORT_H
+#define REPORT_REPORT_H
+
+#include <regex.h>
+
+#include "core/profile.h"
+
+enum order { ORDER_TIME, ORDER_CALLS, ORDER_NAME, ORDER_ADDRESS, ORDER_TOTAL };
+enum by { BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCESS, BY_CPU, BY_LINE, BY_STATE };
+enum statics { STATICS_DEFAULT, STATICS_SHOWN, STATICS_FOLDED };
+enum per_call { PER_CALL_S, PER_CALL_MS, PER_CALL_US, PER_CALL_NS };
+
+/* What the user asked to see. */
+struct view {
+	enum order order;
+	enum by by;
+	bool lwps; /* under BY_THREAD */
+	enum statics statics;
+	int radix; /* of the address column: 0, 8 or 16 */
+	bool zeros, no_heading, summary, demangle, fold_clones, total, counts, usage;
+	bool cycles;   /* a trace's own figures, as text columns */
+	bool graph;    /* the writer needs edges and paths */
+	bool plain;    /* the writer is not the text one: it shows every figure, and bare names */
+	bool terminal; /* even classic output must escape control characters */
+	const char *callers, *callees, *annotate;
+	regex_t *match, *exclude, *module;
+	uint64_t top; /* 0 for all */
+	double min_percent;
+	enum per_call per_call_unit;
+};
+
+#define NO_FUNCTION UINT32_MAX
+
+/* Calls and measured weight between two functions. */
+struct edge {
+	uint32_t caller, callee; /* caller may be NO_FUNCTION */
+	uint64_t calls;
+	uint64_t self, total; /* of the callee, when called from the caller */
+	bool calls_known;
+};
+
+/* A node of the call tree; its caller comes before it. Without stacks, all are roots. */
+struct path {
+	uint32_t caller; /* index into report.paths, or NO_FUNCTION */
+	uint32_t function;
+	struct cost self;
+};
+
+struct source_file {
+	const char *path;
+	char *text; /* NULL if it cannot be read */
+};
+
+struct report {
+	const struct profile *profile; /* for units, modules, usage and losses */
+	const struct view *view;
+	struct arena arena;
+	VEC(struct profrec) functions; /* unfiltered, by module and address */
+	VEC(struct profrec) rows;      /* of the view; see also profrec_select */
+	VEC(struct edge) edges;
+	VEC(struct path) paths;
+	VEC(struct profrec) by_thread;   /* for view->graph, where threads are known */
+	VEC(struct source_file) sources; /* for view->annotate */
+	struct cost all;
+	struct cost missed;    /* in no function */
+	uint64_t zero_symbols; /* with neither time nor calls */
+	uint64_t all_calls;
+	VEC(const struct module *) modules; /* those worth listing, by id */
+};
+
+/* What a profile must keep for the view. */
+struct detail view_detail(const struct view *v);
+/* Borrows p, which must be finished, and v. NULL if the profile lacks what the view needs. */
+struct report *report_create(const struct profile *p, const struct view *v, struct error *e);
+void report_destroy(struct report *r);
+/* A weight in the profile's unit, and as a percentage of the whole. */
+double report_units(const struct report *r, uint64_t weight);
+double report_percent(const struct report *r, uint64_t weight);
+/* The link-time address of a row's function; 0 if it has none. */
+uint64_t profrec_address(const struct profrec *row);
+
+#endif

@@ -1,0 +1,12 @@
+/* Saving a profile as a mon.out. */
+#ifndef SAVE_SAVE_H
+#define SAVE_SAVE_H
+
+#include "core/profile.h"
+
+/* A finished profile, as one self-contained file. With ticks, the samples of a recording that is
+ * not long go in standard buffers, which other tools can read. note, unless NULL, is stored as one
+ * more warning. The caller checks that the stream was written. */
+void save_monout(FILE *out, const struct profile *p, bool ticks, const char *note);
+
+#endif

@@ -1,0 +1,7 @@
+/* The release of all three commands. */
+#ifndef UTIL_VERSION_H
+#define UTIL_VERSION_H
+
+#define PROF_VERSION "1.0.0"
+
+#endif
