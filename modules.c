@@ -185,9 +185,10 @@ void space_map(struct space *s, struct mapping map)
 
 /* ---- Bucketing ----
  *
- * A bucket is a stretch of a module within which nllookup gives one answer. In front of the
- * buckets' bounds stands a table with an entry for each granule of addresses, so that most
- * samples cost one load and one increment. locate decides the rest. */
+ * A bucket is a stretch of a module within which nllookup gives one answer. Where nearly all
+ * their bounds are aligned, each granule of addresses has a counter, and a sample costs one
+ * increment. Otherwise a table with an entry for each granule leads to the bucket's counter, for
+ * one load more. locate decides the samples that neither can. */
 
 enum {
 	MAX_WORKERS = 4,
@@ -207,27 +208,29 @@ struct buckets {
 	unsigned shift;
 	/* An entry plus an address's offset from base has the bucket above its SPLIT_BITS low bits,
 	 * which carry where the next bucket starts. It is 0 if the granule holds several bounds. */
-	uint32_t *table;
-	/* Each worker counts in 16 bits, so that its counters stay in the cache, and carries. */
+	uint32_t *table; /* NULL if the counters are by granule */
+	/* Each worker counts in 16 bits, so that its counters stay in the cache, and carries. The
+	 * counter of a granule with a bound inside is kept full, so that every sample there carries. */
 	uint16_t *counts[MAX_WORKERS];
 	_Atomic uint64_t *carried;
 };
 
 static void find_bounds(struct buckets *b, const struct module *m)
 {
-	struct keyed *edges = mem_zero(2 * m->nl.n + 1, sizeof *edges);
-	size_t n = 1;
-	vec_each (nl, m->nl) {
-		edges[n++].key = nl->value;
-		if (!m->sizeless)
-			edges[n++].key = nl->value + nl->size;
+	struct keyed *ends = mem_resize(NULL, m->sizeless ? 0 : m->nl.n, sizeof *ends);
+	size_t nends = 0;
+	for (; !m->sizeless && nends < m->nl.n; nends++)
+		ends[nends].key = m->values[nends] + m->nl.at[nends].size;
+	sort_keyed(ends, nends);
+	b->bounds = mem_resize(NULL, 1 + m->nl.n + nends, sizeof *b->bounds);
+	b->bounds[b->n++] = 0;
+	for (size_t start = 0, end = 0; start < m->nl.n || end < nends;) {
+		bool starts = end == nends || (start < m->nl.n && m->values[start] < ends[end].key);
+		uint64_t bound = starts ? m->values[start++] : ends[end++].key;
+		if (bound != b->bounds[b->n - 1])
+			b->bounds[b->n++] = bound;
 	}
-	sort_keyed(edges, n);
-	b->bounds = mem_resize(NULL, n, sizeof *b->bounds);
-	for (size_t i = 0; i < n; i++)
-		if (i == 0 || edges[i].key != edges[i - 1].key)
-			b->bounds[b->n++] = edges[i].key;
-	free(edges);
+	free(ends);
 }
 
 /* The coarsest granule that leaves few bounds crowded, within a table of bounded size. */
@@ -246,6 +249,33 @@ static unsigned choose_shift(const struct buckets *b, uint64_t span)
 	return shift;
 }
 
+static bool splits_granule(const struct buckets *b, size_t bound)
+{
+	return (b->bounds[bound] - b->base) & ((1U << b->shift) - 1);
+}
+
+/* Looks for a granule that leaves few bounds inside one, without too many counters. */
+static bool choose_plain_granule(struct buckets *b, uint64_t span)
+{
+	for (b->shift = SPLIT_BITS; b->shift > 0 && span >> b->shift <= 32 * b->n + 65536; b->shift--) {
+		size_t inside = 0;
+		for (size_t i = 1; i < b->n && inside <= b->n / 64; i++)
+			inside += splits_granule(b, i);
+		if (inside <= b->n / 64)
+			return true;
+	}
+	return false;
+}
+
+static uint16_t *counters_create(const struct buckets *b)
+{
+	uint16_t *counts = mem_zero(b->table ? b->n : b->granules, sizeof *counts);
+	for (size_t i = 1; !b->table && i < b->n; i++)
+		if (splits_granule(b, i) && (b->bounds[i] - b->base) >> b->shift < b->granules)
+			counts[(b->bounds[i] - b->base) >> b->shift] = UINT16_MAX;
+	return counts;
+}
+
 static struct buckets *buckets_create(const struct module *m)
 {
 	struct buckets *b = mem_zero(1, sizeof *b);
@@ -253,8 +283,14 @@ static struct buckets *buckets_create(const struct module *m)
 	b->carried = mem_zero(b->n, sizeof *b->carried);
 	if (b->n < 2 || b->n >= MAX_INDEXED)
 		return b;
-	b->base = b->bounds[1];
+	b->base = b->bounds[1] & -(1ULL << SPLIT_BITS);
 	uint64_t span = b->bounds[b->n - 1] - b->base;
+	if (choose_plain_granule(b, span)) {
+		b->granules = span >> b->shift;
+		return b;
+	}
+	b->base = b->bounds[1];
+	span = b->bounds[b->n - 1] - b->base;
 	b->shift = choose_shift(b, span);
 	b->granules = MIN(span >> b->shift, 16 * b->n + 65536);
 	b->table = mem_resize(NULL, b->granules, sizeof *b->table);
@@ -311,12 +347,12 @@ void catalog_destroy(struct catalog *c)
 struct target {
 	uint64_t start, size; /* run-time */
 	uint64_t base;        /* the run-time address of the first granule */
-	uint64_t indexed;     /* how many bytes from there the table covers */
+	uint64_t indexed;     /* how many bytes from there the granules cover */
 	const uint32_t *table;
 	uint16_t *counts;
 	const struct buckets *buckets;
 	unsigned shift;
-	bool table_inside; /* whatever the table covers lies in this mapping */
+	bool all_inside; /* whatever the granules cover lies in this mapping */
 };
 
 struct job {
@@ -331,8 +367,7 @@ struct job {
 struct worker {
 	struct job *job;
 	struct target *targets; /* one more than there are mappings: the last is empty */
-	uint16_t missed;
-	uint64_t missed_carried;
+	uint64_t missed;
 	struct error error;
 	pthread_t thread;
 	bool threaded;
@@ -362,64 +397,85 @@ static inline const struct target *target_of(const struct worker *w, uint64_t pc
 	return pc - t->start < t->size ? t : NULL;
 }
 
-static inline uint16_t *counter_anywhere(struct worker *w, uint64_t pc)
+/* For samples that no counter can take. */
+static __attribute__((noinline)) void count_slowly(const struct target *t, uint64_t pc)
 {
-	const struct target *t = target_of(w, pc);
-	if (!t)
-		return &w->missed;
-	uint32_t bucket = indexed_bucket(t, pc);
-	return &t->counts[bucket ? bucket : search_bucket(t, pc)];
+	t->buckets->carried[search_bucket(t, pc)]++;
 }
 
 /* The counter of pc has just wrapped round to zero. */
-static __attribute__((noinline)) void carry(struct worker *w, uint64_t pc)
+static __attribute__((noinline)) void carry(const struct target *t, uint64_t pc)
 {
-	const struct target *t = target_of(w, pc);
-	if (t)
-		t->buckets->carried[search_bucket(t, pc)] += UINT16_MAX + 1;
-	else
-		w->missed_carried += UINT16_MAX + 1;
+	const struct buckets *b = t->buckets;
+	uint64_t offset = pc - t->base, start = b->base + (offset >> t->shift << t->shift);
+	size_t bucket = search_bucket(t, pc);
+	bool kept_full = !t->table && (b->bounds[bucket] > start || (bucket + 1 < b->n && b->bounds[bucket + 1] - start < 1U << t->shift));
+	if (kept_full)
+		t->counts[offset >> t->shift] = UINT16_MAX;
+	b->carried[bucket] += kept_full ? 1 : UINT16_MAX + 1;
 }
 
-/* Finds counters for as long as t's table can tell them, and returns how many. */
-static __attribute__((noinline)) size_t find_indexed(const struct target *t, const uint64_t *pcs,
-						     size_t n, uint16_t **restrict counters)
+static inline void count_anywhere(struct worker *w, uint64_t pc)
+{
+	const struct target *t = target_of(w, pc);
+	if (!t) {
+		w->missed++;
+		return;
+	}
+	uint64_t offset = pc - t->base, counter = offset >> t->shift;
+	if (offset >= t->indexed || (t->table && !(counter = indexed_bucket(t, pc))))
+		count_slowly(t, pc);
+	else if (++t->counts[counter] == 0)
+		carry(t, pc);
+}
+
+/* These count samples for as long as t's granules can tell them, and return how many. */
+static __attribute__((noinline)) size_t count_by_granule(const struct target *t, const uint64_t *pcs, size_t n)
 {
 	const struct target in_registers = *t;
 	size_t i = 0;
 #pragma GCC unroll 4
 	for (; i < n; i++) {
-		uint32_t bucket = indexed_bucket(&in_registers, pcs[i]);
-		if (__builtin_expect(!bucket, 0))
+		uint64_t offset = pcs[i] - in_registers.base;
+		if (__builtin_expect(offset >= in_registers.indexed, 0))
 			break;
-		counters[i] = &in_registers.counts[bucket];
+		if (__builtin_expect(++in_registers.counts[offset >> in_registers.shift] == 0, 0))
+			carry(t, pcs[i]);
 	}
 	return i;
 }
 
-/* The counters are all found before any is raised: otherwise each increment's load would have to
+/* The buckets are all found before any is counted: otherwise each increment's load would have to
  * wait for the addresses of the stores before it, and so for their cache misses. */
+static __attribute__((noinline)) size_t count_by_table(const struct target *t, const uint64_t *pcs, size_t n)
+{
+	const struct target in_registers = *t;
+	uint32_t buckets[BATCH_SAMPLES];
+	size_t found = 0;
+#pragma GCC unroll 4
+	for (; found < n; found++)
+		if (__builtin_expect(!(buckets[found] = indexed_bucket(&in_registers, pcs[found])), 0))
+			break;
+#pragma GCC unroll 4
+	for (size_t i = 0; i < found; i++)
+		if (__builtin_expect(++in_registers.counts[buckets[i]] == 0, 0))
+			carry(t, pcs[i]);
+	return found;
+}
+
+/* Most programs spend their time in one module: try that one first while the samples stay there,
+ * and search afresh for each only once they have often left it. */
 static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 {
-	uint16_t *counters[BATCH_SAMPLES];
-	/* Most programs spend their time in one module: try that one first while the samples stay
-	 * there, and search afresh for each only once they have often left it. */
 	const struct target *usual = target_of(w, pcs[0]);
 	size_t i = 0;
-	for (size_t strays = 0; usual && usual->table_inside && i < n && strays <= 16 + i / 16;
-	     strays++) {
-		i += find_indexed(usual, pcs + i, n - i, counters + i);
-		if (i < n) {
-			counters[i] = counter_anywhere(w, pcs[i]);
-			i++;
-		}
+	for (size_t strays = 0; usual && usual->all_inside && i < n && strays <= 16 + i / 16; strays++) {
+		i += (usual->table ? count_by_table : count_by_granule)(usual, pcs + i, n - i);
+		if (i < n)
+			count_anywhere(w, pcs[i++]);
 	}
 	for (; i < n; i++)
-		counters[i] = counter_anywhere(w, pcs[i]);
-#pragma GCC unroll 4
-	for (i = 0; i < n; i++)
-		if (__builtin_expect(++*counters[i] == 0, 0))
-			carry(w, pcs[i]);
+		count_anywhere(w, pcs[i]);
 }
 
 static void *work(void *argument)
@@ -455,7 +511,7 @@ static struct target *make_targets(const struct space *s, size_t worker)
 		}
 		struct buckets *b = m->buckets;
 		if (!b->counts[worker])
-			b->counts[worker] = mem_zero(b->n, sizeof(uint16_t));
+			b->counts[worker] = counters_create(b);
 		*t = (struct target){
 			.start = map->start,
 			.size = map->end - map->start,
@@ -466,8 +522,8 @@ static struct target *make_targets(const struct space *s, size_t worker)
 			.buckets = b,
 			.shift = b->shift,
 		};
-		t->table_inside = t->base - t->start < t->size;
-		if (t->table_inside)
+		t->all_inside = t->base - t->start < t->size;
+		if (t->all_inside)
 			t->indexed = MIN(t->indexed, map->end - t->base);
 		t++;
 	}
@@ -511,12 +567,26 @@ uint64_t space_bucket(const struct space *s, const struct file *f, bool big_endi
 			pthread_join(w->thread, NULL);
 		if (w->error.status)
 			error_set(s->catalog->error, w->error.status, "%s", w->error.text);
-		missed += w->missed_carried + w->missed;
+		missed += w->missed;
 		free(w->targets);
 	}
 	free(job.lasts);
 	free(job.slices.at);
 	return missed;
+}
+
+/* Adds a worker's counters to the buckets' totals. */
+static void collect_counts(struct buckets *b, const uint16_t *counts, struct keyed *totals)
+{
+	for (size_t i = 0; b->table && i < b->n; i++)
+		totals[i].value += counts[i];
+	for (uint64_t g = 0, bucket = 0; !b->table && g < b->granules; g++) {
+		uint64_t start = b->base + (g << b->shift);
+		while (bucket + 1 < b->n && b->bounds[bucket + 1] <= start)
+			bucket++;
+		if (bucket + 1 == b->n || b->bounds[bucket + 1] - start >= 1U << b->shift)
+			totals[bucket].value += counts[g];
+	}
 }
 
 struct keyed *module_take_hits(struct module *m, size_t *n)
@@ -526,13 +596,13 @@ struct keyed *module_take_hits(struct module *m, size_t *n)
 	if (!b)
 		return NULL;
 	struct keyed *hits = mem_resize(NULL, b->n, sizeof *hits);
-	for (size_t i = 0; i < b->n; i++) {
-		uint64_t samples = b->carried[i];
-		for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
-			samples += b->counts[w][i];
-		if (samples)
-			hits[(*n)++] = (struct keyed){b->bounds[i], samples};
-	}
+	for (size_t i = 0; i < b->n; i++)
+		hits[i] = (struct keyed){b->bounds[i], b->carried[i]};
+	for (size_t w = 0; w < MAX_WORKERS && b->counts[w]; w++)
+		collect_counts(b, b->counts[w], hits);
+	for (size_t i = 0; i < b->n; i++)
+		if (hits[i].value)
+			hits[(*n)++] = hits[i];
 	buckets_destroy(b);
 	m->buckets = NULL;
 	return hits;

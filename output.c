@@ -31,29 +31,28 @@ static uint64_t sort_key(const struct report *r, const struct profrec *row)
 	}
 }
 
-static void sort_rows(struct report *r)
+/* Makes r's rows a sorted copy of the n that the values of order pick from them. */
+static void sort_rows(struct report *r, struct keyed *order, size_t n)
 {
 	const struct view *v = r->view;
-	size_t n = r->rows.n;
-	struct keyed *order = mem_resize(NULL, n, sizeof *order);
 	/* Among a function's neighbours, calls settle what time leaves tied. */
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){v->callers || v->callees ? ~r->rows.at[i].calls : 0, i};
-	if (v->order != ORDER_ADDRESS)
+	if ((v->callers || v->callees) && v->order != ORDER_ADDRESS) {
+		for (size_t i = 0; i < n; i++)
+			order[i].key = ~r->rows.at[order[i].value].calls;
 		sort_keyed(order, n);
-	for (size_t i = 0; i < n; i++)
-		order[i].key = sort_key(r, &r->rows.at[order[i].value]);
-	if (v->order == ORDER_NAME)
+		for (size_t i = 0; i < n; i++)
+			order[i].key = sort_key(r, &r->rows.at[order[i].value]);
+	}
+	if (v->order == ORDER_NAME && !v->annotate)
 		qsort_r(order, n, sizeof *order, compare_names, r);
-	else
+	else if (!v->annotate)
 		sort_keyed(order, n);
 
 	struct profrec *sorted = mem_resize(NULL, n, sizeof *sorted);
 	for (size_t i = 0; i < n; i++)
 		sorted[i] = r->rows.at[order[i].value];
-	free(r->rows.at);
 	r->rows.at = sorted;
-	free(order);
+	r->rows.n = n;
 }
 
 /* ---- Selecting ---- */
@@ -144,21 +143,20 @@ struct report *profrec_select(const struct report *whole)
 	struct report *r = memcpy(mem_zero(1, sizeof *r), whole, sizeof *r);
 	bool joined = r->profile->dialect->style == STYLE_OLD && r->view->by == BY_FUNCTION;
 	r->arena = (struct arena){0};
-	r->rows.at = mem_resize(NULL, whole->rows.n, sizeof *r->rows.at);
-	r->rows.n = 0;
-	vec_each (row, whole->rows)
-		if (joined || r->view->annotate || is_shown(r, row))
-			r->rows.at[r->rows.n++] = *row;
-	if (r->view->annotate)
-		return r;
+	struct keyed *order = mem_resize(NULL, r->rows.n, sizeof *order);
+	size_t n = 0;
+	for (size_t i = 0; i < r->rows.n; i++)
+		if (joined || r->view->annotate || is_shown(r, &r->rows.at[i]))
+			order[n++] = (struct keyed){sort_key(r, &r->rows.at[i]), i};
+	sort_rows(r, order, n);
+	free(order);
 	if (style_of(r) != STYLE_OWN)
 		use_solaris_names(r);
-	sort_rows(r);
 	if (joined) {
 		join_synonyms(r);
 		keep_shown(r);
 	}
-	if (r->view->top)
+	if (r->view->top && !r->view->annotate)
 		r->rows.n = MIN(r->rows.n, r->view->top);
 	return r;
 }
@@ -457,6 +455,8 @@ void profrec_print(FILE *out, const struct report *r)
 		if (v->summary && v->order == ORDER_ADDRESS &&
 		    (row == r->rows.at || row->module != row[-1].module))
 			fputc('\n', out);
+		/* Sorted by time, the names lie in no order. */
+		__builtin_prefetch(row[MIN(8, r->rows.at + r->rows.n - 1 - row)].name);
 		cumulative += report_units(r, row->self.weight);
 		print_cells(out, &l, row, cumulative);
 		print_name(out, &l, row);

@@ -114,7 +114,8 @@ static bool read_samples_exactly(struct versioned *v, struct run run)
 	uint8_t bytes[BLOCK_SAMPLES * 8];
 	struct cursor c = {0};
 	ProfFrame last = {0};
-	stack_id stack = 0;
+	size_t tally = 0;
+	struct cost one = {v->period, .samples = 1};
 	for (uint64_t i = 0; i < run.count && !profile_failed(p); i++) {
 		if (!cur_left(&c)) {
 			c = cur_make(bytes, MIN(run.count - i, BLOCK_SAMPLES) * 8, v->big_endian);
@@ -123,11 +124,11 @@ static bool read_samples_exactly(struct versioned *v, struct run run)
 			progress_show("reading samples", run.file_off + i * 8, v->file->size);
 		}
 		ProfFrame frame = {v->callers.n ? v->callers.at[i] : 0, cur_u64(&c)};
-		if (!stack || frame.pc != last.pc || frame.caller != last.caller)
-			stack = profile_push(p, (stack_id)frame.caller,
-					     versioned_site(v, frame.pc));
+		if (i && frame.pc == last.pc && frame.caller == last.caller)
+			profile_add_again(p, tally, one);
+		else
+			tally = profile_add(p, profile_push(p, (stack_id)frame.caller, versioned_site(v, frame.pc)), v->context, one);
 		last = frame;
-		profile_add(p, stack, v->context, (struct cost){v->period, .samples = 1});
 	}
 	v->callers.n = 0;
 	return true;

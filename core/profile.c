@@ -311,7 +311,7 @@ void profile_count_stacked(struct profile *p, uint64_t weight_before, uint64_t w
 
 uint64_t profile_stackless(const struct profile *p)
 {
-	return p->flags & PROF_HAS_STACKS ? p->weight - p->stacked_weight : 0;
+	return (p->flags & PROF_HAS_STACKS) && !p->detail.live ? p->weight - p->stacked_weight : 0;
 }
 
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name)

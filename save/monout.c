@@ -24,7 +24,7 @@ struct place {
 struct saver {
 	FILE *out;
 	const struct profile *profile;
-	bool ticks;
+	bool ticks, is_long;
 	struct place *places; /* by module id */
 	VEC(struct place *) files;
 	uint64_t *pcs;          /* by site */
@@ -203,7 +203,7 @@ static void put_module(struct saver *s, const struct place *place)
 	char *path = lasting_path(m);
 
 	struct mon_object o;
-	check(mon_open_extension(&o, PROF_EXT_MODULE));
+	check(mon_open_extension(&o, PROF_EXT_MODULE, PROF_EXT_VER));
 	fwrite(&info, sizeof info, 1, o.body);
 	mon_put_string(o.body, path);
 	mon_put_string(o.body, m->hints.gap_name);
@@ -258,7 +258,7 @@ static void put_names(struct saver *s)
 	for (size_t i = run_length(order, n, 0); i < n;) {
 		size_t count = run_length(order + i, n - i, order[i].key);
 		struct mon_object o;
-		check(mon_open_extension(&o, PROF_EXT_NAMES));
+		check(mon_open_extension(&o, PROF_EXT_NAMES, PROF_EXT_VER));
 		mon_put_u64(o.body, count);
 		mon_put_string(o.body, p->catalog.modules.at[order[i].key - 1]->path);
 		for (; count > 0; count--, i++) {
@@ -286,14 +286,14 @@ static void put_list(struct saver *s, uint32_t kind, const void *items, size_t n
 	if (!n)
 		return;
 	struct mon_object o;
-	check(mon_open_extension(&o, kind));
+	check(mon_open_extension(&o, kind, PROF_EXT_VER));
 	mon_put_u64(o.body, n);
 	fwrite(items, size, n, o.body);
 	check(mon_close(&o, s->out));
 }
 
 /* Samples in generated code have a site for each moment. The file keeps no times, so here and in
- * put_weights what has become equal is merged. */
+ * the tallies what has become equal is merged. */
 static void put_stacks(struct saver *s)
 {
 	const struct profile *p = s->profile;
@@ -353,7 +353,7 @@ static void put_buffer(struct saver *s, const ProfFrame *samples, size_t n)
 {
 	if (s->profile->flags & PROF_HAS_STACKS) {
 		struct mon_object o;
-		check(mon_open_extension(&o, PROF_EXT_CALLERS));
+		check(mon_open_extension(&o, PROF_EXT_CALLERS, PROF_EXT_VER));
 		mon_put_u64(o.body, n);
 		for (size_t i = 0; i < n; i++)
 			fwrite_unlocked(&(uint32_t){(uint32_t)samples[i].caller}, 4, 1, o.body);
@@ -383,9 +383,49 @@ static void put_ticks(struct saver *s, const struct keyed *tallies, size_t n)
 		put_buffer(s, samples, held);
 }
 
+static int compare_frames(const void *left, const void *right)
+{
+	const ProfFrame *a = left, *b = right;
+	return a->caller != b->caller ? ORDER(a->caller, b->caller) : ORDER(a->pc, b->pc);
+}
+
+static void put_packed(struct saver *s, const struct keyed *tallies, size_t n)
+{
+	struct packed {
+		ProfFrame frame;
+		uint64_t samples;
+	} *all = mem_resize(NULL, n, sizeof *all);
+	size_t count = 0, distinct = 0;
+	for (size_t i = 0; i < n; i++) {
+		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
+		if (is_ticks(s, t))
+			all[count++] = (struct packed){frame_of(s, t->stack), t->cost.samples};
+	}
+	qsort(all, count, sizeof *all, compare_frames);
+	for (size_t i = 0; i < count; i++) {
+		if (distinct && compare_frames(&all[distinct - 1], &all[i]) == 0)
+			all[distinct - 1].samples += all[i].samples;
+		else
+			all[distinct++] = all[i];
+	}
+
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_WEIGHTS, PROF_PACKED_VER));
+	mon_put_u64(o.body, distinct);
+	ProfFrame last = {0};
+	for (size_t i = 0; i < distinct; last = all[i++].frame) {
+		uint64_t step = all[i].frame.pc - last.pc;
+		mon_put_leb(o.body, all[i].frame.caller - last.caller);
+		mon_put_leb(o.body, step << 1 ^ -(step >> 63));
+		mon_put_leb(o.body, all[i].samples);
+	}
+	check(mon_close(&o, s->out));
+	free(all);
+}
+
 static void put_tallies(struct saver *s, const struct keyed *tallies, size_t n)
 {
-	put_ticks(s, tallies, n);
+	(s->is_long ? put_packed : put_ticks)(s, tallies, n);
 	put_weights(s, tallies, n);
 }
 
@@ -474,7 +514,8 @@ void save_monout(FILE *out, const struct profile *p, bool ticks, const char *not
 	struct saver s = {
 		.out = out,
 		.profile = p,
-		.ticks = ticks && samples <= MAX_TICKS,
+		.ticks = ticks,
+		.is_long = ticks && samples > MAX_TICKS,
 		.places = mem_zero(p->catalog.modules.n + 1, sizeof *s.places),
 		.pcs = mem_zero(p->sites.n, sizeof *s.pcs),
 		.frame_number = mem_zero(p->frames.n, sizeof *s.frame_number),
@@ -489,7 +530,7 @@ void save_monout(FILE *out, const struct profile *p, bool ticks, const char *not
 		free((*place)->symbol_hit);
 	}
 	/* A reader that knows no extension would find no samples; this makes it say so. */
-	if (ticks && !s.ticks)
+	if (s.is_long)
 		mon_put_module(out, PROF_LONG_RECORDING, NAMED_BASE, NAMED_BASE + 1);
 	put_names(&s);
 	put_stacks(&s);

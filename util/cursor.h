@@ -101,6 +101,20 @@ static inline uint64_t cur_word(struct cursor *c, unsigned word_bytes)
 	return word_bytes == 8 ? cur_u64(c) : cur_u32(c);
 }
 
+/* Unsigned LEB128: seven bits to a byte, lowest first. */
+static inline uint64_t cur_leb(struct cursor *c)
+{
+	uint64_t value = 0;
+	for (unsigned shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = cur_u8(c);
+		value |= (uint64_t)(byte & 0x7F) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	c->failed = true;
+	return 0;
+}
+
 /* A NUL-terminated string, in place; "" on failure. */
 static inline const char *cur_string(struct cursor *c)
 {

@@ -21,17 +21,24 @@ void mon_put_u64(FILE *body, uint64_t value)
 	fwrite_unlocked(&value, sizeof value, 1, body);
 }
 
+void mon_put_leb(FILE *body, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		putc_unlocked((uint8_t)(value | 0x80), body);
+	putc_unlocked((uint8_t)value, body);
+}
+
 void mon_put_string(FILE *body, const char *s)
 {
 	fwrite_unlocked(s ? s : "", 1, s ? strlen(s) + 1 : 1, body);
 }
 
-bool mon_open_extension(struct mon_object *o, uint32_t kind)
+bool mon_open_extension(struct mon_object *o, uint32_t kind, uint32_t version)
 {
 	*o = (struct mon_object){0};
 	o->body = open_memstream(&o->bytes, &o->size);
 	ProfExtension head = {
-		{PROF_DUMMY_T, PROF_OBJECT_VER, 0}, .kind = kind, .version = PROF_EXT_VER};
+		{PROF_DUMMY_T, PROF_OBJECT_VER, 0}, .kind = kind, .version = version};
 	memcpy(head.magic, PROF_EXT_MAGIC, sizeof head.magic);
 	if (o->body)
 		fwrite(&head, sizeof head, 1, o->body);
@@ -56,7 +63,7 @@ bool mon_put_extension(FILE *out, uint32_t kind, const void *fixed, size_t size,
 		       const char *const *strings, size_t n)
 {
 	struct mon_object o;
-	if (!mon_open_extension(&o, kind))
+	if (!mon_open_extension(&o, kind, PROF_EXT_VER))
 		return false;
 	if (size)
 		fwrite(fixed, size, 1, o.body);

@@ -19,10 +19,11 @@ struct mon_object {
 };
 
 /* Each returns false if memory runs out; after a failed open, do not close. */
-bool mon_open_extension(struct mon_object *o, uint32_t kind);
+bool mon_open_extension(struct mon_object *o, uint32_t kind, uint32_t version);
 bool mon_close(struct mon_object *o, FILE *out);
 
 void mon_put_u64(FILE *body, uint64_t value);
+void mon_put_leb(FILE *body, uint64_t value);
 void mon_put_string(FILE *body, const char *s);
 /* A whole extension: fixed bytes, then n strings. */
 bool mon_put_extension(FILE *out, uint32_t kind, const void *fixed, size_t size,

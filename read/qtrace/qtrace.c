@@ -122,7 +122,7 @@ static void interpret(struct trace *t, struct block *b)
 	b->epoch = t->epoch;
 	b->stack = profile_push(p, 0, entry.to);
 	b->arc = 0;
-	if (entry.count && (p->flags & PROF_HAS_ALL_CALLS))
+	if (entry.count && !t->guest.reading->methods)
 		b->arc =
 			1 + (uint32_t)profile_add_arc(p, (struct arc){0, entry.to, t->guest.context,
 								      entry.entry_only, 0});

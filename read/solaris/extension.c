@@ -155,6 +155,23 @@ static bool read_weights(struct versioned *v, struct cursor *c)
 	return true;
 }
 
+static bool read_packed(struct versioned *v, struct cursor *c)
+{
+	ProfFrame frame = {0};
+	for (uint64_t n = cur_u64(c); n > 0; n--) {
+		frame.caller += cur_leb(c);
+		uint64_t step = cur_leb(c);
+		frame.pc += step >> 1 ^ -(step & 1);
+		struct cost cost = {.samples = cur_leb(c)};
+		stack_id caller;
+		if (cur_failed(c) || !find_frame(v, frame.caller, &caller) ||
+		    __builtin_mul_overflow(cost.samples, v->period, &cost.weight))
+			return false;
+		profile_add(v->profile, profile_push(v->profile, caller, versioned_site(v, frame.pc)), v->context, cost);
+	}
+	return true;
+}
+
 static bool read_usage(struct versioned *v, struct cursor *c)
 {
 	ProfUsage usage = {.pid = cur_u64(c)};
@@ -211,10 +228,11 @@ bool extension_read(struct versioned *v, struct cursor *c)
 	uint32_t kind = cur_u32(c), version = cur_u32(c);
 	if (kind >= COUNT_OF(kinds) || !kinds[kind].read)
 		return true;
-	if (version > PROF_EXT_VER)
+	bool packed = kind == PROF_EXT_WEIGHTS && version == PROF_PACKED_VER;
+	if (version > PROF_EXT_VER && !packed)
 		return fault(v, "version %" PRIu32 " of the %s needs a newer prof", version,
 			     kinds[kind].name);
-	if (!kinds[kind].read(v, c) || cur_failed(c))
+	if (!(packed ? read_packed : kinds[kind].read)(v, c) || cur_failed(c))
 		return fault(v, "damaged %s", kinds[kind].name);
 	return true;
 }

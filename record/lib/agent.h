@@ -150,12 +150,17 @@ enum { FIRST_BUCKETS = 512 };
 struct index {
 	uint64_t mask, counters;
 	uint64_t smaller; /* the address of the outgrown index, which a hook may still be reading */
+	struct counter stopper; /* heads the first bucket, and matches no call */
 	struct counter *buckets[];
 };
 
 /* Never unmapped, so that any thread may take away another's index. */
 struct thread {
 	struct index *_Atomic armed; /* what the hooks search: index, or an empty one */
+	/* For trying just the head of a bucket. Any thread may zero the mask, which leaves only the
+	 * stopper within reach. */
+	struct index *quick;
+	_Atomic uint64_t quick_mask;
 	struct index *index, *first_index;
 	uint32_t unloads_seen;
 	struct arcs_note *arcs; /* being filled */

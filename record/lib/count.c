@@ -10,7 +10,7 @@
 
 #if __SIZEOF_POINTER__ == 8
 _Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open) == 0 &&
-		       offsetof(struct index, mask) == INDEX_MASK &&
+		       offsetof(struct thread, quick) == THREAD_QUICK && offsetof(struct thread, quick_mask) == THREAD_QUICK_MASK && offsetof(struct index, mask) == INDEX_MASK &&
 		       offsetof(struct index, buckets) == INDEX_BUCKETS &&
 		       offsetof(struct counter, to) == COUNTER_TO &&
 		       offsetof(struct counter, from) == COUNTER_FROM &&
@@ -28,7 +28,7 @@ static _Atomic uint32_t holders;   /* signal handlers that are looking at module
 
 static struct counter **bucket_of(struct index *index, uint64_t from, uint64_t to)
 {
-	return &index->buckets[((to * HASH_TO + from) * HASH_MIX >> 32) & index->mask];
+	return &index->buckets[((to * HASH_TO >> HASH_SHIFT) + from) & index->mask];
 }
 
 static size_t index_bytes(uint64_t buckets)
@@ -36,9 +36,17 @@ static size_t index_bytes(uint64_t buckets)
 	return sizeof(struct index) + buckets * sizeof(struct counter *);
 }
 
+static void start_index(struct index *zeroed, uint64_t buckets)
+{
+	zeroed->mask = buckets - 1;
+	zeroed->buckets[0] = &zeroed->stopper;
+}
+
 static void link_counter(struct index *index, struct counter *c)
 {
 	struct counter **bucket = bucket_of(index, c->from, c->to & ~COUNTER_DISARMED);
+	if (bucket == index->buckets)
+		bucket = &index->stopper.next;
 	c->next = *bucket;
 	*bucket = c;
 	index->counters++;
@@ -51,7 +59,7 @@ static void grow_index(struct thread *t)
 	struct index *larger = prof_map(index_bytes(buckets));
 	if (!larger)
 		return;
-	larger->mask = buckets - 1;
+	start_index(larger, buckets);
 	larger->smaller = (uintptr_t)t->index;
 	for (struct arcs_note *note = t->arcs; note; note = note->full)
 		for (uint32_t i = 0; i < note->used; i++)
@@ -113,7 +121,7 @@ void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
 {
 	if (!t->index) {
 		t->index = memset(t->first_index, 0, index_bytes(FIRST_BUCKETS));
-		t->index->mask = FIRST_BUCKETS - 1;
+		start_index(t->index, FIRST_BUCKETS);
 	}
 	uint32_t seen = unloads;
 	if (t->unloads_seen != seen)
@@ -130,7 +138,8 @@ void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
 			count;
 	}
 	/* Arm first and check after, so that a dlclose that begins meanwhile is not missed. */
-	t->armed = t->index;
+	t->armed = t->quick = t->index;
+	t->quick_mask = t->index->mask;
 	if (unloading || unloads != seen)
 		prof_thread_disarm(t);
 }
@@ -162,6 +171,7 @@ void prof_counters_drop(struct thread *t, bool retire)
 		sys(SYS_prctl, PR_GET_NAME, note->name);
 		note->retired = true;
 	}
+	t->quick = prof_no_thread.quick;
 	while (t->index && t->index != t->first_index) {
 		struct index *smaller = (struct index *)(uintptr_t)t->index->smaller;
 		sys(SYS_munmap, t->index, index_bytes(t->index->mask + 1));

@@ -33,12 +33,10 @@ mcount:
 	ldr	x16, [x16]
 	mov	w2, HASH_TO & 0xFFFF
 	movk	w2, HASH_TO >> 16, lsl 16
-	mov	w3, HASH_MIX & 0xFFFF
-	movk	w3, HASH_MIX >> 16, lsl 16
-	madd	x2, x1, x2, x0
-	mul	x2, x2, x3
+	mul	x2, x1, x2
+	add	x2, x0, x2, lsr HASH_SHIFT
 	ldr	x17, [x16, INDEX_MASK]
-	and	x2, x17, x2, lsr 32
+	and	x2, x17, x2
 	add	x16, x16, INDEX_BUCKETS
 	ldr	x16, [x16, x2, lsl 3]
 1:	cbz	x16, 5f

@@ -4,9 +4,43 @@
 
 #include "record/lib/hook.h"
 
-/* The fast path borrows %rax and %rcx, keeping them in the red zone. The callee's address is on
- * top of the stack; \from is where its own return address is. */
-.macro	HOOK name, from, number
+/* Leaves this thread's record in %rax, and the hash in %ecx. */
+.macro	HASH from
+	movq	prof_self@gottpoff(%rip), %rax
+	imulq	$HASH_TO, 16(%rsp), %rcx
+	movq	%fs:(%rax), %rax
+	shrq	$HASH_SHIFT, %rcx
+	addl	\from, %ecx
+.endm
+
+/* Counts and returns if %rax is the call's counter. */
+.macro	TRY from, none, other
+	testq	%rax, %rax
+	jz	\none
+	movq	16(%rsp), %rcx
+	cmpq	%rcx, COUNTER_TO(%rax)
+	jne	\other
+	movq	\from, %rcx
+	cmpq	%rcx, COUNTER_FROM(%rax)
+	jne	\other
+	incq	COUNTER_COUNT(%rax)
+	.cfi_remember_state
+	RESTORE
+	ret
+	.cfi_restore_state
+.endm
+
+.macro	RESTORE
+	popq	%rcx
+	.cfi_adjust_cfa_offset -8
+	popq	%rax
+	.cfi_adjust_cfa_offset -8
+.endm
+
+/* The callee's address is on top of the stack. \from is where its own return address is, and
+ * \deeper the same once %rax and %rcx are pushed. What costs is the length of the chain of loads,
+ * so the head of the bucket is tried first, by way of the thread's own copy of the mask. */
+.macro	HOOK name, from, deeper, number
 	.p2align 6
 	.type	\name, @function
 \name:
@@ -14,35 +48,23 @@
 	_CET_ENDBR
 	cmpb	$0, prof_gate(%rip)
 	je	4f
-	movq	%rax, -8(%rsp)
-	movq	%rcx, -16(%rsp)
-	movq	prof_self@gottpoff(%rip), %rax
-	imulq	$HASH_TO, (%rsp), %rcx
-	movq	%fs:(%rax), %rax
-	addq	\from, %rcx
+	pushq	%rax
+	.cfi_adjust_cfa_offset 8
+	pushq	%rcx
+	.cfi_adjust_cfa_offset 8
+	HASH	\deeper
+	andl	THREAD_QUICK_MASK(%rax), %ecx
+	movq	THREAD_QUICK(%rax), %rax
+	movq	INDEX_BUCKETS(%rax,%rcx,8), %rax
+	TRY	\deeper, 7f, 7f
+7:	HASH	\deeper
 	movq	(%rax), %rax
-	imulq	$HASH_MIX, %rcx, %rcx
-	shrq	$32, %rcx
 	andl	INDEX_MASK(%rax), %ecx
 	movq	INDEX_BUCKETS(%rax,%rcx,8), %rax
-	/* Skylake does not cache decoded branches that straddle 32 bytes. */
-	.p2align 5,,4
-1:	testq	%rax, %rax
-	jz	3f
-	movq	(%rsp), %rcx
-	cmpq	%rcx, COUNTER_TO(%rax)
-	jne	2f
-	movq	\from, %rcx
-	cmpq	%rcx, COUNTER_FROM(%rax)
-	jne	2f
-	incq	COUNTER_COUNT(%rax)
-	movq	-8(%rsp), %rax
-	movq	-16(%rsp), %rcx
-	ret
+1:	TRY	\deeper, 3f, 2f
 2:	movq	COUNTER_NEXT(%rax), %rax
 	jmp	1b
-3:	movq	-8(%rsp), %rax
-	movq	-16(%rsp), %rcx
+3:	RESTORE
 4:	cmpb	$0, prof_wanted(%rip)
 	jne	5f
 	cmpq	$0, prof_successor + SUCCESSOR_HOOKS + 8 * \number(%rip)
@@ -60,8 +82,8 @@
 .endm
 
 	.text
-	HOOK	mcount, 8(%rbp), 0
-	HOOK	__fentry__, 8(%rsp), 1
+	HOOK	mcount, 8(%rbp), 8(%rbp), 0
+	HOOK	__fentry__, 8(%rsp), 24(%rsp), 1
 	IN_PLACE_OF mcount, mcount, VERSION_OF_mcount
 	IN_PLACE_OF _mcount, mcount, VERSION_OF__mcount
 	IN_PLACE_OF __fentry__, __fentry__, VERSION_OF___fentry__

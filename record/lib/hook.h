@@ -2,12 +2,14 @@
 #ifndef RECORD_LIB_HOOK_H
 #define RECORD_LIB_HOOK_H
 
-/* A counter's bucket is ((to * HASH_TO + from) * HASH_MIX >> 32) & mask. */
+/* A counter's bucket is ((to * HASH_TO >> HASH_SHIFT) + from) & mask. */
 #define HASH_TO 0x2545F491
-#define HASH_MIX 0x61C88647
+#define HASH_SHIFT 16
 
+#define THREAD_QUICK 8
+#define THREAD_QUICK_MASK 16
 #define INDEX_MASK 0
-#define INDEX_BUCKETS 24
+#define INDEX_BUCKETS 64
 #define COUNTER_TO 0
 #define COUNTER_FROM 8
 #define COUNTER_COUNT 16

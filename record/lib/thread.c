@@ -8,7 +8,7 @@ static union {
 	struct index index;
 	char bytes[sizeof(struct index) + sizeof(struct counter *)];
 } empty;
-struct thread prof_no_thread = {.armed = &empty.index};
+struct thread prof_no_thread = {.armed = &empty.index, .quick = &empty.index};
 THREAD_LOCAL struct thread *prof_self = &prof_no_thread;
 static THREAD_LOCAL bool ended;
 
@@ -32,7 +32,7 @@ static struct thread *claim(void)
 	t = prof_map(sizeof *t + sizeof(struct index) + FIRST_BUCKETS * sizeof(struct counter *));
 	if (!t)
 		return NULL;
-	t->armed = &empty.index;
+	t->armed = t->quick = &empty.index;
 	t->timer = -1;
 	t->first_index = (struct index *)(t + 1);
 	t->next = prof_threads;
@@ -124,6 +124,7 @@ void prof_threads_forked(void)
 
 void prof_thread_disarm(struct thread *t)
 {
+	t->quick_mask = 0;
 	t->armed = &empty.index;
 }
 
