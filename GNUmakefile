@@ -29,7 +29,7 @@ AGENT_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAG
 CORE := profv.c modules.c symtab.c output.c \
 	$(sort $(wildcard core/*.c perf/*.c read/*.c read/*/*.c report/*.c save/*.c write/*.c \
 		 debug/*.c util/*.c))
-RECORD := $(sort $(wildcard record/*.c record/perf/*.c))
+RECORD := $(sort $(wildcard record/*.c record/cpu/*.c record/perf/*.c))
 DIFF := $(sort $(wildcard diff/*.c))
 # The agent's parts: for all its forms, the dynamic ones, those with timers, and those that can
 # write a profile with no prof-record.
@@ -65,6 +65,7 @@ $(B)/core.a: $(CORE:%.c=$(B)/obj/%.o)
 	$(AR) rcs $@ $^
 
 $(B)/prof: $(B)/obj/prof.o $(B)/core.a
+$(B)/prof-record: LIBS += -lZydis
 $(B)/prof-record: $(RECORD:%.c=$(B)/obj/%.o) $(B)/core.a
 $(B)/prof-diff: $(DIFF:%.c=$(B)/obj/%.o) $(B)/core.a
 $(COMMANDS:%=$(B)/%):

@@ -82,6 +82,8 @@ enum {
 	PROF_EXT_NOTE,     /* string: a warning from the time of recording */
 	PROF_EXT_END,      /* nothing: without it the file was cut short */
 	PROF_EXT_FACTS,    /* u64 count; a u64 for each PROF_FACT_* */
+	PROF_EXT_CODE,     /* u64 count; each: u64 fingerprint, string: function */
+	PROF_EXT_DIRECT,   /* u64 count; each: strings: caller, callee */
 };
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
@@ -112,8 +114,12 @@ enum { PROF_LOST_SAMPLES, PROF_LOST_CALLS, PROF_CUT_STACKS, PROF_FAILED_STACKS, 
 /* Numbers about the whole profile; PROF_NONE where unknown. */
 enum {
 	PROF_FACT_STACKLESS, /* the weight that came from inputs without stacks */
+	PROF_FACT_END,       /* the command's exit status, or one of the below */
+	PROF_FACT_PAIR, /* the same, but for bit 0, in two runs that shared their time and CPUs */
 	PROF_FACTS
 };
+
+enum { PROF_END_SIGNAL = 256 /* plus its number */, PROF_END_UNFINISHED = 512 };
 
 typedef struct {
 	uint64_t period; /* the weight of one pc in a standard buffer */

@@ -44,7 +44,7 @@ def trials(when: str, programs: dict[str, Path], knob: int, cwd: Path) -> None:
 
 def run(cwd: Path) -> None:
     base = duktape.build("base", cwd, "-p")
-    programs = {"base": base, "again": base, "slower": duktape.build("slower", cwd, "-p", repeats=2),
+    programs = {"base": base, "again": base, "slower": duktape.build("slower", cwd, "-p", tenths=20),
                 "called": duktape.build("called", cwd, "-p", extra_every=10)}
     knob = tune(base, cwd)
     trials("quiet", programs, knob, cwd)

@@ -30,11 +30,11 @@ void profile_destroy(struct profile *p)
 	catalog_destroy(&p->catalog);
 	warnings_destroy(&p->warnings);
 	void *arrays[] = {p->sites.at, p->frames.at, p->contexts.at,  p->tallies.at,
-			  p->arcs.at,  p->usage.at,  p->side_files.at};
+			  p->arcs.at,  p->usage.at,  p->side_files.at, p->fingerprints.at, p->direct_calls.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	struct map *maps[] = {&p->site_index,    &p->timed_index, &p->name_index, &p->frame_index,
-			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names};
+			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names, &p->code_index};
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		map_destroy(maps[i]);
 	strings_destroy(&p->strings);
@@ -115,8 +115,7 @@ void profile_set_boot_time(struct profile *p, uint64_t unix_ns)
 
 void profile_set_fact(struct profile *p, int fact, uint64_t value)
 {
-	if (p->facts[fact] == PROF_NONE)
-		p->facts[fact] = value;
+	p->facts[fact] = value;
 }
 
 struct module *profile_open_program(struct profile *p)
@@ -179,7 +178,7 @@ site_id profile_named_site(struct profile *p, const char *module, const char *na
 	struct module *m = module_intern(&p->catalog, MODULE_NAMED, module, 0);
 	uint32_t *known = map_slot(&p->name_index, string_number(p, name), m->id);
 	if (!*known) {
-		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), "", 0, 0});
+		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), "", nl_flags_for(name), 0});
 		*known = (uint32_t)m->nl.n;
 	}
 	uint64_t index = *known - 1, file_number = file ? string_number(p, file) : 0;
@@ -322,4 +321,24 @@ void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *na
 void profile_add_side_file(struct profile *p, const char *path, uint64_t pid)
 {
 	vec_push(p->side_files, (struct side_file){profile_string(p, path), pid});
+}
+
+void profile_add_fingerprint(struct profile *p, const char *function, uint64_t hash)
+{
+	function = profile_string(p, function);
+	uint32_t *slot = map_slot(&p->code_index, (uintptr_t)function, 0);
+	if (!*slot) {
+		vec_push(p->fingerprints, (struct fingerprint){function, hash});
+		*slot = (uint32_t)p->fingerprints.n;
+	} else if (p->fingerprints.at[*slot - 1].hash != hash) {
+		p->fingerprints.at[*slot - 1].hash = 0;
+	}
+}
+
+void profile_add_direct_call(struct profile *p, const char *caller, const char *callee)
+{
+	struct direct_call call = {profile_string(p, caller), profile_string(p, callee)};
+	if (call.caller != call.callee &&
+	    !(*map_slot(&p->code_index, (uintptr_t)call.caller, (uintptr_t)call.callee))++)
+		vec_push(p->direct_calls, call);
 }

@@ -65,6 +65,16 @@ struct side_file {
 	uint64_t pid; /* PROF_NONE: the user gave it, for whichever process it fits */
 };
 
+/* Facts about machine code. They go by the names of functions, without clone suffixes. */
+struct fingerprint {
+	const char *function;
+	uint64_t hash; /* equal for equal instructions, wherever they lie; 0 if inputs disagree */
+};
+
+struct direct_call {
+	const char *caller, *callee;
+};
+
 /* How much to keep apart, and to find out. Each view needs its own; see view_detail. */
 struct detail {
 	bool statics;         /* list local symbols even of a Solaris file */
@@ -104,12 +114,14 @@ struct profile {
 	VEC(struct arc) arcs;
 	VEC(struct usage) usage;
 	VEC(struct side_file) side_files;
+	VEC(struct fingerprint) fingerprints;
+	VEC(struct direct_call) direct_calls;
 	uint64_t weight;            /* of all tallies */
 	uint64_t stacked_weight;    /* of those from inputs that have stacks */
 	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, tally_index,
-		arc_index, task_names;
+		arc_index, task_names, code_index;
 };
 
 /* A limit that is passed sets *e, and later calls are harmless; check profile_failed in loops. */
@@ -134,11 +146,11 @@ bool profile_is_time(const struct profile *p);
 /* Adds PROF_HAS_* or PROF_WAS_PAUSED. */
 void profile_mark(struct profile *p, uint64_t flags);
 void profile_lose(struct profile *p, int kind, uint64_t count);
+void profile_set_fact(struct profile *p, int fact, uint64_t value);
 /* Of these the first to be given stays. */
 void profile_set_command(struct profile *p, const char *command);
 void profile_set_program(struct profile *p, struct module *m);
 void profile_set_boot_time(struct profile *p, uint64_t unix_ns);
-void profile_set_fact(struct profile *p, int fact, uint64_t value);
 /* For formats that name no program: the one the user gave, or a.out, as the program.
  * NULL, with p->error set, if it cannot be opened (STATUS_CANNOT) or is not ELF. */
 struct module *profile_open_program(struct profile *p);
@@ -199,6 +211,8 @@ void profile_count_stacked(struct profile *p, uint64_t weight_before, uint64_t w
 uint64_t profile_stackless(const struct profile *p);
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name);
 void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
+void profile_add_fingerprint(struct profile *p, const char *function, uint64_t hash);
+void profile_add_direct_call(struct profile *p, const char *caller, const char *callee);
 
 /* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
 void profile_redirect_sites(struct profile *p, const site_id *to);

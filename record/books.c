@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "read/jit/jit.h"
+#include "record/code.h"
 #include "record/shared.h"
 
 /* wait4's figures cover the command and every descendant that was waited for. */
@@ -84,7 +85,12 @@ void books_close(struct scene *scene, uint64_t start_unix_ns)
 {
 	struct profile *p = scene->profile;
 	add_usage(scene);
+	const struct target *t = scene->target;
+	profile_set_fact(p, PROF_FACT_END,
+			 (uint64_t)(t->killed_by ? PROF_END_SIGNAL | t->killed_by : t->status));
 	name_generated_code(scene, start_unix_ns);
+	profile_finish(p);
+	code_describe(p);
 	if (!p->weight && !p->arcs.n && (p->flags & PROF_WAS_PAUSED))
 		profile_warn(p, "the profile is empty: the program turned profiling off");
 	else if (!p->weight && !p->arcs.n && !p->warnings.n)

@@ -1,5 +1,6 @@
 /* A command as a target: starting it, passing signals to it, and waiting for it. */
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ static void drop_outer_agent(void)
 			extend_variable("LD_PRELOAD", item, false);
 }
 
-static _Noreturn void become_command(char *const *argv, const struct signals *s, int gate)
+static _Noreturn void become_command(const struct launch *l, const struct signals *s, int gate)
 {
 	struct invitation invitation;
 	if (recv(gate, &invitation, sizeof invitation, 0) != sizeof invitation)
@@ -47,9 +48,15 @@ static _Noreturn void become_command(char *const *argv, const struct signals *s,
 	extend_variable("LD_PRELOAD", invitation.agent, false);
 	extend_variable("ASAN_OPTIONS", ASAN_ALLOW_PRELOAD, true);
 	setenv(SHARED_VARIABLE, invitation.address, 1);
+	if (l->run) {
+		setenv(SIDE_VARIABLE, mem_printf("%" PRIu64, l->side), 1);
+		setenv(RUN_VARIABLE, mem_printf("%" PRIu64, l->run), 1);
+	}
+	if (l->input_fd != STDIN_FILENO)
+		dup2(l->input_fd, STDIN_FILENO);
 	sigaction(SIGCHLD, &s->on_child, NULL);
 	sigprocmask(SIG_SETMASK, &s->mask, NULL);
-	execvp(argv[0], argv);
+	execvp(l->argv[0], l->argv);
 	int cause = errno;
 	send(gate, &cause, sizeof cause, MSG_NOSIGNAL);
 	_exit(EXIT_CANNOT_RUN);
@@ -109,7 +116,7 @@ static void destroy(struct target *t)
 	free(c);
 }
 
-struct target *command_create(char *const *argv, struct signals *s, struct error *e)
+struct target *command_create(const struct launch *launch, struct signals *s, struct error *e)
 {
 	static const struct target_kind kind = {start, pass_signal, tend, destroy};
 	int gate[2];
@@ -120,9 +127,9 @@ struct target *command_create(char *const *argv, struct signals *s, struct error
 	}
 	close(gate[pid != 0]);
 	if (pid == 0)
-		become_command(argv, s, gate[1]);
+		become_command(launch, s, gate[1]);
 	signals_start_witness(s);
 	struct command *c = mem_zero(1, sizeof *c);
-	*c = (struct command){{&kind, .pid = pid}, s, argv[0], gate[0]};
+	*c = (struct command){{&kind, .pid = pid}, s, launch->argv[0], gate[0]};
 	return &c->target;
 }

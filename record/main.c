@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "debug/unwind.h"
+#include "record/cpus.h"
 #include "record/plan.h"
 #include "util/file.h"
 #include "util/text.h"
@@ -21,12 +22,15 @@ static const char help[] = USAGE
 	"  -o, --output=FILE       the profile (mon.out); with --repeat, a directory (mon.runs)\n"
 	"      --clock=auto|perf|timer  perf events, or timers inside the program where those\n"
 	"                          are refused\n"
-	"  -F, --frequency=HZ      samples a second of CPU time (perf: 1000; timer: every tick)\n"
+	"  -F, --frequency=HZ      samples a second of CPU time (perf: 1000, or 8000 with\n"
+	"                          --together; timer: every tick)\n"
 	"      --stacks            record call stacks too\n"
 	"      --stack-bytes=N     how much of a stack to copy for that (16384)\n"
-	"      --repeat=N          run N times, for prof-diff\n"
-	"      --alternate=DIR     take turns with a second command, given after " SEPARATOR ",\n"
-	"                          whose runs go in DIR\n"
+	"      --repeat=N|TIME     run N times, or for a time such as 60s, for prof-diff\n"
+	"      --together=DIR      share a CPU with a second command, given after " SEPARATOR ",\n"
+	"                          whose runs go in DIR: the sharpest comparison\n"
+	"      --cpus=N            how many CPUs they share (1)\n"
+	"      --alternate=DIR     the same, but take turns\n"
 	"      --omit-command      keep the command line, which may hold a secret, out of the profile\n"
 	"      --help, --version\n"
 	"\n"
@@ -36,14 +40,35 @@ static const char help[] = USAGE
 	"Examples:\n"
 	"  prof-record ./a.out && prof\n"
 	"  prof-record --stacks make -j4 && prof --total\n"
-	"  prof-record --repeat=5 -o base --alternate=new ./old data " SEPARATOR " ./new data\n";
+	"  prof-record --repeat=60s -o base --together=new ./old data " SEPARATOR " ./new data\n";
 
-enum { DEFAULT_STACK_BYTES = 16384, MAX_STACK_BYTES = 61440, MAX_HZ = 100000, MAX_RUNS = 100000 };
+enum { DEFAULT_STACK_BYTES = 16384, MAX_STACK_BYTES = 61440, MAX_HZ = 100000 };
 
 struct options {
 	struct plan plan;
+	const char *pairing; /* the option that gave the second side */
+	uint64_t cpus;
 	const char *answer; /* to print instead of recording */
 };
+
+static bool take_second_side(struct options *o, const char *option, const char *directory,
+			     struct error *e)
+{
+	if (o->pairing && strcmp(o->pairing, option) != 0)
+		return fail(e, STATUS_CANNOT, "choose one of --together and --alternate");
+	o->pairing = option;
+	o->plan.sides[1].output = directory;
+	return true;
+}
+
+static bool take_repeat(struct plan *plan, const char *value, struct error *e)
+{
+	plan->budget_ns = 0;
+	plan->runs = MAX_RUNS;
+	if (*value && strchr("smh", value[strlen(value) - 1]))
+		return parse_duration("--repeat", value, &plan->budget_ns, e);
+	return parse_count("--repeat", value, 1, MAX_RUNS, &plan->runs, e);
+}
 
 static bool take_option(struct options *o, int option, const char *value, struct error *e)
 {
@@ -52,7 +77,11 @@ static bool take_option(struct options *o, int option, const char *value, struct
 	case 'o':
 		return (o->plan.sides[0].output = value);
 	case 'a':
-		return (o->plan.sides[1].output = value);
+		return take_second_side(o, "--alternate", value, e);
+	case 't':
+		return take_second_side(o, "--together", value, e);
+	case 'u':
+		return parse_count("--cpus", value, 1, MAX_CPUS, &o->cpus, e);
 	case 'c':
 		if (!parse_choice("--clock", value, "auto|perf|timer", &clock, e))
 			return false;
@@ -68,7 +97,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 		return parse_count("--stack-bytes", value, 256, MAX_STACK_BYTES,
 				   &o->plan.recipe.stack_bytes, e);
 	case 'r':
-		return parse_count("--repeat", value, 1, MAX_RUNS, &o->plan.runs, e);
+		return take_repeat(&o->plan, value, e);
 	case 'n':
 		return o->plan.recipe.omit_command = true;
 	case 'h':
@@ -86,7 +115,7 @@ static bool split_commands(struct options *o, char **words, struct error *e)
 		words++;
 	if (!*words || !words[1] || words == o->plan.sides[0].argv)
 		return fail(e, STATUS_CANNOT,
-			    "--alternate needs two commands, with " SEPARATOR " between");
+			    "%s needs two commands, with " SEPARATOR " between", o->pairing);
 	if (strcmp(o->plan.sides[0].output, o->plan.sides[1].output) == 0)
 		return fail(e, STATUS_CANNOT, "the two commands need a directory each");
 	*words = NULL;
@@ -105,6 +134,8 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		{"stack-bytes", required_argument, NULL, 'b'},
 		{"repeat", required_argument, NULL, 'r'},
 		{"alternate", required_argument, NULL, 'a'},
+		{"together", required_argument, NULL, 't'},
+		{"cpus", required_argument, NULL, 'u'},
 		{"omit-command", no_argument, NULL, 'n'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
@@ -120,6 +151,11 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 	if (o->plan.recipe.stack_bytes && OWN_MACHINE == EM_NONE)
 		return fail(e, STATUS_CANNOT, "stacks can be recorded only on x86-64 and aarch64");
 	o->plan.recipe.stack_bytes -= o->plan.recipe.stack_bytes % 8;
+	o->plan.recipe.dense = o->pairing && strcmp(o->pairing, "--together") == 0;
+	if (o->plan.recipe.dense)
+		o->plan.cpus = MAX(o->cpus, 1);
+	else if (o->cpus)
+		return fail(e, STATUS_CANNOT, "--cpus is for --together");
 	if (o->plan.sides[1].output && !o->plan.runs)
 		o->plan.runs = 1;
 	if (!o->plan.sides[0].output)

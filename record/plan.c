@@ -1,75 +1,175 @@
-/* The plans: once, repeated and alternating. */
+/* The plans: once, repeated, alternating and together. A round is one run of each side. */
 #include "record/plan.h"
 
+#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <unistd.h>
 
+#include "monv.h"
+#include "record/cpus.h"
+#include "record/input.h"
 #include "record/runs.h"
 #include "util/mem.h"
+#include "util/progress.h"
 
 enum { MAX_COMMAND_BYTES = 4096 };
 
-static struct outcome record_command(const struct recipe *recipe, char *const *argv,
-				     const char *output, struct signals *signals)
+struct rounds {
+	const struct plan *plan;
+	struct signals *signals;
+	struct runs *runs; /* by side */
+	struct replay input;
+	uint64_t first_pair; /* see PROF_FACT_PAIR */
+	struct outcome worst;
+	struct error *error;
+	bool warned;
+};
+
+static struct session *open_session(const struct recipe *recipe, struct target *target,
+				    char *const *argv, const char *output, uint64_t pair)
 {
-	struct error e = {0};
-	struct target *target = command_create(argv, signals, &e);
-	if (!target) {
-		say("%s", e.text);
-		return (struct outcome){.status = EXIT_TROUBLE};
-	}
 	char line[MAX_COMMAND_BYTES] = "";
 	for (size_t used = 0; *argv && used + 1 < sizeof line; used = strlen(line))
 		snprintf(line + used, sizeof line - used, "%s%s", used ? " " : "", *argv++);
-	struct session *s =
-		session_create(recipe, target, recipe->omit_command ? NULL : line, output);
+	return session_create(recipe, target, recipe->omit_command ? NULL : line, pair, output);
+}
+
+static struct outcome record_once(const struct plan *plan, struct signals *signals, struct error *e)
+{
+	const struct side *side = &plan->sides[0];
+	struct target *target = command_create(&(struct launch){.argv = side->argv}, signals, e);
+	if (!target)
+		return (struct outcome){0};
+	struct session *s = open_session(&plan->recipe, target, side->argv, side->output, PROF_NONE);
 	sessions_run(&s, 1, signals);
 	return session_finish(s, signals);
 }
 
-static struct outcome take_turns(const struct plan *plan, struct runs *runs,
-				 struct signals *signals)
+/* All are forked before any is watched, so that none holds another's sources open. */
+static bool create_targets(struct rounds *r, const size_t *sides, size_t n, struct target **targets)
 {
-	struct outcome worst = {0};
-	for (uint64_t turn = 0; turn < plan->runs * plan->nsides; turn++) {
-		/* ABBA ABBA: a steady drift, or a cost of going first, falls on both alike. */
-		size_t side = plan->nsides == 1 ? 0 : (turn + 1) / 2 % 2;
-		char *path = runs_next_path(&runs[side]);
-		struct outcome o =
-			record_command(&plan->recipe, plan->sides[side].argv, path, signals);
-		free(path);
-		bool whole = o.written && !o.killed_by && !signals->interrupted;
-		if (!whole && !o.status)
-			o.status = EXIT_TROUBLE;
-		if (o.status)
-			worst = o;
-		if (!whole) {
-			say("run %" PRIu64 " of %s did not finish; stopping", runs[side].done + 1,
-			    plan->sides[side].argv[0]);
+	cpu_mask shared = nearest_cpus((int)r->plan->cpus);
+	size_t made = 0;
+	for (; made < n && !r->error->status; made++) {
+		size_t side = sides[made];
+		struct launch launch = {r->plan->sides[side].argv, .side = side + 1,
+					.run = r->runs[side].done + 1};
+		if (!replay_add(&r->input, &launch.input_fd, r->error) ||
+		    !(targets[made] = command_create(&launch, r->signals, r->error)))
 			break;
-		}
-		runs[side].done++;
+		if (r->plan->cpus && !set_affinity(targets[made]->pid, &shared))
+			error_set(r->error, STATUS_CANNOT,
+				  "cannot keep the commands to the same CPUs: %s; --alternate does "
+				  "not need that",
+				  strerror(errno));
 	}
-	return worst;
+	while (r->error->status && made--)
+		targets[made]->kind->destroy(targets[made]);
+	return !r->error->status;
+}
+
+/* Returns whether the run is worth keeping. */
+static bool note_outcome(struct rounds *r, size_t side, struct outcome o)
+{
+	bool whole = o.written && !o.killed_by && !r->signals->interrupted;
+	if (!whole && !o.status)
+		o.status = EXIT_TROUBLE;
+	if (o.status)
+		r->worst = o;
+	if (!whole)
+		say("run %" PRIu64 " of %s did not finish; stopping", r->runs[side].done + 1,
+		    r->plan->sides[side].argv[0]);
+	return whole;
+}
+
+static void check_alike(struct rounds *r, const struct outcome *pair)
+{
+	if (pair[0].status == pair[1].status || r->warned)
+		return;
+	say("warning: the two commands ended with status %d and %d. If they want one file or port, "
+	    "choose it by " SIDE_VARIABLE ", or use --alternate",
+	    pair[0].status, pair[1].status);
+	r->warned = true;
+}
+
+/* Records a run of each of n sides at one time. Either all are kept, or none. */
+static bool record_at_once(struct rounds *r, const size_t *sides, size_t n)
+{
+	struct target *targets[MAX_AT_ONCE];
+	struct session *sessions[MAX_AT_ONCE];
+	char *paths[MAX_AT_ONCE];
+	if (!create_targets(r, sides, n, targets)) {
+		replay_end(&r->input, r->error);
+		return false;
+	}
+	for (size_t i = 0; i < n; i++) {
+		const struct runs *runs = &r->runs[sides[i]];
+		uint64_t pair = n > 1 ? r->first_pair + 2 * runs->done + sides[i] : PROF_NONE;
+		paths[i] = runs_next_path(runs);
+		sessions[i] = open_session(&r->plan->recipe, targets[i],
+					   r->plan->sides[sides[i]].argv, paths[i], pair);
+	}
+	replay_begin(&r->input);
+	sessions_run(sessions, n, r->signals);
+	bool whole = replay_end(&r->input, r->error);
+
+	struct outcome outcomes[MAX_AT_ONCE];
+	for (size_t i = 0; i < n; i++) {
+		outcomes[sides[i]] = session_finish(sessions[i], r->signals);
+		whole = whole && note_outcome(r, sides[i], outcomes[sides[i]]);
+		free(paths[i]);
+	}
+	for (size_t i = 0; whole && i < n; i++)
+		r->runs[sides[i]].done++;
+	if (whole && n > 1)
+		check_alike(r, outcomes);
+	return whole;
+}
+
+/* AB BA AB BA: a steady drift, or a cost of going first, falls on both alike. */
+static bool record_round(struct rounds *r, uint64_t round)
+{
+	size_t n = r->plan->nsides, order[] = {round % n, (round + 1) % n};
+	if (r->plan->cpus)
+		return record_at_once(r, order, n);
+	return record_at_once(r, order, 1) && (n == 1 || record_at_once(r, order + 1, 1));
+}
+
+static void record_rounds(struct rounds *r)
+{
+	const struct plan *plan = r->plan;
+	uint64_t start_ns = monotonic_ns();
+	r->first_pair = (start_ns * 0x9E3779B97F4A7C15 ^ (uint64_t)getpid() << 32) >> 2 << 1;
+	for (uint64_t done = 0; done < plan->runs && record_round(r, done++);) {
+		uint64_t spent_ns = monotonic_ns() - start_ns;
+		if (plan->budget_ns && spent_ns + spent_ns / done > plan->budget_ns)
+			break;
+	}
+}
+
+static struct outcome record_runs(const struct plan *plan, struct signals *signals, struct error *e)
+{
+	struct runs runs[COUNT_OF(plan->sides)];
+	struct rounds r = {plan, signals, runs, .error = e};
+	size_t opened = 0;
+	while (opened < plan->nsides && runs_open(&runs[opened], plan->sides[opened].output, e))
+		opened++;
+	if (!e->status && replay_open(&r.input, e)) {
+		record_rounds(&r);
+		replay_close(&r.input);
+		struct error why = {0};
+		if (!runs_publish(runs, plan->nsides, &why))
+			error_set(e, why.status, "%s", why.text);
+	}
+	while (opened > 0)
+		runs_close(&runs[--opened]);
+	return r.worst;
 }
 
 struct outcome plan_run(const struct plan *plan, struct signals *signals)
 {
-	if (!plan->runs)
-		return record_command(&plan->recipe, plan->sides[0].argv, plan->sides[0].output,
-				      signals);
-	struct runs runs[COUNT_OF(plan->sides)];
 	struct error e = {0};
-	size_t opened = 0;
-	while (opened < plan->nsides && runs_open(&runs[opened], plan->sides[opened].output, &e))
-		opened++;
-	struct outcome outcome = {0};
-	if (!e.status) {
-		outcome = take_turns(plan, runs, signals);
-		runs_publish(runs, plan->nsides, &e);
-	}
-	while (opened > 0)
-		runs_close(&runs[--opened]);
+	struct outcome outcome = (plan->runs ? record_runs : record_once)(plan, signals, &e);
 	if (!e.status)
 		return outcome;
 	say("%s", e.text);

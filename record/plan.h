@@ -4,6 +4,8 @@
 
 #include "record/session.h"
 
+enum { MAX_RUNS = 100000 };
+
 struct side {
 	char *const *argv;
 	const char *output; /* a file; with runs, a directory */
@@ -13,7 +15,9 @@ struct plan {
 	struct recipe recipe;
 	struct side sides[2];
 	size_t nsides;
-	uint64_t runs; /* of each side, taking turns; 0: once, into a file */
+	uint64_t runs;      /* of each side; 0: once, into a file */
+	uint64_t budget_ns; /* unless 0, no round starts that would probably end later */
+	uint64_t cpus;      /* that the sides share, running together; 0 if they take turns */
 };
 
 /* The outcome is that of the last run that went wrong, if any did. */

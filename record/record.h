@@ -15,11 +15,14 @@ enum clock { CLOCK_AUTO, CLOCK_PERF, CLOCK_TIMER };
 struct recipe {
 	enum clock clock;
 	uint64_t hz;          /* 0 for the clock's default */
+	bool dense;           /* a higher default is wanted, where the clock has one */
 	uint64_t stack_bytes; /* 0: no stacks */
 	bool omit_command;
 	const char *agents; /* the folder of the objects to preload, as LD_PRELOAD can name it */
 };
 
+#define SIDE_VARIABLE "PROF_SIDE"
+#define RUN_VARIABLE "PROF_RUN"
 #define AGENT_FOR_CALLS "libprof-calls.so"
 #define AGENT_FOR_TIMER "libprof-timer.so"
 

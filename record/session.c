@@ -28,7 +28,7 @@ struct session {
 	(*source)->kind->what(*source, ##__VA_ARGS__)
 
 struct session *session_create(const struct recipe *recipe, struct target *target,
-			       const char *description, const char *output)
+			       const char *description, uint64_t pair, const char *output)
 {
 	static const struct places places = {.offline = true};
 	static const struct detail detail = {.live = true, .exact_addresses = true};
@@ -37,6 +37,8 @@ struct session *session_create(const struct recipe *recipe, struct target *targe
 	s->target = target;
 	s->scene = (struct scene){recipe, target, .profile = p};
 	profile_set_command(p, description);
+	profile_set_fact(p, PROF_FACT_PAIR, pair);
+	profile_set_fact(p, PROF_FACT_END, PROF_END_UNFINISHED);
 	if (recipe->stack_bytes)
 		profile_mark(p, PROF_HAS_STACKS);
 	if (destination_prepare(&s->destination, output, &s->error))

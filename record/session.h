@@ -10,10 +10,10 @@ struct outcome {
 	bool written;  /* there is a new profile */
 };
 
-/* Takes over the target, and starts the sources on it. description is stored with the profile.
- * Failures, here and later, are printed, and show in the outcome. */
+/* Takes over the target, and starts the sources on it. description and pair, its
+ * PROF_FACT_PAIR, are stored with the profile. Failures, here and later, are printed, and show in the outcome. */
 struct session *session_create(const struct recipe *recipe, struct target *target,
-			       const char *description, const char *output);
+			       const char *description, uint64_t pair, const char *output);
 /* Starts the targets in order, and records until all have ended. */
 void sessions_run(struct session *const *sessions, size_t n, struct signals *signals);
 /* Saves the profile, and destroys the session. */

@@ -34,7 +34,13 @@ struct target_kind {
 	void (*destroy)(struct target *t);
 };
 
+struct launch {
+	char *const *argv;
+	int input_fd;       /* borrowed; it becomes standard input */
+	uint64_t side, run; /* from 1, for the environment; 0 if it is the only run */
+};
+
 /* Forks a child that waits before its exec, so that sources can attach to it; or NULL. */
-struct target *command_create(char *const *argv, struct signals *s, struct error *e);
+struct target *command_create(const struct launch *launch, struct signals *s, struct error *e);
 
 #endif

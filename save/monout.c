@@ -491,6 +491,30 @@ static void put_facts(struct saver *s)
 		check(mon_put_extension(s->out, PROF_EXT_FACTS, body, sizeof body, NULL, 0));
 }
 
+static void put_code(struct saver *s)
+{
+	const struct profile *p = s->profile;
+	struct mon_object o;
+	if (p->fingerprints.n) {
+		check(mon_open_extension(&o, PROF_EXT_CODE, PROF_EXT_VER));
+		mon_put_u64(o.body, p->fingerprints.n);
+		vec_each (f, p->fingerprints) {
+			mon_put_u64(o.body, f->hash);
+			mon_put_string(o.body, f->function);
+		}
+		check(mon_close(&o, s->out));
+	}
+	if (p->direct_calls.n) {
+		check(mon_open_extension(&o, PROF_EXT_DIRECT, PROF_EXT_VER));
+		mon_put_u64(o.body, p->direct_calls.n);
+		vec_each (call, p->direct_calls) {
+			mon_put_string(o.body, call->caller);
+			mon_put_string(o.body, call->callee);
+		}
+		check(mon_close(&o, s->out));
+	}
+}
+
 static void put_description(struct saver *s)
 {
 	const struct profile *p = s->profile;
@@ -533,6 +557,7 @@ void save_monout(FILE *out, const struct profile *p, bool ticks, const char *not
 	if (s.is_long)
 		mon_put_module(out, PROF_LONG_RECORDING, NAMED_BASE, NAMED_BASE + 1);
 	put_names(&s);
+	put_code(&s);
 	put_stacks(&s);
 	/* The format asks for one of each, even if empty. */
 	mon_start_buffer(out, 0);

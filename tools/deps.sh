@@ -3,7 +3,8 @@
 set -euo pipefail
 
 declare -A groups=(
-	[build]="gcc binutils libc6-dev libelf-dev libdw-dev libiberty-dev libexpat1-dev zlib1g-dev libzstd-dev liblzma-dev"
+	[build]="gcc binutils libc6-dev libelf-dev libdw-dev libiberty-dev libexpat1-dev zlib1g-dev libzstd-dev liblzma-dev
+		libzydis-dev"
 	[check]="bats python3 g++ xz-utils procps"
 	# Other compilers and profilers, and the programs that read our exports. Without one, its tests
 	# are skipped.

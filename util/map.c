@@ -55,11 +55,25 @@ void map_destroy(struct map *m)
 	*m = (struct map){0};
 }
 
+static uint64_t hash_text(const char *text, size_t length)
+{
+	const Bytef *bytes = (const Bytef *)text;
+	return (uint64_t)crc32_z(0, bytes, length) << 32 | adler32_z(1, bytes, length);
+}
+
+bool strings_find(const struct strings *s, const char *text, uint32_t *number)
+{
+	uint64_t hash = hash_text(text, strlen(text));
+	for (uint64_t attempt = 0; (*number = map_get(&s->index, hash, attempt)); attempt++)
+		if (strcmp(s->all.at[--*number], text) == 0)
+			return true;
+	return false;
+}
+
 uint32_t strings_number(struct strings *s, const char *text)
 {
 	size_t length = strlen(text);
-	const Bytef *bytes = (const Bytef *)text;
-	uint64_t hash = (uint64_t)crc32_z(0, bytes, length) << 32 | adler32_z(1, bytes, length);
+	uint64_t hash = hash_text(text, length);
 	for (uint64_t attempt = 0;; attempt++) {
 		uint32_t *slot = map_slot(&s->index, hash, attempt);
 		if (!*slot) {

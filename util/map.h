@@ -25,6 +25,8 @@ struct strings {
 const char *strings_add(struct strings *s, const char *text);
 /* The same, as a number: 0, 1, 2, ... in order of first appearance, an index into s->all. */
 uint32_t strings_number(struct strings *s, const char *text);
+/* The same without adding it; false if it is not there. */
+bool strings_find(const struct strings *s, const char *text, uint32_t *number);
 void strings_destroy(struct strings *s);
 
 struct keyed {

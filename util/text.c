@@ -205,6 +205,25 @@ bool parse_count(const char *option, const char *text, uint64_t low, uint64_t hi
 		    low, high, text);
 }
 
+bool parse_duration(const char *option, const char *text, uint64_t *ns, struct error *e)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
+	char *end;
+	double number = strtod(text, &end);
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		double value = number * units[i].ns;
+		if (strcmp(end, units[i].name) == 0 && value >= 1 && value < 1e18) {
+			*ns = (uint64_t)value;
+			return true;
+		}
+	}
+	return fail(e, STATUS_CANNOT, "%s takes a time such as 500ms, 30s or 2m, not '%s'", option,
+		    text);
+}
+
 bool parse_choice(const char *option, const char *text, const char *choices, int *position,
 		  struct error *e)
 {

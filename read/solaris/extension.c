@@ -187,15 +187,37 @@ static bool read_note(struct versioned *v, struct cursor *c)
 	return true;
 }
 
+/* A sum ended as the worst of its parts did. */
 static bool read_facts(struct versioned *v, struct cursor *c)
 {
+	struct profile *p = v->profile;
 	uint64_t n = cur_u64(c);
 	for (int fact = 0; (uint64_t)fact < MIN(n, PROF_FACTS); fact++) {
-		uint64_t value = cur_u64(c);
-		if (fact != PROF_FACT_STACKLESS)
-			profile_set_fact(v->profile, fact, value);
-		else if (value != PROF_NONE)
+		uint64_t value = cur_u64(c), before = p->facts[fact];
+		if (value == PROF_NONE)
+			continue;
+		if (fact == PROF_FACT_STACKLESS)
 			v->stackless = value;
+		else
+			profile_set_fact(p, fact, before == PROF_NONE ? value : MAX(before, value));
+	}
+	return true;
+}
+
+static bool read_code(struct versioned *v, struct cursor *c)
+{
+	for (uint64_t n = cur_u64(c); n > 0 && !cur_failed(c); n--) {
+		uint64_t hash = cur_u64(c);
+		profile_add_fingerprint(v->profile, cur_string(c), hash);
+	}
+	return true;
+}
+
+static bool read_direct_calls(struct versioned *v, struct cursor *c)
+{
+	for (uint64_t n = cur_u64(c); n > 0 && !cur_failed(c); n--) {
+		const char *caller = cur_string(c);
+		profile_add_direct_call(v->profile, caller, cur_string(c));
 	}
 	return true;
 }
@@ -221,6 +243,8 @@ static const struct {
 	[PROF_EXT_NOTE] = {"note", read_note},
 	[PROF_EXT_END] = {"end mark", read_end},
 	[PROF_EXT_FACTS] = {"list of facts", read_facts},
+	[PROF_EXT_CODE] = {"list of fingerprints", read_code},
+	[PROF_EXT_DIRECT] = {"list of direct calls", read_direct_calls},
 };
 
 bool extension_read(struct versioned *v, struct cursor *c)

@@ -10,6 +10,8 @@
 
 enum {
 	DEFAULT_HZ = 1000,
+	DENSE_HZ = 8000,
+	DENSE_STACKS_HZ = 2000,
 	SPEED_UP = 8,
 	MIN_FAST_PERIOD_NS = 100000,
 	/* Every thread pays for every event. Up to the first number, all the CPUs that it could get
@@ -27,21 +29,6 @@ enum {
 	TASK_RECORD_BYTES = 1024, /* with less room than this, one may not have fitted */
 };
 
-static bool has_cpu(const cpu_mask *mask, int cpu)
-{
-	return CPU_ISSET_S((size_t)cpu, sizeof *mask, mask->part);
-}
-
-static int count_cpus(const cpu_mask *mask)
-{
-	return CPU_COUNT_S(sizeof *mask, mask->part);
-}
-
-static bool affinity_of(pid_t tid, cpu_mask *mask)
-{
-	return sched_getaffinity(tid, sizeof *mask, mask->part) == 0;
-}
-
 /* A thread can widen its affinity as far as its cpuset allows. Trying is the way to find that. */
 static cpu_mask choose_cpus(struct events *v)
 {
@@ -52,16 +39,30 @@ static cpu_mask choose_cpus(struct events *v)
 		widest = usual;
 	} else {
 		cpu_mask own;
-		bool tried = affinity_of(0, &own) &&
-			     sched_setaffinity(0, sizeof widest, widest.part) == 0;
+		bool tried = affinity_of(0, &own) && set_affinity(0, &widest);
 		if (tried && affinity_of(0, &widest))
-			sched_setaffinity(0, sizeof own, own.part);
+			set_affinity(0, &own);
 	}
 	v->all_watched = count_cpus(&widest) <= MAX(FEW_CPUS, count_cpus(&usual));
 	return v->all_watched ? widest : usual;
 }
 
 /* ---- The kinds of event ---- */
+
+/* The kernel lowers its limit where interrupts are slow, and drops the samples beyond it. */
+static uint64_t choose_hz(const struct recipe *recipe)
+{
+	if (recipe->hz || !recipe->dense)
+		return recipe->hz ? recipe->hz : DEFAULT_HZ;
+	uint64_t hz = recipe->stack_bytes ? DENSE_STACKS_HZ : DENSE_HZ;
+	char limit[32] = "";
+	FILE *f = fopen("/proc/sys/kernel/perf_event_max_sample_rate", "re");
+	if (f && fgets(limit, sizeof limit, f))
+		hz = MAX(MIN(hz, strtoull(limit, NULL, 10) / 2), DEFAULT_HZ);
+	if (f)
+		fclose(f);
+	return hz;
+}
 
 static void describe(struct events *v, const struct recipe *recipe)
 {
@@ -79,7 +80,7 @@ static void describe(struct events *v, const struct recipe *recipe)
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof v->attr,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = NS_PER_SECOND / (recipe->hz ? recipe->hz : DEFAULT_HZ),
+		.sample_period = NS_PER_SECOND / choose_hz(recipe),
 		.sample_type = v->layout.sample_type,
 		.sample_regs_user = v->layout.regs_user,
 		.sample_stack_user = (uint32_t)recipe->stack_bytes,

@@ -11,15 +11,10 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include "record/cpus.h"
 #include "record/perf/ring.h"
 #include "record/proc.h"
 #include "record/record.h"
-
-enum { MAX_CPUS = 8192 };
-
-typedef struct {
-	cpu_set_t part[MAX_CPUS / CPU_SETSIZE];
-} cpu_mask;
 
 struct cpu {
 	int number;
