@@ -25,7 +25,7 @@ static void ask_files(struct module *m, struct line_query *q)
 static void place_module(struct profile *p, struct module *m, const struct keyed *sites, size_t n)
 {
 	struct line_query q = {mem_zero(n, sizeof *q.at), n, m->nl.n && m->values[0] == 0,
-			       .wants_bounds = p->detail.line_bounds};
+			       .wants_bounds = p->detail.line_bounds, .wants_inlinings = p->detail.inlinings};
 	for (size_t i = 0; i < n; i++) {
 		const struct site *s = &p->sites.at[sites[i].value];
 		q.at[i] = (struct position){s->addr, s->nl ? s->nl->value : 0,
@@ -34,12 +34,18 @@ static void place_module(struct profile *p, struct module *m, const struct keyed
 	ask_files(m, &q);
 	for (size_t i = 0; i < n; i++)
 		place_site(p, &p->sites.at[sites[i].value], &q.at[i]);
+	vec_each (inlining, q.inlinings) {
+		const struct nl *host = p->sites.at[sites[inlining->position].value].nl;
+		if (host)
+			profile_add_direct_call(p, host->name, inlining->function);
+	}
 	vec_each (bound, q.bounds) {
 		struct site costless = {m, bound->addr, .nl = nllookup(m, bound->addr)};
 		place_site(p, &costless, bound);
 		vec_push(p->sites, costless);
 	}
 	strings_destroy(&q.strings);
+	free(q.inlinings.at);
 	free(q.bounds.at);
 	free(q.at);
 }

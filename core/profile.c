@@ -335,6 +335,14 @@ void profile_add_fingerprint(struct profile *p, const char *function, uint64_t h
 	}
 }
 
+uint64_t profile_fingerprint(const struct profile *p, const char *function)
+{
+	uint32_t number, slot = 0;
+	if (p->fingerprints.n && strings_find(&p->strings, function, &number))
+		slot = map_get(&p->code_index, (uintptr_t)p->strings.all.at[number], 0);
+	return slot ? p->fingerprints.at[slot - 1].hash : 0;
+}
+
 void profile_add_direct_call(struct profile *p, const char *caller, const char *callee)
 {
 	struct direct_call call = {profile_string(p, caller), profile_string(p, callee)};

@@ -65,7 +65,7 @@ struct side_file {
 	uint64_t pid; /* PROF_NONE: the user gave it, for whichever process it fits */
 };
 
-/* Facts about machine code. They go by the names of functions, without clone suffixes. */
+/* Facts about machine code. They go by the names of functions; clone suffixes mean nothing. */
 struct fingerprint {
 	const char *function;
 	uint64_t hash; /* equal for equal instructions, wherever they lie; 0 if inputs disagree */
@@ -85,6 +85,7 @@ struct detail {
 	bool all_symbols;     /* load whole namelists even where stored symbols would do */
 	bool lines;           /* find each site's source position */
 	bool line_bounds;     /* and add sites for the first and last line of each function */
+	bool inlinings;       /* or add each function inlined at a site as a direct call */
 	bool live;            /* files may soon change: load each namelist at its first hit */
 };
 
@@ -212,6 +213,8 @@ uint64_t profile_stackless(const struct profile *p);
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name);
 void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
 void profile_add_fingerprint(struct profile *p, const char *function, uint64_t hash);
+/* 0 if there is none. */
+uint64_t profile_fingerprint(const struct profile *p, const char *function);
 void profile_add_direct_call(struct profile *p, const char *caller, const char *callee);
 
 /* core/redirect.c: moves all that is charged to each site i over to site to[i]. */

@@ -62,8 +62,12 @@ static void name_inlines(struct finder *f, Dwarf_Die *parent, int depth)
 			struct position *end, *each = positions_in(f, low, low ? high : 0, &end);
 			has_site |= each < end;
 			const char *name = inlined && each < end ? function_name(&die) : NULL;
+			struct line_query *q = f->query;
+			name = name ? strings_add(&q->strings, name) : NULL;
+			if (name && q->wants_inlinings)
+				vec_push(q->inlinings, (struct inlining){(size_t)(each - q->at), name});
 			for (; name && each < end; each++)
-				each->inlined = strings_add(&f->query->strings, name);
+				each->inlined = name;
 		}
 		bool holds_code = is_code || tag == DW_TAG_namespace || tag == DW_TAG_module ||
 				  tag == DW_TAG_structure_type || tag == DW_TAG_class_type;

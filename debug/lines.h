@@ -13,12 +13,19 @@ struct position {
 	uint32_t line;
 };
 
+struct inlining {
+	size_t position; /* an index into the query's */
+	const char *function;
+};
+
 struct line_query {
 	struct position *at; /* by address */
 	size_t n;
 	bool has_code_at_zero;
 	bool wants_bounds;
 	VEC(struct position) bounds; /* the first and last line of each of those functions */
+	bool wants_inlinings;
+	VEC(struct inlining) inlinings; /* at any depth; one position of each inlined range */
 	struct strings strings;      /* owns the answers' */
 };
 

@@ -1,155 +1,104 @@
-/* prof-diff's parts. Each side is loaded as runs (side.c, saved.c), their functions are matched
- * (match.c), each match is judged (judge.c, on stats.c), and the result is printed.
+/* A comparison of two sides (side.h). They are checked (check.c), their functions are matched
+ * (match.c), each match is judged (judge.h), and the result is printed (print.h).
  * doc/prof-diff.md states the method. */
 #ifndef DIFF_DIFF_H
 #define DIFF_DIFF_H
 
-#include "read/options.h"
-#include "report/report.h"
-
-enum { BASE, NEW, SIDES };
-
-/* One row of one report. */
-struct entry {
-	const char *name;
-	const char
-		*module; /* its path, or a label that serves as one; NULL if the report omits it */
-	const char *source; /* of a static: "" for any other; NULL if the report omits it */
-	uint64_t address;   /* link-time; 0 if unknown */
-	double amount;      /* self time, or whatever the unit is */
-	uint64_t calls;
-	bool calls_known;
-	bool is_static; /* known only of a profile */
-};
-
-/* One report. */
-struct diff_run {
-	VEC(struct entry) entries;
-	const char *unit;    /* "seconds", or what else is counted; NULL if there are only calls */
-	double period;       /* the amount that one sample stands for; 0 if amounts are exact */
-	const char *program; /* the module that is the program, or NULL */
-};
-
-struct diff_side {
-	const char *path;
-	VEC(struct diff_run) runs;
-	struct strings strings; /* owns every string of the runs */
-	bool is_text, is_solaris;
-};
-
-/* ---- side.c ---- */
-
-/* Loads a profile, a saved report, or a directory of either. Prints the warnings. */
-bool side_load(struct diff_side *side, const struct input_options *s, enum statics statics,
-	       struct error *e);
-/* Leaves it empty, with its path. */
-void side_clear(struct diff_side *side);
-
-/* ---- saved.c ---- */
-
-/* Whether a file that is in no binary profile format should be read as a saved report. */
-bool saved_probe(const struct file *f);
-/* Fills in a zeroed run, with strings that live in strings. */
-bool saved_read(const struct file *f, struct diff_run *run, struct strings *strings,
-		struct error *e);
-
-/* ---- The comparison ---- */
+#include "diff/side.h"
 
 struct limits {
 	double max_time, max_calls; /* tolerated growth, in percent */
 	double min_percent;         /* of all time, or of all calls: smaller functions never fail */
 	regex_t *ignore;
-	bool demangle, all, colour;
+	bool any_status, demangle, all, colour;
 };
 
-enum verdict { SLOWER, MORE_CALLS, IS_NEW, GONE, FEWER_CALLS, FASTER, SAME };
+enum verdict { SLOWER, MORE_CALLS, IS_NEW, GONE, FEWER_CALLS, FASTER, SAME, MOVED };
 
 /* A function on one side. */
 struct series {
-	double *amounts, *counts; /* by run */
-	double amount, calls;     /* their means */
+	double amount, calls; /* means over the runs */
+	double *amounts;      /* by run; NULL if they are too small to have been kept */
+	double calls_scatter;
 	bool present, calls_known;
 };
+
+enum code { CODE_UNKNOWN, CODE_CHANGED, CODE_SAME, CODE_SHIFTED /* the same, elsewhere */ };
 
 /* A function, or the whole program, on both sides. */
 struct change {
 	const char *name, *module, *source; /* the last two may be "" */
+	uint32_t key;                       /* of its name, in the graph */
 	struct series side[SIDES];
+	enum code code;
+	bool is_overhead, is_accounted;
 
 	double low, high;     /* the 95% interval of the change in amount */
 	double smallest;      /* the least change in amount that would probably have been found */
+	double growth;        /* in amount, less what the other functions share */
 	double impact;        /* for putting the worst first */
 	unsigned runs_needed; /* if it looks like a regression but may be noise; otherwise 0 */
 	enum verdict verdict;
+	int direction; /* of a change in amount that is beyond doubt; otherwise 0 */
+	int leaning;   /* the same, for one that is only likely */
 	bool significant, regression;
-	bool gains_time;     /* a new function whose cost is beyond doubt */
+	bool is_trivial;     /* a change of calls that is not worth a row of its own */
 	bool may_be_machine; /* with one run a side, it slowed only as the rest did */
+	uint32_t group;      /* of functions among which time moved; or 0 */
+	const char *moved_from, *moved_to; /* the main pair that it is part of, or NULL */
+	const char *explained_by;          /* a callee that accounts for its inclusive change */
+};
+
+/* Who calls whom on either side, by the keys of names. */
+struct call {
+	uint32_t caller, callee;
+	double total[SIDES]; /* means */
+};
+
+struct graph {
+	VEC(struct call) calls; /* by callee */
+	uint32_t *first;        /* by key: where its callers start, and so the last key's end */
+	uint32_t *change;       /* by key: 1 + the index of the largest with that name; or 0 */
+	uint32_t keys;
 };
 
 struct comparison {
 	const struct limits *limits;
 	const struct diff_side *sides; /* SIDES of them */
+	bool inclusive;                /* the functions' amounts include their callees' */
 	struct arena arena;
 	const char *unit; /* NULL if only calls can be compared */
 	bool side_has_calls[SIDES], has_calls;
-	VEC(struct change) changes; /* worst first, once judged */
+	bool paired;                /* each run shared its time and CPUs with one of the other side */
+	VEC(struct change) changes; /* worst first, once ranked */
 	struct change whole;
+	struct graph graph; /* valid until they are ranked */
+
 	double typical_smallest; /* as a fraction, for a function of TYPICAL_SHARE */
 	unsigned runs_for_limit; /* to see the tolerated growth in the whole; 0 if these can */
-	size_t regressions, undecided;
+	bool may_have_moved;     /* a regression could be moved time, which the profiles cannot tell */
+	size_t regressions, undecided, moved, faster, trivial;
 };
 
 #define TYPICAL_SHARE 0.05
 
-/* match.c: fills in c->changes, unjudged. Fails if the sides cannot be compared. */
-bool match_functions(struct comparison *c, struct error *e);
-/* judge.c */
-void judge_changes(struct comparison *c);
-bool has_regression(const struct comparison *c);
+#define each_caller(item, graph, key) \
+	for (const struct call *item = (graph)->calls.at + (graph)->first[key]; \
+	     (item) < (graph)->calls.at + (graph)->first[(key) + 1]; (item)++)
 
-/* ---- stats.c ---- */
+/* NULL if no function of that name has time or calls. */
+static inline struct change *change_of(const struct comparison *c, uint32_t key)
+{
+	return c->graph.change[key] ? &c->changes.at[c->graph.change[key] - 1] : NULL;
+}
 
-enum { MAX_DF = 200 }; /* beyond this it is the normal distribution, near enough */
+/* check.c: finds what the sides have in common. Fails if they cannot be compared. */
+bool check_sides(struct comparison *c, struct error *e);
+/* Once judged: fails if a side did less only because its command failed. */
+bool check_outcome(const struct comparison *c, struct error *e);
 
-/* The probability that Student's t with df degrees of freedom exceeds t in size. */
-double student_p(double t, double df);
-/* The t for which that is p. */
-double student_quantile(double p, double df);
-
-/* ---- describe.c: the words and figures that the outputs share ---- */
-
-extern const char *const verdict_names[];
-bool is_listed(const struct comparison *c, const struct change *change);
-/* The sentences above and below the table, in the comparison's arena. Names never appear in them.
- */
-const char *headline(struct comparison *c);
-const char *sensitivity(struct comparison *c);
-
-/* A function's name with what tells it from others, in the comparison's arena. */
-const char *full_name(struct comparison *c, const struct change *change);
-
-enum {
-	CELL_VERDICT,
-	CELL_BASE,
-	CELL_NEW,
-	CELL_CHANGE,
-	CELL_INTERVAL,
-	CELL_CALLS,
-	CELL_PER_CALL,
-	CELLS
-};
-struct cells {
-	char at[CELLS][96];
-};
-/* A row for people to read; with no change, the headings. A column that says nothing is "". */
-struct cells change_cells(const struct comparison *c, const struct change *change);
-
-/* ---- print.c, page.c ---- */
-
-void print_text(FILE *out, struct comparison *c);
-void print_tsv(FILE *out, struct comparison *c);
-void print_json(FILE *out, struct comparison *c);
-void print_markdown(FILE *out, struct comparison *c);
-void print_html(FILE *out, struct comparison *c);
+/* match.c: fills in the changes, unjudged, and the graph. */
+void match_functions(struct comparison *c);
+void comparison_destroy(struct comparison *c);
 
 #endif

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "diff/diff.h"
+#include "diff/print.h"
 #include "read/options.h"
 #include "util/progress.h"
 #include "util/text.h"
@@ -20,6 +20,8 @@ static const char help_options[] = USAGE
 	"      --max-time=PCT      tolerated growth in a function's time, or the whole's (10)\n"
 	"      --max-calls=PCT     tolerated growth in a function's calls (5)\n"
 	"      --min-percent=P     functions under P% of the time and of the calls never fail (1)\n"
+	"      --total             compare inclusive time, which needs stacks\n"
+	"      --any-status        compare runs even if their commands ended differently\n"
 	"      --ignore=REGEX      leave these functions out\n"
 	"      --all               also list what did not change\n"
 	"  -C                      demangle names\n"
@@ -36,7 +38,7 @@ static const char help_options[] = USAGE
 static const char help_examples[] =
 	"\n"
 	"Examples:\n"
-	"  prof-record --repeat=5 -o base --alternate=new ./old data ::: ./new data\n"
+	"  prof-record --repeat=60s -o base --together=new ./old data ::: ./new data\n"
 	"  prof-diff base new\n"
 	"  prof --counts | prof-diff counts.txt -\n";
 
@@ -52,7 +54,7 @@ struct options {
 	const char *programs[SIDES], *output;
 	char *ignored; /* every --ignore, as one expression */
 	int format, colour;
-	bool done;
+	bool inclusive, done;
 };
 
 enum {
@@ -61,6 +63,8 @@ enum {
 	OPT_MIN_PERCENT,
 	OPT_IGNORE,
 	OPT_ALL,
+	OPT_TOTAL,
+	OPT_ANY_STATUS,
 	OPT_FORMAT,
 	OPT_OUTPUT,
 	OPT_COLOUR,
@@ -102,6 +106,10 @@ static bool take_option(struct options *o, int option, const char *value, struct
 		return add_ignored(o, value, e);
 	case OPT_ALL:
 		return (o->limits.all = true);
+	case OPT_TOTAL:
+		return (o->inclusive = true);
+	case OPT_ANY_STATUS:
+		return (o->limits.any_status = true);
 	case 'C':
 		return (o->limits.demangle = true);
 	case OPT_FORMAT:
@@ -144,6 +152,8 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		{"min-percent", required_argument, NULL, OPT_MIN_PERCENT},
 		{"ignore", required_argument, NULL, OPT_IGNORE},
 		{"all", no_argument, NULL, OPT_ALL},
+		{"total", no_argument, NULL, OPT_TOTAL},
+		{"any-status", no_argument, NULL, OPT_ANY_STATUS},
 		{"format", required_argument, NULL, OPT_FORMAT},
 		{"output", required_argument, NULL, OPT_OUTPUT},
 		{"color", required_argument, NULL, OPT_COLOUR},
@@ -167,20 +177,26 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 	return true;
 }
 
+static struct run_options run_options(const struct options *o, size_t side, enum statics statics)
+{
+	struct run_options r = {o->input, statics, .inclusive = o->inclusive};
+	r.input.places.program = o->programs[side];
+	return r;
+}
+
 static bool load(struct options *o, size_t side, enum statics statics, struct error *e)
 {
-	struct input_options s = o->input;
-	s.places.program = o->programs[side];
 	side_clear(&o->sides[side]);
-	return side_load(&o->sides[side], &s, statics, e);
+	return side_load(&o->sides[side], run_options(o, side, statics), o->limits.ignore, e);
 }
 
 /* Whether a saved report names any static function of the other side's profile. */
-static bool lists_statics(struct diff_side *text, const struct diff_side *profile)
+static bool lists_statics(const struct diff_side *text, const struct diff_side *profile)
 {
-	size_t known = text->strings.all.n;
-	vec_each (entry, profile->runs.at[0].entries)
-		if (entry->is_static && strings_number(&text->strings, entry->name) < known)
+	uint32_t number;
+	vec_each (account, profile->accounts)
+		if (account->entry.is_static &&
+		    strings_find(&text->strings, account->entry.name, &number))
 			return true;
 	return false;
 }
@@ -199,24 +215,61 @@ static bool load_sides(struct options *o, struct error *e)
 	return true;
 }
 
+/* Starts again from a comparison that has only been checked. */
+static struct comparison judged(const struct comparison *checked, const struct comparison *own)
+{
+	struct comparison c = *checked;
+	c.arena = (struct arena){0};
+	c.inclusive = own;
+	match_functions(&c);
+	judge_changes(&c, own);
+	return c;
+}
+
+static struct comparison judge_sides(struct options *o, const struct comparison *checked)
+{
+	struct comparison own = judged(checked, NULL);
+	bool knows_more = false;
+	for (size_t side = 0; side < SIDES && own.may_have_moved; side++)
+		knows_more |= side_add_inlinings(&o->sides[side], run_options(o, side, STATICS_SHOWN));
+	if (knows_more) {
+		comparison_destroy(&own);
+		own = judged(checked, NULL);
+	}
+	if (!o->inclusive)
+		return own;
+	struct comparison c = judged(checked, &own);
+	comparison_destroy(&own);
+	return c;
+}
+
+static bool print(struct options *o, struct comparison *c, struct error *e)
+{
+	struct outfile out;
+	if (!outfile_open(&out, o->output, e))
+		return false;
+	const char *no_colour = getenv("NO_COLOR");
+	o->limits.colour = o->colour == COLOUR_ALWAYS ||
+			   (o->colour == COLOUR_AUTO && isatty(fileno(out.stream)) &&
+			    !(no_colour && *no_colour));
+	progress_clear();
+	printers[o->format](out.stream, c);
+	return outfile_commit(&out, e);
+}
+
 static int compare(struct options *o, struct error *e)
 {
-	struct comparison c = {.limits = &o->limits, .sides = o->sides};
-	struct outfile out;
-	bool ok = load_sides(o, e) && match_functions(&c, e) && outfile_open(&out, o->output, e);
+	struct comparison checked = {.limits = &o->limits, .sides = o->sides}, c = {0};
+	bool ok = load_sides(o, e) && check_sides(&checked, e);
 	if (ok) {
-		judge_changes(&c);
-		const char *no_colour = getenv("NO_COLOR");
-		o->limits.colour = o->colour == COLOUR_ALWAYS ||
-				   (o->colour == COLOUR_AUTO && isatty(fileno(out.stream)) &&
-				    !(no_colour && *no_colour));
-		progress_clear();
-		printers[o->format](out.stream, &c);
-		ok = outfile_commit(&out, e);
+		c = judge_sides(o, &checked);
+		rank_changes(&c);
+		ok = check_outcome(&c, e) && print(o, &c, e);
 	}
-	free(c.changes.at);
-	arena_destroy(&c.arena);
-	return !ok ? EXIT_TROUBLE : has_regression(&c) ? EXIT_REGRESSION : 0;
+	int status = !ok ? EXIT_TROUBLE : has_regression(&c) ? EXIT_REGRESSION : 0;
+	comparison_destroy(&c);
+	comparison_destroy(&checked);
+	return status;
 }
 
 int main(int argc, char **argv)

@@ -5,23 +5,14 @@
  * cannot be told apart are added up rather than guessed at. */
 #include <ctype.h>
 
-#include "debug/demangle.h"
 #include "diff/diff.h"
+#include "diff/sums.h"
 #include "util/text.h"
-
-struct item {
-	const struct entry *entry;
-	const char *name; /* to show */
-	uint32_t run, side;
-	uint32_t module; /* the number of its key, or 0 if unknown */
-	uint32_t group;
-	enum clone clone;
-};
 
 struct matcher {
 	struct comparison *comparison;
 	struct strings keys;
-	VEC(struct item) items;
+	item_list items;
 	uint32_t groups; /* they are numbered from 1 */
 	bool modules_known;
 };
@@ -49,49 +40,10 @@ static const char *module_key(struct arena *arena, const char *path)
 	return arena_printf(arena, "%.*s.so", (int)(so - name), name);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-/* Demangled. An old-style row lists synonyms in whatever order the report had, so sort those. */
-static const char *plain_name(struct arena *arena, const char *name)
-{
-	enum { MAX_SYNONYMS = 64 };
-	const char *synonyms[MAX_SYNONYMS], *start = name;
-	size_t n = 0;
-	int depth = 0;
-	for (const char *c = name; *c && n + 1 < MAX_SYNONYMS; c++) {
-		depth += (*c == '(' || *c == '<') - (*c == ')' || *c == '>');
-		if (depth == 0 && c[0] == ',' && c[1] == ' ') {
-			synonyms[n++] = demangle(
-				arena, arena_text(arena, start, (size_t)(c - start)), false);
-			start = c + 2;
-		}
-	}
-	synonyms[n++] = demangle(arena, start, false);
-	qsort(synonyms, n, sizeof *synonyms, compare_texts);
-	name = synonyms[0];
-	for (size_t i = 1; i < n; i++)
-		name = arena_printf(arena, "%s, %s", name, synonyms[i]);
-	return name;
-}
-
-/* Demangling drops Rust's hashes, and makes a report saved with -C match one without. */
 static const char *name_key(struct matcher *m, struct item *item)
 {
 	struct arena *arena = &m->comparison->arena;
-	const char *name = item->entry->name, *clone = strstr(name, " [clone .");
-	size_t length = clone_stem(name, &item->clone);
-	if (clone) {
-		length = (size_t)(clone - name);
-		clone_stem(arena_printf(arena, "f%.*s", (int)strcspn(clone + 8, "]"), clone + 8),
-			   &item->clone);
-	}
-	if (length > 19 && strncmp(name + length - 19, "::h", 3) == 0 &&
-	    strspn(name + length - 16, "0123456789abcdef") >= 16)
-		length -= 19;
-	item->name = name[length] ? arena_text(arena, name, length) : name;
+	item->name = lasting_name(arena, item->entry->name, &item->clone);
 	const char *key = plain_name(arena, item->name);
 	if (m->comparison->limits->demangle)
 		item->name = key;
@@ -105,17 +57,17 @@ static const char *name_key(struct matcher *m, struct item *item)
 	return arena_printf(arena, "<%s>", module_key(arena, inner));
 }
 
-static void add_run(struct matcher *m, const struct diff_run *run, uint32_t side, uint32_t number)
+static void add_side(struct matcher *m, uint32_t side)
 {
 	struct comparison *c = m->comparison;
-	const regex_t *ignore = c->limits->ignore;
 	struct map modules = {0};
-	vec_each (entry, run->entries) {
-		struct item item = {.entry = entry, .run = number, .side = side};
-		const char *key = name_key(m, &item);
-		if (ignore && (regex_matches(ignore, entry->name) || regex_matches(ignore, key)))
+	vec_each (account, c->sides[side].accounts) {
+		if (account->is_ignored)
 			continue;
-		item.group = strings_number(&m->keys, key) + 1;
+		const struct entry *entry = &account->entry;
+		struct item item = {account, entry, .side = side};
+		item.key = strings_number(&m->keys, name_key(m, &item));
+		item.group = item.key + 1;
 		if (entry->module) {
 			uint32_t *known = map_slot(&modules, (uintptr_t)entry->module, 0);
 			if (!*known)
@@ -134,7 +86,7 @@ static void add_run(struct matcher *m, const struct diff_run *run, uint32_t side
 static uint32_t program_module(struct matcher *m, uint32_t side)
 {
 	struct comparison *c = m->comparison;
-	const char *program = c->sides[side].runs.at[0].program;
+	const char *program = c->sides[side].program;
 	return program ? strings_number(&m->keys, module_key(&c->arena, program)) + 1 : 0;
 }
 
@@ -187,6 +139,7 @@ enum trait { BY_MODULE_KEY, BY_SOURCE, BY_RANK };
 
 struct group_facts {
 	uint32_t values[SIDES]; /* how many different values of the trait */
+	uint64_t runs[SIDES];
 	bool unknown;           /* some row lacks it */
 	bool shares_run;        /* two of its rows are in one run */
 };
@@ -222,7 +175,7 @@ static void split_groups(struct matcher *m, enum trait trait)
 	sort_keyed(order, n);
 
 	struct group_facts *facts = mem_zero(m->groups + 1, sizeof *facts);
-	struct map ranks = {0}, in_run = {0}, groups = {0};
+	struct map ranks = {0}, groups = {0};
 	for (const struct keyed *k = order; k < order + n; k++) {
 		const struct item *item = &m->items.at[k->value];
 		struct group_facts *g = &facts[item->group];
@@ -231,8 +184,8 @@ static void split_groups(struct matcher *m, enum trait trait)
 		if (!*rank)
 			*rank = ++g->values[item->side];
 		g->unknown |= !k->key;
-		if (trait == BY_RANK)
-			g->shares_run |= (*map_slot(&in_run, place, item->run))++ > 0;
+		g->shares_run |= g->runs[item->side] & item->account->runs;
+		g->runs[item->side] |= item->account->runs;
 	}
 	for (const struct keyed *k = order; k < order + n; k++) {
 		struct item *item = &m->items.at[k->value];
@@ -247,149 +200,98 @@ static void split_groups(struct matcher *m, enum trait trait)
 	}
 	m->groups = (uint32_t)groups.n;
 	map_destroy(&groups);
-	map_destroy(&in_run);
 	map_destroy(&ranks);
 	free(facts);
 	free(order);
 }
 
-/* ---- Summing ---- */
+/* ---- The graph ---- */
 
-static void start_change(struct comparison *c, struct change *change, const char *name)
+static uint32_t link_key(struct matcher *m, struct map *known, const char *name)
 {
-	*change = (struct change){.name = name, .module = "", .source = "", .verdict = SAME};
-	for (size_t side = 0; side < SIDES; side++) {
-		size_t bytes = c->sides[side].runs.n * sizeof(double);
-		change->side[side].amounts = arena_alloc(&c->arena, bytes);
-		change->side[side].counts = arena_alloc(&c->arena, bytes);
-	}
+	uint32_t *slot = map_slot(known, (uintptr_t)name, 0);
+	struct item item = {.entry = &(struct entry){.name = name}};
+	if (!*slot)
+		*slot = strings_number(&m->keys, name_key(m, &item)) + 1;
+	return *slot - 1;
 }
 
-static void add_to(const struct comparison *c, struct change *change, const struct item *item,
-		   bool with_calls)
-{
-	struct series *s = &change->side[item->side];
-	double runs = (double)c->sides[item->side].runs.n;
-	s->present = true;
-	if (c->unit) {
-		s->amounts[item->run] += item->entry->amount;
-		s->amount += item->entry->amount / runs;
-	}
-	if (with_calls && item->entry->calls_known && c->side_has_calls[item->side]) {
-		s->calls_known = true;
-		s->counts[item->run] += (double)item->entry->calls;
-	}
-}
-
-static void average_calls(const struct comparison *c, struct change *change)
-{
-	for (size_t side = 0; side < SIDES; side++) {
-		struct series *s = &change->side[side];
-		for (size_t run = 0; run < c->sides[side].runs.n; run++)
-			s->calls += s->counts[run];
-		s->calls /= (double)c->sides[side].runs.n;
-	}
-}
-
-static void sum_groups(struct matcher *m)
+static void collect_calls(struct matcher *m)
 {
 	struct comparison *c = m->comparison;
-	c->changes.at = mem_zero(m->groups, sizeof *c->changes.at);
-	c->changes.n = m->groups;
-	start_change(c, &c->whole, "");
-	struct map has_head = {0};
-	vec_each (item, m->items)
-		if (item->clone < CLONE_PART)
-			*map_slot(&has_head, item->group, item->side) = 1;
-	vec_each (item, m->items) {
-		struct change *change = &c->changes.at[item->group - 1];
-		if (!change->name)
-			start_change(c, change, item->name);
-		if (item->entry->module)
-			change->module = item->entry->module;
-		if (item->entry->source)
-			change->source = item->entry->source;
-		/* A saved report has no arcs to tell which calls of a part came through its head.
-		 */
-		bool is_call =
-			item->clone < CLONE_PART ||
-			(item->clone == CLONE_PART && !map_get(&has_head, item->group, item->side));
-		add_to(c, change, item, is_call);
-		add_to(c, &c->whole, item, is_call);
-	}
-	vec_each (change, c->changes)
-		average_calls(c, change);
-	average_calls(c, &c->whole);
-	map_destroy(&has_head);
-}
-
-/* What the runs have in common: a unit, call counts, or both. */
-static bool find_measures(struct matcher *m, struct error *e)
-{
-	struct comparison *c = m->comparison;
-	const struct diff_side *sides = c->sides, *measured = sides;
-	bool all_timed = true;
-	m->modules_known = true;
-	for (const struct diff_side *side = sides; side < sides + SIDES; side++) {
-		size_t counted = 0;
-		vec_each (run, side->runs) {
-			if (c->unit && run->unit && strcmp(c->unit, run->unit) != 0)
-				return fail(e, STATUS_CANNOT,
-					    "cannot compare the %s of %s with the %s of %s",
-					    c->unit, measured->path, run->unit, side->path);
-			if (run->unit) {
-				c->unit = run->unit;
-				measured = side;
+	struct map known = {0}, index = {0};
+	for (size_t side = 0; side < SIDES; side++) {
+		vec_each (link, c->sides[side].links) {
+			struct call call = {.caller = link_key(m, &known, link->caller),
+					    .callee = link_key(m, &known, link->callee)};
+			if (call.caller == call.callee)
+				continue;
+			uint32_t *slot = map_slot(&index, call.caller, call.callee);
+			if (!*slot) {
+				vec_push(c->graph.calls, call);
+				*slot = (uint32_t)c->graph.calls.n;
 			}
-			all_timed &= run->unit != NULL;
-			bool has_calls = false;
-			vec_each (entry, run->entries) {
-				has_calls |= entry->calls > 0;
-				m->modules_known &= entry->module != NULL;
-			}
-			counted += has_calls;
+			c->graph.calls.at[*slot - 1].total[side] +=
+				link->total / (double)c->sides[side].runs.n;
 		}
-		c->side_has_calls[side - sides] = counted == side->runs.n;
 	}
-	if (!all_timed)
-		c->unit = NULL;
-	c->has_calls = c->side_has_calls[BASE] && c->side_has_calls[NEW];
-	if (c->unit || c->has_calls)
-		return true;
-	return fail(e, STATUS_CANNOT,
-		    "cannot compare %s with %s: one has only call counts, and the other none",
-		    sides[BASE].path, sides[NEW].path);
+	map_destroy(&index);
+	map_destroy(&known);
 }
 
-/* A recording that came out empty would otherwise pass the gate. */
-static bool check_not_empty(const struct comparison *c, struct error *e)
+static int compare_calls(const void *left, const void *right)
 {
-	bool empty[SIDES] = {false};
-	for (size_t side = 0; side < SIDES; side++)
-		vec_each (run, c->sides[side].runs)
-			empty[side] |= !run->entries.n;
-	if (empty[BASE] == empty[NEW])
-		return true;
-	return fail(e, STATUS_CANNOT,
-		    "%s: a run has neither time nor calls, so there is nothing to compare",
-		    c->sides[empty[NEW]].path);
+	const struct call *a = left, *b = right;
+	return a->callee != b->callee ? ORDER(a->callee, b->callee) : ORDER(a->caller, b->caller);
 }
 
-bool match_functions(struct comparison *c, struct error *e)
+static double size_of(const struct change *f)
 {
-	struct matcher m = {.comparison = c};
-	if (!check_not_empty(c, e) || !find_measures(&m, e))
-		return false;
+	return f->side[BASE].amount + f->side[NEW].amount;
+}
+
+static void index_graph(struct comparison *c, uint32_t keys)
+{
+	struct graph *g = &c->graph;
+	g->keys = keys;
+	g->first = mem_zero(keys + 1, sizeof *g->first);
+	g->change = mem_zero(keys, sizeof *g->change);
+	vec_reserve(g->calls, 1);
+	qsort(g->calls.at, g->calls.n, sizeof *g->calls.at, compare_calls);
+	vec_each (call, g->calls)
+		g->first[call->callee + 1]++;
+	for (uint32_t key = 0; key < keys; key++)
+		g->first[key + 1] += g->first[key];
+	for (uint32_t i = 0; i < c->changes.n; i++) {
+		const struct change *f = &c->changes.at[i], *other = change_of(c, f->key);
+		if (!other || size_of(other) < size_of(f))
+			g->change[f->key] = i + 1;
+	}
+}
+
+void match_functions(struct comparison *c)
+{
+	struct matcher m = {c, .modules_known = !c->sides[BASE].lacks_modules &&
+					     !c->sides[NEW].lacks_modules};
 	for (uint32_t side = 0; side < SIDES; side++)
-		for (uint32_t run = 0; run < c->sides[side].runs.n; run++)
-			add_run(&m, &c->sides[side].runs.at[run], side, run);
+		add_side(&m, side);
 	pair_renamed_modules(&m);
 	m.groups = (uint32_t)m.keys.all.n;
 	split_groups(&m, BY_MODULE_KEY);
 	split_groups(&m, BY_SOURCE);
 	split_groups(&m, BY_RANK);
-	sum_groups(&m);
+	sum_groups(c, &m.items, m.groups);
+	collect_calls(&m);
+	index_graph(c, (uint32_t)m.keys.all.n);
 	free(m.items.at);
 	strings_destroy(&m.keys);
-	return true;
+}
+
+void comparison_destroy(struct comparison *c)
+{
+	free(c->changes.at);
+	free(c->graph.calls.at);
+	free(c->graph.first);
+	free(c->graph.change);
+	arena_destroy(&c->arena);
 }

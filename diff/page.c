@@ -1,7 +1,7 @@
 /* A comparison as one HTML page, with each change drawn as its interval. It has no script. */
 #include <math.h>
 
-#include "diff/diff.h"
+#include "diff/print.h"
 #include "write/page.h"
 
 /* Where a change lies along the drawing, in percent, with no change in the middle. */
@@ -12,11 +12,8 @@ static double position(double change, double reach)
 
 static void put_row(FILE *out, struct comparison *c, const struct change *change, double reach)
 {
-	const char *tag = change ? "td" : "th", *kind = "";
-	if (change && change->regression)
-		kind = "worse";
-	else if (change && change->verdict != SAME)
-		kind = change->verdict < GONE ? "tolerated" : "better";
+	static const char *const kinds[] = {"", "worse", "tolerated", "better"};
+	const char *tag = change ? "td" : "th", *kind = change ? kinds[tone_of(c, change)] : "";
 	struct cells cells = change_cells(c, change);
 	fprintf(out, "<tr class=\"%s\"><%s class=\"verdict\">%s</%s><%s class=\"name\">", kind, tag,
 		cells.at[CELL_VERDICT], tag, tag);
@@ -51,17 +48,20 @@ void print_html(FILE *out, struct comparison *c)
 	put_html(out, c->sides[NEW].path);
 	fputs("</p><p>", out);
 	put_html(out, sensitivity(c));
+	if (*remarks(c))
+		fputs("</p><p>", out);
+	put_html(out, remarks(c));
 	fputs("</p></header>\n<main><table class=\"changes\">\n", out);
 
 	double reach = 0;
 	size_t listed = 0;
 	vec_each (change, c->changes)
-		if (is_listed(c, change) && ++listed)
+		if (is_shown(c, change) && ++listed)
 			reach = fmax(reach, fmax(fabs(change->low), fabs(change->high)));
 	if (listed)
 		put_row(out, c, NULL, reach);
 	vec_each (change, c->changes)
-		if (is_listed(c, change))
+		if (is_shown(c, change))
 			put_row(out, c, change, reach);
 	fputs("</table></main>\n</html>\n", out);
 }

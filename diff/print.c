@@ -1,39 +1,30 @@
 /* A comparison as text, Markdown, TSV or JSON. */
-#include "diff/diff.h"
+#include "diff/print.h"
 #include "write/fields.h"
 
 enum { JSON_VERSION = 1, MAX_MARKDOWN_ROWS = 100 /* a comment on a pull request has a limit */ };
 
-#define RED "\033[31m"
-#define GREEN "\033[32m"
-#define YELLOW "\033[33m"
-#define PLAIN "\033[0m"
-
-static size_t count_listed(const struct comparison *c)
+static size_t count_shown(const struct comparison *c)
 {
 	size_t n = 0;
 	vec_each (change, c->changes)
-		n += is_listed(c, change);
+		n += is_shown(c, change);
 	return n;
 }
 
-static void put_coloured(FILE *out, const struct comparison *c, const char *colour, int width,
+static void put_coloured(FILE *out, const struct comparison *c, enum tone tone, int width,
 			 const char *text)
 {
-	bool on = c->limits->colour && colour;
-	fprintf(out, "%s%-*s%s", on ? colour : "", width, text, on ? PLAIN : "");
+	static const char *const colours[] = {"", "\033[31m", "\033[33m", "\033[32m"};
+	bool on = c->limits->colour && tone != TONE_PLAIN;
+	fprintf(out, "%s%-*s%s", on ? colours[tone] : "", width, text, on ? "\033[0m" : "");
 }
 
 static void put_text_row(FILE *out, struct comparison *c, const struct change *change,
 			 const int *widths)
 {
 	struct cells cells = change_cells(c, change);
-	const char *colour = NULL;
-	if (change && change->regression)
-		colour = RED;
-	else if (change && change->verdict != SAME)
-		colour = change->verdict < GONE ? YELLOW : GREEN;
-	put_coloured(out, c, colour, widths[CELL_VERDICT], cells.at[CELL_VERDICT]);
+	put_coloured(out, c, change ? tone_of(c, change) : TONE_PLAIN, widths[CELL_VERDICT], cells.at[CELL_VERDICT]);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
 		if (widths[i])
 			fprintf(out, "  %*s", widths[i], cells.at[i]);
@@ -50,22 +41,23 @@ static void widen(int *widths, struct cells cells)
 
 void print_text(FILE *out, struct comparison *c)
 {
-	bool doubt = c->undecided || c->whole.runs_needed;
-	put_coloured(out, c, has_regression(c) ? RED : doubt ? YELLOW : GREEN, 0, headline(c));
+	put_coloured(out, c, tone_of(c, NULL), 0, headline(c));
 	fputc('\n', out);
-	if (count_listed(c)) {
+	if (count_shown(c)) {
 		int widths[CELLS] = {0};
 		widen(widths, change_cells(c, NULL));
 		vec_each (change, c->changes)
-			if (is_listed(c, change))
+			if (is_shown(c, change))
 				widen(widths, change_cells(c, change));
 		fputc('\n', out);
 		put_text_row(out, c, NULL, widths);
 		vec_each (change, c->changes)
-			if (is_listed(c, change))
+			if (is_shown(c, change))
 				put_text_row(out, c, change, widths);
 		fputc('\n', out);
 	}
+	if (*remarks(c))
+		fprintf(out, "%s\n", remarks(c));
 	fprintf(out, "%s\n", sensitivity(c));
 }
 
@@ -96,7 +88,7 @@ static void put_markdown_row(FILE *out, struct comparison *c, const struct chang
 void print_markdown(FILE *out, struct comparison *c)
 {
 	fprintf(out, "**%s**\n\n", headline(c));
-	size_t listed = count_listed(c), shown = 0;
+	size_t listed = count_shown(c), shown = 0;
 	if (listed) {
 		put_markdown_row(out, c, NULL);
 		struct cells headings = change_cells(c, NULL);
@@ -105,13 +97,15 @@ void print_markdown(FILE *out, struct comparison *c)
 			fputs(*headings.at[i] ? "--:|" : "", out);
 		fputc('\n', out);
 		vec_each (change, c->changes) {
-			if (is_listed(c, change) && (shown < MAX_MARKDOWN_ROWS || c->limits->all)) {
+			if (is_shown(c, change) && (shown < MAX_MARKDOWN_ROWS || c->limits->all)) {
 				put_markdown_row(out, c, change);
 				shown++;
 			}
 		}
 		fputc('\n', out);
 	}
+	if (*remarks(c))
+		fprintf(out, "%s\n\n", remarks(c));
 	if (shown < listed)
 		fprintf(out, "%zu lesser changes are left out. ", listed - shown);
 	fprintf(out, "%s\n", sensitivity(c));
@@ -143,6 +137,10 @@ static void change_fields(struct fields *f, const struct comparison *c, const st
 			 s[side].amount / MAX(s[side].calls, 1e-9));
 	add_real(f, "smallest_change", c->unit, change->smallest);
 	add_count(f, "runs_needed", change->runs_needed, change->runs_needed);
+	add_text(f, "moved_from", change->moved_from ? change->moved_from : "");
+	add_text(f, "moved_to", change->moved_to ? change->moved_to : "");
+	add_count(f, "same_code", change->code != CODE_UNKNOWN, change->code >= CODE_SAME);
+	add_text(f, "explained_by", change->explained_by ? change->explained_by : "");
 }
 
 void print_tsv(FILE *out, struct comparison *c)
@@ -164,7 +162,10 @@ void print_json(FILE *out, struct comparison *c)
 		JSON_VERSION, has_regression(c) ? "true" : "false");
 	put_json_member(out, "summary", headline(c));
 	put_json_member(out, "sensitivity", sensitivity(c));
+	put_json_member(out, "remarks", remarks(c));
 	put_json_member(out, "unit", c->unit);
+	fprintf(out, "  \"paired\": %s,\n  \"inclusive\": %s,\n", c->paired ? "true" : "false",
+		c->inclusive ? "true" : "false");
 	fprintf(out,
 		"  \"base_runs\": %zu,\n  \"new_runs\": %zu,\n  \"whole\": ", c->sides[BASE].runs.n,
 		c->sides[NEW].runs.n);

@@ -58,7 +58,7 @@ const char *saved_name(struct saved *s, char *text, bool letters)
 		}
 	}
 	*to = '\0';
-	return strings_add(s->strings, text);
+	return strings_add(&s->run->strings, text);
 }
 
 static void split_lines(struct saved *s, char *text)
@@ -89,8 +89,7 @@ static bool read_lines(struct saved *s)
 	return table_read(s);
 }
 
-bool saved_read(const struct file *f, struct diff_run *run, struct strings *strings,
-		struct error *e)
+bool saved_read(const struct file *f, struct diff_run *run, struct error *e)
 {
 	if (f->size > LIMIT_REPORT_BYTES)
 		return fail(e, STATUS_MALFORMED, "%s: a saved report is limited to %d bytes",
@@ -98,7 +97,7 @@ bool saved_read(const struct file *f, struct diff_run *run, struct strings *stri
 	char *text = (char *)file_load(f, 0, f->size, e);
 	if (!text)
 		return false;
-	struct saved s = {.path = f->path, .run = run, .strings = strings, .error = e};
+	struct saved s = {.path = f->path, .run = run, .error = e};
 	if (f->size >= 2 && is_utf16(text)) {
 		error_set(e, STATUS_MALFORMED, "%s: the text is UTF-16; save it as UTF-8", f->path);
 	} else if (strlen(text) < f->size) {
@@ -106,6 +105,8 @@ bool saved_read(const struct file *f, struct diff_run *run, struct strings *stri
 	} else {
 		split_lines(&s, text);
 		read_lines(&s);
+		vec_each (entry, run->entries)
+			entry->is_overhead = nl_flags_for(entry->name) & NL_OVERHEAD;
 	}
 	free(s.lines.at);
 	free(text);

@@ -2,7 +2,7 @@
 #ifndef DIFF_SAVED_H
 #define DIFF_SAVED_H
 
-#include "diff/diff.h"
+#include "diff/run.h"
 
 /* With nothing else to go by, a sample is taken to be the last digit that a report prints. */
 #define TEXT_PERIOD 0.01
@@ -11,9 +11,13 @@ struct saved {
 	const char *path;
 	VEC(char *) lines; /* without line ends or trailing blanks; they may be changed */
 	struct diff_run *run;
-	struct strings *strings;
 	struct error *error;
 };
+
+/* Whether a file that is in no binary profile format should be read as a saved report. */
+bool saved_probe(const struct file *f);
+/* Fills in a zeroed run. */
+bool saved_read(const struct file *f, struct diff_run *run, struct error *e);
 
 /* Fails at a line, counted from 0. */
 bool saved_fault(struct saved *s, size_t line, const char *cause);

@@ -1,100 +1,167 @@
-/* Loading one side of a comparison: each profile becomes a report, and each report a run. */
-#include "diff/diff.h"
-#include "write/write.h"
+/* Loading one side of a comparison, a run at a time. */
+#include "diff/side.h"
 
-static void take_report(struct diff_side *side, struct diff_run *run, const struct report *r)
+#include "report/names.h"
+#include "util/text.h"
+
+#define POSTED_SHARE 0.0005
+enum { RUNS_FOR_GRAPH = 3 }; /* further runs would show few more links */
+
+static bool is_ignored(const regex_t *ignore, const char *name)
 {
-	const struct profile *p = r->profile;
-	struct strings *strings = &side->strings;
-	side->is_solaris = !p->dialect->statics;
-	run->unit = strings_add(strings, p->unit);
-	run->period = report_units(r, p->period);
-	if (r->all.samples && !p->period)
-		run->period = report_units(r, r->all.weight) / (double)r->all.samples;
-	run->program = p->catalog.program ? strings_add(strings, p->catalog.program->path) : NULL;
-	vec_each (row, r->rows) {
-		struct entry entry = {
-			.name = strings_add(strings, row->name),
-			.module = strings_add(strings, row->module->path),
-			.source = strings_add(strings, row->nl ? row->nl->source : ""),
-			.address = profrec_address(row),
-			.amount = report_units(r, row->self.weight),
-			.calls = row->calls,
-			.calls_known = row->calls_known,
-			.is_static = row->nl && (row->nl->flags & PROF_SYMBOL_LOCAL),
-		};
-		if (entry.amount || entry.calls)
-			vec_push(run->entries, entry);
+	struct arena arena = {0};
+	enum clone kind;
+	bool found = regex_matches(ignore, name) ||
+		     regex_matches(ignore, plain_name(&arena, lasting_name(&arena, name, &kind)));
+	arena_destroy(&arena);
+	return found;
+}
+
+static const char *keep(struct diff_side *side, const char *text)
+{
+	return text ? strings_add(&side->strings, text) : NULL;
+}
+
+static uint32_t account_of(struct diff_side *side, const struct entry *row, const regex_t *ignore)
+{
+	struct entry entry = *row;
+	entry.module = keep(side, row->module);
+	entry.source = keep(side, row->source);
+	uint32_t *place =
+		map_slot(&side->place_index, (uintptr_t)entry.module, (uintptr_t)entry.source);
+	if (!*place)
+		*place = (uint32_t)side->place_index.n;
+	uint64_t name = strings_number(&side->strings, row->name);
+	uint32_t *slot = map_slot(&side->account_index, name << 32 | *place, row->address);
+	if (!*slot) {
+		entry.name = side->strings.all.at[name];
+		entry.amount = entry.total = 0;
+		vec_push(side->accounts,
+			 (struct account){entry, .is_ignored = ignore && is_ignored(ignore, row->name)});
+		*slot = (uint32_t)side->accounts.n;
+	}
+	return *slot - 1;
+}
+
+static void post(struct account *a, const struct entry *row, uint64_t run_bit)
+{
+	a->entry.amount += row->amount;
+	a->entry.total += row->total;
+	a->entry.calls_known |= row->calls_known;
+	a->entry.is_accounted |= row->is_accounted;
+	a->codes_differ |= a->entry.code && row->code && a->entry.code != row->code;
+	a->entry.code = row->code ? row->code : a->entry.code;
+	a->runs |= run_bit;
+}
+
+/* Saved text can have like rows in one run, so the calls of each account are first added up. */
+static void add_entries(struct diff_side *side, const struct diff_run *run, const regex_t *ignore)
+{
+	uint32_t number = (uint32_t)side->runs.n - 1;
+	struct run_summary *summary = &side->runs.at[number];
+	double all = 0;
+	vec_each (row, run->entries)
+		all += row->amount;
+	double *calls = mem_zero(side->accounts.n + run->entries.n, sizeof *calls);
+	vec_each (row, run->entries) {
+		uint32_t index = account_of(side, row, ignore);
+		struct account *a = &side->accounts.at[index];
+		post(a, row, 1ULL << number % 64);
+		calls[index] += (double)row->calls;
+		summary->has_calls |= row->calls > 0;
+		side->lacks_modules |= !row->module;
+		if (a->is_ignored)
+			continue;
+		if (MAX(row->amount, row->total) > POSTED_SHARE * all)
+			vec_push(side->postings,
+				 (struct posting){index, number, row->amount, row->total});
+		summary->amount += row->is_overhead ? 0 : row->amount;
+		summary->calls += (double)row->calls;
+	}
+	for (size_t i = 0; i < side->accounts.n; i++)
+		if (calls[i] > 0)
+			side->accounts.at[i].calls = moments_merge(side->accounts.at[i].calls,
+								   (struct moments){1, calls[i], 0});
+	free(calls);
+}
+
+static void add_links(struct diff_side *side, const struct diff_run *run)
+{
+	vec_each (each, run->links) {
+		struct link link = {keep(side, each->caller), keep(side, each->callee), 0};
+		uint32_t *slot =
+			map_slot(&side->link_index, (uintptr_t)link.caller, (uintptr_t)link.callee);
+		if (!*slot) {
+			vec_push(side->links, link);
+			*slot = (uint32_t)side->links.n;
+		}
+		side->links.at[*slot - 1].total += each->total;
 	}
 }
 
-static bool load_profile(struct diff_side *side, struct diff_run *run, const char *path,
-			 const struct input_options *s, enum statics statics, struct error *e)
+static bool add_run(struct diff_side *side, const char *path, struct run_options o,
+		    const regex_t *ignore, struct error *e)
 {
-	const struct view view = {
-		.statics = statics, .order = ORDER_NAME, .fold_clones = true, .plain = true};
-	struct profile *p = profile_load(&path, 1, &s->places, &s->reading, view_detail(&view), e);
-	struct report *r = p ? report_create(p, &view, e) : NULL;
-	if (r) {
-		vec_each (warning, p->warnings)
-			say("warning: %s: %s", path, *warning);
-		struct report *shown = profrec_select(r);
-		take_report(side, run, shown);
-		selection_destroy(shown);
+	struct diff_run run;
+	o.graph = o.inclusive || side->runs.n < RUNS_FOR_GRAPH;
+	bool ok = run_load(&run, path, path == side->path, &o, e) &&
+		  (!o.inclusive || run.has_stacks ||
+		   fail(e, STATUS_CANNOT,
+			"%s: has no stacks, which --total needs; record with --stacks", path));
+	if (ok) {
+		struct run_summary summary = {keep(side, path),     keep(side, run.unit),
+					      .period = run.period, .end = run.end,
+					      .pair = run.pair,     .is_empty = !run.entries.n};
+		if (!side->runs.n)
+			side->program = keep(side, run.program);
+		vec_push(side->runs, summary);
+		side->is_text |= run.is_text;
+		side->is_solaris |= run.is_solaris;
+		side->lacks_stacks |= !run.has_stacks;
+		add_entries(side, &run, ignore);
+		add_links(side, &run);
 	}
-	report_destroy(r);
-	profile_destroy(p);
-	return r;
-}
-
-static bool load_run(struct diff_side *side, const char *path, const struct input_options *s,
-		     enum statics statics, struct error *e)
-{
-	vec_push(side->runs, (struct diff_run){0});
-	struct diff_run *run = &side->runs.at[side->runs.n - 1];
-	struct stat st;
-	if (is_profile(path) || (stat(path, &st) == 0 && S_ISDIR(st.st_mode)))
-		return load_profile(side, run, path, s, statics, e);
-
-	struct file f;
-	if (!(path == side->path ? file_open_stream : file_open)(&f, path, e))
-		return false;
-	bool ok;
-	if (saved_probe(&f)) {
-		side->is_text = true;
-		ok = saved_read(&f, run, &side->strings, e);
-	} else {
-		/* A pipe cannot be read twice, but our copy of it can. */
-		char *copy = f.stat.st_nlink ? NULL : mem_printf("/proc/self/fd/%d", f.fd);
-		ok = load_profile(side, run, copy ? copy : path, s, statics, e);
-		free(copy);
-	}
-	file_close(&f);
+	run_destroy(&run);
 	return ok;
 }
 
-bool side_load(struct diff_side *side, const struct input_options *s, enum statics statics,
-	       struct error *e)
+bool side_load(struct diff_side *side, struct run_options o, const regex_t *ignore, struct error *e)
 {
 	struct stat st;
 	if (stat(side->path, &st) != 0 || !S_ISDIR(st.st_mode) || is_profile(side->path))
-		return load_run(side, side->path, s, statics, e);
+		return add_run(side, side->path, o, ignore, e);
 
 	struct path_list list = {0};
 	bool ok = list_directory(side->path, &list, e) &&
 		  (list.paths.n ||
 		   fail(e, STATUS_CANNOT, "%s: the directory holds no runs", side->path));
 	vec_each (path, list.paths)
-		ok = ok && load_run(side, *path, s, statics, e);
+		ok = ok && add_run(side, *path, o, ignore, e);
 	path_list_destroy(&list);
 	return ok;
 }
 
+bool side_add_inlinings(struct diff_side *side, struct run_options o)
+{
+	size_t before = side->links.n;
+	struct diff_run run;
+	struct error ignored = {0};
+	o.inlinings = true;
+	if (run_load(&run, side->runs.at[0].path, false, &o, &ignored))
+		add_links(side, &run);
+	run_destroy(&run);
+	return side->links.n > before;
+}
+
 void side_clear(struct diff_side *side)
 {
-	vec_each (run, side->runs)
-		free(run->entries.at);
 	free(side->runs.at);
+	free(side->accounts.at);
+	free(side->postings.at);
+	free(side->links.at);
+	map_destroy(&side->account_index);
+	map_destroy(&side->link_index);
+	map_destroy(&side->place_index);
 	strings_destroy(&side->strings);
 	*side = (struct diff_side){.path = side->path};
 }

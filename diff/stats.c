@@ -1,7 +1,7 @@
-/* Student's t distribution. */
-#include <math.h>
+/* Student's t distribution, and running sums. */
+#include "diff/stats.h"
 
-#include "diff/diff.h"
+#include <math.h>
 
 /* For whole degrees of freedom the distribution is a finite series in the cosine of
  * atan(t / sqrt(df)). Rounding df down errs on the side of caution. */
@@ -29,4 +29,17 @@ double student_quantile(double p, double df)
 			high = middle;
 	}
 	return tan(high);
+}
+
+struct moments moments_merge(struct moments a, struct moments b)
+{
+	if (a.n <= 0 || b.n <= 0)
+		return a.n > 0 ? a : b;
+	double between = square(a.sum / a.n - b.sum / b.n) * a.n * b.n / (a.n + b.n);
+	return (struct moments){a.n + b.n, a.sum + b.sum, a.scatter + b.scatter + between};
+}
+
+struct moments moments_pad(struct moments m, double n)
+{
+	return moments_merge(m, (struct moments){.n = n - m.n});
 }

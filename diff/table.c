@@ -168,7 +168,7 @@ static bool continue_row(struct table *t, char *line)
 	if (strlen(last->name) > LIMIT_NAME_BYTES / 16)
 		return false;
 	char *name = mem_printf("%s%s", last->name, close + 1);
-	last->name = strings_add(t->saved->strings, name);
+	last->name = strings_add(&run->strings, name);
 	free(name);
 	return true;
 }

@@ -103,7 +103,8 @@ static const char *read_row(struct saved *s, struct tsv *t, char *line)
 	entry.source = t->has[SOURCE] ? saved_name(s, fields[SOURCE], true) : NULL;
 	if (*amount)
 		s->run->unit = *fields[COUNT] ? saved_name(s, fields[UNIT], true) : "seconds";
-	t->amount += entry.amount;
+	entry.is_accounted = !samples && *fields[SAMPLES];
+	t->amount += samples ? entry.amount : 0;
 	t->samples += (double)samples;
 	if (entry.amount || entry.calls)
 		vec_push(s->run->entries, entry);
@@ -125,6 +126,7 @@ bool tsv_read(struct saved *s, size_t header)
 	}
 	if (!s->run->entries.n)
 		s->run->unit = "seconds";
-	s->run->period = t.samples ? t.amount / t.samples : t.has[CYCLES] ? 0 : TEXT_PERIOD;
+	bool is_exact = t.has[CYCLES] || (t.has[SAMPLES] && t.has[COUNT]);
+	s->run->period = t.samples ? t.amount / t.samples : is_exact ? 0 : TEXT_PERIOD;
 	return true;
 }

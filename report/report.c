@@ -331,3 +331,8 @@ uint64_t profrec_address(const struct profrec *row)
 {
 	return row->nl && row->module->kind == MODULE_FILE ? row->nl->value : 0;
 }
+
+uint64_t profrec_fingerprint(const struct report *r, const struct profrec *row)
+{
+	return row->nl ? profile_fingerprint(r->profile, row->name) : 0;
+}

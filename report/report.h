@@ -79,5 +79,7 @@ double report_units(const struct report *r, uint64_t weight);
 double report_percent(const struct report *r, uint64_t weight);
 /* The link-time address of a row's function; 0 if it has none. */
 uint64_t profrec_address(const struct profrec *row);
+/* That of its machine code, in a view that folds clones and does not demangle; 0 if unknown. */
+uint64_t profrec_fingerprint(const struct report *r, const struct profrec *row);
 
 #endif

@@ -1,0 +1,50 @@
+/* A ranked comparison, as each kind of output. */
+#ifndef DIFF_PRINT_H
+#define DIFF_PRINT_H
+
+#include "diff/judge.h"
+
+/* ---- describe.c: the words and figures that the outputs share ---- */
+
+extern const char *const verdict_names[];
+/* Whether it has a row: in the outputs for programs, and in those for people. */
+bool is_listed(const struct comparison *c, const struct change *change);
+bool is_shown(const struct comparison *c, const struct change *change);
+enum tone { TONE_PLAIN, TONE_WORSE, TONE_DOUBTFUL, TONE_BETTER };
+/* With no change, that of the headline. */
+enum tone tone_of(const struct comparison *c, const struct change *change);
+/* The sentences above and below the table, in the comparison's arena. Names never appear in them.
+ */
+const char *headline(struct comparison *c);
+const char *sensitivity(struct comparison *c);
+/* What else the reader should know, before the last; "" if there is nothing. */
+const char *remarks(struct comparison *c);
+
+/* A function's name with what tells it from others and what explains it, in the comparison's arena. */
+const char *full_name(struct comparison *c, const struct change *change);
+
+enum {
+	CELL_VERDICT,
+	CELL_BASE,
+	CELL_NEW,
+	CELL_CHANGE,
+	CELL_INTERVAL,
+	CELL_CALLS,
+	CELL_PER_CALL,
+	CELLS
+};
+struct cells {
+	char at[CELLS][96];
+};
+/* A row for people to read; with no change, the headings. A column that says nothing is "". */
+struct cells change_cells(const struct comparison *c, const struct change *change);
+
+/* ---- print.c, page.c ---- */
+
+void print_text(FILE *out, struct comparison *c);
+void print_tsv(FILE *out, struct comparison *c);
+void print_json(FILE *out, struct comparison *c);
+void print_markdown(FILE *out, struct comparison *c);
+void print_html(FILE *out, struct comparison *c);
+
+#endif

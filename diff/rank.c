@@ -1,0 +1,60 @@
+/* Putting the judged changes in order, worst first. */
+#include "diff/judge.h"
+
+/* So few are quicker to read than a line about them. */
+enum { FEW_TRIVIAL = 3 };
+
+static int rank_of(const struct change *f)
+{
+	if (f->regression)
+		return f->may_be_machine;
+	if (f->runs_needed && f->verdict != MOVED)
+		return 2;
+	return !f->significant ? 6 : f->is_trivial ? 5 : f->verdict == MOVED ? 4 : 3;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	bool moved = a->verdict == MOVED && b->verdict == MOVED;
+	const int orders[] = {
+		ORDER(rank_of(a), rank_of(b)),
+		ORDER(b->impact, a->impact),
+		moved ? ORDER(a->group, b->group) : 0,
+		moved ? ORDER(a->growth, b->growth) : 0,
+		ORDER(b->side[NEW].calls - b->side[BASE].calls,
+		      a->side[NEW].calls - a->side[BASE].calls),
+		strcmp(a->name, b->name),
+		strcmp(a->module, b->module),
+		strcmp(a->source, b->source),
+	};
+	for (size_t i = 0; i < COUNT_OF(orders); i++)
+		if (orders[i])
+			return orders[i];
+	return ORDER(b->side[BASE].amount, a->side[BASE].amount);
+}
+
+void rank_changes(struct comparison *c)
+{
+	vec_each (f, c->changes) {
+		f->is_trivial &= f->significant && !f->regression;
+		c->regressions += f->regression;
+		c->undecided += f->runs_needed > 0;
+		c->moved += f->verdict == MOVED;
+		c->trivial += f->is_trivial;
+		c->faster += f->significant && f->direction < 0 && !f->is_trivial &&
+			     !f->is_overhead && !f->group && f->verdict != GONE;
+	}
+	if (c->trivial <= FEW_TRIVIAL || c->limits->all) {
+		c->trivial = 0;
+		vec_each (f, c->changes)
+			f->is_trivial = false;
+	}
+	if (c->changes.n)
+		qsort(c->changes.at, c->changes.n, sizeof *c->changes.at, compare_changes);
+}
+
+bool has_regression(const struct comparison *c)
+{
+	return c->regressions || c->whole.regression;
+}

@@ -1,0 +1,54 @@
+/* One side of a comparison. Its runs are added up as they are read, so that memory follows the
+ * functions and hardly the runs. */
+#ifndef DIFF_SIDE_H
+#define DIFF_SIDE_H
+
+#include "diff/run.h"
+#include "diff/stats.h"
+
+enum { BASE, NEW, SIDES };
+
+/* The like rows of all the runs. */
+struct account {
+	struct entry entry; /* with the sums of amount and total */
+	struct moments calls;
+	uint64_t runs; /* that have it: a bit for each, which runs 64 apart share */
+	bool is_ignored, codes_differ;
+};
+
+/* A row's amounts in one run, kept only if they are large enough for their scatter to matter. */
+struct posting {
+	uint32_t account, run;
+	double amount, total;
+};
+
+struct run_summary {
+	const char *path;
+	const char *unit;
+	double amount, calls; /* of all that is not ignored or overhead */
+	double period;
+	uint64_t end, pair;
+	bool is_empty, has_calls;
+};
+
+struct diff_side {
+	const char *path;
+	const char *program; /* of the first run, or NULL */
+	VEC(struct run_summary) runs;
+	VEC(struct account) accounts;
+	VEC(struct posting) postings;
+	VEC(struct link) links; /* with the sums of their totals */
+	bool is_text, is_solaris, lacks_stacks, lacks_modules;
+	struct map account_index, link_index, place_index;
+	struct strings strings;
+};
+
+/* Loads a profile, a saved report, or a directory of either. ignore may be NULL. */
+bool side_load(struct diff_side *side, struct run_options o, const regex_t *ignore,
+	       struct error *e);
+/* Adds the links that debug information shows, where it can. Returns whether any were new. */
+bool side_add_inlinings(struct diff_side *side, struct run_options o);
+/* Leaves it empty, with its path. */
+void side_clear(struct diff_side *side);
+
+#endif

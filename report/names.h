@@ -1,0 +1,14 @@
+/* Names of functions, less what differs between builds and between ways of printing them. */
+#ifndef REPORT_NAMES_H
+#define REPORT_NAMES_H
+
+#include "debug/demangle.h"
+
+/* Each returns name itself, or a string in the arena. */
+
+/* Without clone suffixes, whether raw or demangled, and without a demangled Rust hash. */
+const char *lasting_name(struct arena *arena, const char *name, enum clone *kind);
+/* Demangled, which drops a raw Rust hash; with the synonyms of an old-style row in order. */
+const char *plain_name(struct arena *arena, const char *name);
+
+#endif
