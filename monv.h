@@ -60,6 +60,8 @@ typedef struct {
  * padded with zeros to a multiple of 8 bytes. A reader ignores bytes after the fields it knows. */
 #define PROF_EXT_MAGIC "prof.ext"
 #define PROF_EXT_VER 1
+/* Of PROF_EXT_NAMES: a third string, the function's own source file. */
+#define PROF_SOURCED_VER 2
 #define PROF_PACKED_VER 2 /* of PROF_EXT_WEIGHTS: tallies of ticks, in variable-length numbers */
 /* The path of a module-list entry, in a recording whose samples are all in extensions. */
 #define PROF_LONG_RECORDING "[a long recording: only prof's native rules can see its samples]"

@@ -175,10 +175,19 @@ site_id profile_site(struct profile *p, const struct space *s, uint64_t addr, ui
 site_id profile_named_site(struct profile *p, const char *module, const char *name,
 			   const char *file, uint32_t line)
 {
+	return profile_sourced_site(p, module, name, "", file, line);
+}
+
+site_id profile_sourced_site(struct profile *p, const char *module, const char *name,
+			     const char *source, const char *file, uint32_t line)
+{
 	struct module *m = module_intern(&p->catalog, MODULE_NAMED, module, 0);
-	uint32_t *known = map_slot(&p->name_index, string_number(p, name), m->id);
+	uint64_t source_number = *source ? string_number(p, source) : 0;
+	uint32_t *known =
+		map_slot(&p->name_index, string_number(p, name), source_number << 32 | m->id);
 	if (!*known) {
-		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), "", nl_flags_for(name), 0});
+		source = profile_string(p, source);
+		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), source, nl_flags_for(name), 0});
 		*known = (uint32_t)m->nl.n;
 	}
 	uint64_t index = *known - 1, file_number = file ? string_number(p, file) : 0;

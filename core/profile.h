@@ -167,6 +167,9 @@ site_id profile_new_site(struct profile *p, struct module *m, uint64_t link_addr
  */
 site_id profile_named_site(struct profile *p, const char *module, const char *name,
 			   const char *file, uint32_t line);
+/* The same, where functions of one name differ by the file that defines them; source may be "". */
+site_id profile_sourced_site(struct profile *p, const char *module, const char *name,
+			     const char *source, const char *file, uint32_t line);
 /* A row for what is no function, such as MARKER_SYSTEM. */
 site_id profile_marker(struct profile *p, const char *name);
 #define MARKER_UNKNOWN "<unknown>"

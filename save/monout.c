@@ -250,6 +250,14 @@ static uint64_t named_module_id(const struct profile *p, size_t site)
 	return m && m->kind == MODULE_NAMED ? m->id : 0;
 }
 
+static bool has_sources(const struct module *m)
+{
+	vec_each (nl, m->nl)
+		if (*nl->source)
+			return true;
+	return false;
+}
+
 static void put_names(struct saver *s)
 {
 	const struct profile *p = s->profile;
@@ -257,16 +265,21 @@ static void put_names(struct saver *s)
 	struct keyed *order = sorted_by(n, named_module_id, p);
 	for (size_t i = run_length(order, n, 0); i < n;) {
 		size_t count = run_length(order + i, n - i, order[i].key);
+		const struct module *m = p->catalog.modules.at[order[i].key - 1];
+		bool sourced = has_sources(m);
 		struct mon_object o;
-		check(mon_open_extension(&o, PROF_EXT_NAMES, PROF_EXT_VER));
+		check(mon_open_extension(&o, PROF_EXT_NAMES,
+					 sourced ? PROF_SOURCED_VER : PROF_EXT_VER));
 		mon_put_u64(o.body, count);
-		mon_put_string(o.body, p->catalog.modules.at[order[i].key - 1]->path);
+		mon_put_string(o.body, m->path);
 		for (; count > 0; count--, i++) {
 			const struct site *site = &p->sites.at[order[i].value];
 			fwrite(&(ProfName){s->pcs[order[i].value], site->line}, sizeof(ProfName), 1,
 			       o.body);
 			mon_put_string(o.body, site->nl->name);
 			mon_put_string(o.body, site->file);
+			if (sourced)
+				mon_put_string(o.body, site->nl->source);
 		}
 		check(mon_close(&o, s->out));
 	}

@@ -66,7 +66,7 @@ static bool read_module(struct versioned *v, struct cursor *c)
 	return true;
 }
 
-static bool read_names(struct versioned *v, struct cursor *c)
+static bool read_name_list(struct versioned *v, struct cursor *c, bool sourced)
 {
 	uint64_t n = cur_u64(c);
 	const char *module = cur_string(c);
@@ -75,12 +75,24 @@ static bool read_names(struct versioned *v, struct cursor *c)
 	for (uint64_t i = 0; i < n; i++) {
 		uint64_t pc = cur_u64(c), line = cur_u64(c);
 		const char *name = cur_string(c), *file = cur_string(c);
+		const char *source = sourced ? cur_string(c) : "";
 		if (cur_failed(c))
 			return false;
-		site_id site = profile_named_site(v->profile, module, name, file, (uint32_t)line);
+		site_id site =
+			profile_sourced_site(v->profile, module, name, source, file, (uint32_t)line);
 		*map_slot(&v->named, pc, 0) = site;
 	}
 	return true;
+}
+
+static bool read_names(struct versioned *v, struct cursor *c)
+{
+	return read_name_list(v, c, false);
+}
+
+static bool read_sourced_names(struct versioned *v, struct cursor *c)
+{
+	return read_name_list(v, c, true);
 }
 
 static bool read_context(struct versioned *v, struct cursor *c)
@@ -253,10 +265,12 @@ bool extension_read(struct versioned *v, struct cursor *c)
 	if (kind >= COUNT_OF(kinds) || !kinds[kind].read)
 		return true;
 	bool packed = kind == PROF_EXT_WEIGHTS && version == PROF_PACKED_VER;
-	if (version > PROF_EXT_VER && !packed)
+	bool sourced = kind == PROF_EXT_NAMES && version == PROF_SOURCED_VER;
+	if (version > PROF_EXT_VER && !packed && !sourced)
 		return fault(v, "version %" PRIu32 " of the %s needs a newer prof", version,
 			     kinds[kind].name);
-	if (!(packed ? read_packed : kinds[kind].read)(v, c) || cur_failed(c))
+	bool ok = (packed ? read_packed : sourced ? read_sourced_names : kinds[kind].read)(v, c);
+	if (!ok || cur_failed(c))
 		return fault(v, "damaged %s", kinds[kind].name);
 	return true;
 }
