@@ -16,6 +16,7 @@ static const struct format formats[] = {
 	{"gprofng", "gprofng experiment", true, gprofng_probe, gprofng_read},
 	{"gprofng", NULL, false, gprofng_group_probe, gprofng_group_read},
 	{"qtrace", "Android emulator trace", true, qtrace_probe, qtrace_read},
+	{"callgrind", "callgrind.out or cachegrind.out", false, callgrind_probe, callgrind_read},
 	{"old-mon", "old-style mon.out (of a 32-bit program)", false, oldstyle_probe,
 	 oldstyle_read},
 	{"old-gmon", "oldest BSD gmon.out", false, old_gmon_probe, gmon_read},

@@ -10,7 +10,7 @@ const char input_options_help[] =
 	"      --debug-dir=DIR     look for debug files in DIR too\n"
 	"      --kernel=FILE       the kernel's ELF file, for a trace or perf.data\n"
 	"      --jit=FILE          name generated code from a jitdump or perf map\n"
-	"      --event=NAME        which event of a perf.data\n"
+	"      --event=NAME        which event of a perf.data or callgrind file\n"
 	"      --methods           a trace's interpreted methods\n"
 	"      --mhz=N             a traced CPU's clock rate (200)\n"
 	"      --input-format=F    do not recognise the input by its content\n"

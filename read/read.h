@@ -59,6 +59,10 @@ bool gprofng_group_read(struct profile *p, const struct input *in);
 bool qtrace_probe(const struct input *in);
 bool qtrace_read(struct profile *p, const struct input *in);
 
+/* read/callgrind/ */
+bool callgrind_probe(const struct input *in);
+bool callgrind_read(struct profile *p, const struct input *in);
+
 /* read/perf/ */
 bool perf_probe(const struct input *in);
 bool perf_read(struct profile *p, const struct input *in);
