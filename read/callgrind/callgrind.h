@@ -52,6 +52,7 @@ struct part {
 	uint64_t weight;               /* of its self costs */
 	char *summary;
 	size_t summary_line;
+	bool summary_ended;
 };
 
 /* What the lines so far say about the next cost line. */

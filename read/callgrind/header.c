@@ -65,6 +65,7 @@ static bool read_summary(struct callgrind *c, const char *value)
 	free(c->part.summary);
 	c->part.summary = mem_printf("%s", value);
 	c->part.summary_line = c->line;
+	c->part.summary_ended = c->line_ended;
 	return true;
 }
 
@@ -165,6 +166,8 @@ static bool check_summary(struct callgrind *c)
 	uint64_t stated;
 	if (!events_weigh(c, part->summary, &stated))
 		return false;
+	if (stated < part->weight && !part->summary_ended)
+		return bad_line(c, "cut short in mid-line: summary: is less than the rows");
 	if (c->producer == FROM_PROF && stated > part->weight)
 		return bad_line(c,
 				"cut short: the rows have %" PRIu64 " of this summary's %" PRIu64,

@@ -12,10 +12,12 @@
 /* Whether a function's name could end after length > 0 bytes. */
 static bool can_end(const char *name, size_t length)
 {
-	static const char *const qualifiers[] = {") &", ") &&", ") const &", ") const &&"};
-	for (size_t i = 0; i < COUNT_OF(qualifiers); i++) {
-		size_t n = strlen(qualifiers[i]);
-		if (n <= length && memcmp(name + length - n, qualifiers[i], n) == 0)
+	static const char *const endings[] = {") &",       ") &&",       ") const &", ") const &&",
+					      "operator<", "operator<<", "operator&", "operator&&",
+					      "operator+", "operator++", "operator,"};
+	for (size_t i = 0; i < COUNT_OF(endings); i++) {
+		size_t n = strlen(endings[i]);
+		if (n <= length && memcmp(name + length - n, endings[i], n) == 0)
 			return true;
 	}
 	return !strchr(" :&<([,+", name[length - 1]);

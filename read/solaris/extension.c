@@ -78,8 +78,8 @@ static bool read_name_list(struct versioned *v, struct cursor *c, bool sourced)
 		const char *source = sourced ? cur_string(c) : "";
 		if (cur_failed(c))
 			return false;
-		site_id site =
-			profile_sourced_site(v->profile, module, name, source, file, (uint32_t)line);
+		site_id site = profile_sourced_site(v->profile, module, name, source, file,
+						    (uint32_t)line);
 		*map_slot(&v->named, pc, 0) = site;
 	}
 	return true;
