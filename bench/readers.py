@@ -1,5 +1,6 @@
 """Each reader beside the tool that its format belongs to."""
 import random
+import sys
 from pathlib import Path
 
 import duktape
@@ -58,6 +59,16 @@ def beside_perf(cwd: Path) -> None:
     figure("  memory over perf's", ours.peak_mb / perf.peak_mb, "<=", 1, f"{ours.peak_mb:.0f} MB against {perf.peak_mb:.0f} MB")
 
 
+def beside_callgrind_annotate(cwd: Path) -> None:
+    output(["valgrind", "--tool=callgrind", "--callgrind-out-file=callgrind.out", "--dump-instr=yes", "--collect-jumps=yes",
+            "--separate-callers=3", sys.executable, "-c", "import argparse, decimal, json"], cwd)
+    theirs = ["callgrind_annotate", "--auto=no", "callgrind.out"]
+    check(any(line.split()[0] == f"{total('self_count', ['-m', 'callgrind.out'], cwd):,}"
+              for line in output(theirs, cwd).splitlines() if "PROGRAM TOTALS" in line), "callgrind.out")
+    megabytes = (cwd / "callgrind.out").stat().st_size / 1e6
+    versus(f"callgrind.out of {megabytes:.0f} MB: times faster than callgrind_annotate", [PROF, "-m", "callgrind.out"], theirs, 10, cwd, 1)
+
+
 def trace_memory(records: int, cwd: Path) -> float:
     t = qtrace.Trace().event(0, qtrace.CLONE, 0, 1)
     blocks = [t.block(0x8000 + 16 * i, 4) for i in range(1000)]
@@ -75,5 +86,6 @@ def run(cwd: Path) -> None:
     beside_gprof(starts, cwd)
     beside_gprofng(starts, cwd)
     beside_perf(cwd)
+    beside_callgrind_annotate(cwd)
     short, long = trace_memory(200_000, cwd), trace_memory(2_000_000, cwd)
     figure("memory, for a trace ten times as long", long / short, "<=", 1.1, f"{short:.1f} MB to {long:.1f} MB")

@@ -28,6 +28,7 @@ seed gmon gmon bsd-gmon
 seed perf perf perf-pipe perf-z
 seed gprofng experiment
 seed qtrace trace
+seed callgrind callgrind cachegrind
 seed jit jitdump oprofile perf-map
 seed elf a.out old32 real.so
 seed report report-*

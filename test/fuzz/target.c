@@ -26,6 +26,7 @@ static const struct target targets[] = {
 	{"qtrace", INPUT ".trace",
 	 .files = {"qtrace.static", "qtrace.bb", "qtrace.exc", "qtrace.pid", "qtrace.method",
 		   "qtrace.dexlist", "qtrace.load", "qtrace.store"}},
+	{"callgrind", INPUT, .format = "callgrind"},
 	{"jit", "perf-pipe", .jit = INPUT},
 	{"elf", "gmon", .program = INPUT},
 	{"report", .profile = NULL},

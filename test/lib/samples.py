@@ -45,6 +45,14 @@ Dump(oprofile=True).load("f", 0x9000, 64).lines(0x9000, lines).unload(0x9000, 2)
 with open("perf-map", "w") as out:
     out.write("9000 10 f\n0x9008 0x4 g h\n")
 
+with open("callgrind", "w") as out:
+    out.write("# callgrind format\nversion: 1\ncreator: callgrind-3\npid: 7\ncmd: a.out\nthread: 1\npositions: instr line\n"
+              "event: S = Ir + 2 * Dr\nevents: Ir Dr\nsummary: 6 1\nob=(1) a.out\nfl=(1) a.c\nfn=(1) main\n0x10 3 4 1\n"
+              "jfi=(2) a.h\njcnd=1/2 +4 9\n* *\nfi=(2)\ncob=(2) ???\ncfi=(1)\ncfn=(2) <&'a T>::f'2\ncalls=2 0x40 -1\n+4 +6 3\n"
+              "fn=0x20\n-4 * 2\ntotals: 6 1\npart: 2\nevents: Ir\nob=(2)\nfn=(2)\n8 3\ntotals: 3\n")
+with open("cachegrind", "w") as out:
+    out.write("desc: I1 cache: 1 B\ncmd: a.out\nevents: Ir Dr\nfl=a.c\nfn=main\n3 4 .\nfl=???\nfn=???\n0 1 1\nsummary: 5 1\n")
+
 subprocess.run(["prof", "-m", "gprofng", "-m", "mon", "-m", "perf", "--sum=extended"], check=True, stderr=subprocess.DEVNULL)
 for name, options in ("report-text", ["-sx"]), ("report-tsv", ["--format=tsv"]), ("report-old", ["-m", "old-mon", "old32"]):
     subprocess.run(["prof", *["-m", "mon"] * (name != "report-old"), *options, "--output=" + name], check=True)
@@ -52,4 +60,5 @@ for name, options in ("report-text", ["-sx"]), ("report-tsv", ["--format=tsv"]),
 with open("inputs", "w") as out:
     out.write("".join(f"-m {arguments}\n" for arguments in [
         "mon", "old-mon old32", "extended", "gmon", "bsd-gmon", "perf", "perf-pipe", "perf-z", "gprofng",
+        "callgrind", "cachegrind",
         "qtrace --sysroot=. --methods", "perf --jit=jitdump", "mon --jit=oprofile", "mon --jit=perf-map"]))
