@@ -16,3 +16,11 @@ holds() {
 @test "the recorder's cases hold" {
 	holds recorder
 }
+
+@test "the core's cases hold" {
+	holds core
+}
+
+@test "the gate's cases hold" {
+	holds gate
+}

@@ -1,22 +1,7 @@
 #!/usr/bin/env bats
 # prof-diff: matching, verdicts, saved reports and outputs. Nothing here is timed.
 load lib/common
-load lib/record
-
-# side DIRECTORY RUNS FUNCTIONS: that many like runs. FUNCTIONS is Python: {name: (ticks, calls)}.
-side() {
-	py "import runs; runs.write('$1', [$3] * $2)"
-}
-
-# verdicts STATUS [ARGUMENT...]: "name=verdict ..." in order, once the status is right.
-verdicts() {
-	local got=0
-	prof-diff --format=tsv "${@:2}" >verdicts.tsv || got=$?
-	paste -d = <(column name <verdicts.tsv) <(column verdict <verdicts.tsv) | paste -s -d ' '
-	[ "$got" = "$1" ] || echo "exit status $got"
-}
-
-STEADY='"a": (3000, 900), "b": (3000, 900), "c": (3000, 900)'
+load lib/diff
 
 @test "each kind of change gets its verdict, worst first, and the rest stay quiet" {
 	side base 5 "{$STEADY, 'slow': (1000, 5), 'busy': (1000, 100), 'quick': (1000, 5), 'idle': (1000, 100), 'old': (500, 1)}"
@@ -142,10 +127,125 @@ runs.write("noisy-base", [{"f": (100, n)} for n in (800, 1000, 1200)]); runs.wri
 	lacks "$(NO_COLOR=1 "${terminal[@]}" </dev/null)" $'\e'
 }
 
-@test "--repeat and --alternate record a directory of runs for each side, in turns" {
-	prof-record --repeat=3 -o base --alternate=new echo a ::: echo b >order 2>/dev/null
-	same "$(xargs <order)" "a b b a a b"
-	same "$(echo base/* new/*)" "base/run-1.out base/run-2.out base/run-3.out new/run-1.out new/run-2.out new/run-3.out"
-	prof-record --repeat=2 -o base true 2>/dev/null
-	same "$(echo base/*)" "base/run-1.out base/run-2.out"
+@test "sides with neither samples nor calls are trouble" {
+	side none 3 '{"f": (0, 0)}'
+	side some 3 '{"f": (5, 0)}'
+	refuses 2 "none: a run has neither time nor calls" prof-diff none none
+	refuses 2 "none: a run has neither time nor calls" prof-diff some none
+}
+
+@test "sides whose commands ended differently are trouble" {
+	side base 3 "{$STEADY}" end=0
+	side failed 3 '{"a": (3000, 900)}' end=3
+	side killed 1 '{"a": (3000, 900)}' end=256+9
+	refuses 2 "failed/0 ended with status 3, but the command of base/0 ended with status 0" prof-diff base failed
+	refuses 2 "was killed by signal 9" prof-diff killed base
+	run -0 prof-diff --any-status base failed
+	warns "ended with status 3" prof-diff failed failed
+	cp killed/0 base/1
+	refuses 2 "base/1 was killed" prof-diff base base
+}
+
+@test "beside a saved report, a command that failed is trouble only if it fell short" {
+	side whole 1 "{$STEADY}" end=1
+	side short 1 '{"a": (3000, 900)}' end=1
+	prof -m whole/0 --counts >counts.txt
+	run -0 prof-diff counts.txt whole
+	refuses 2 "ended with status 1, and did less than counts.txt" prof-diff counts.txt short
+}
+
+@test "a gate on counts fails a new function with many calls, but not a renamed one" {
+	side base 1 "{$STEADY, 'old': (9, 5000)}"
+	prof -m base/0 --counts >counts.txt
+	side added 1 "{$STEADY, 'old': (9, 5000), 'extra': (0, 5000)}"
+	same "$(verdicts 1 counts.txt added)" extra=new
+	side few 1 "{$STEADY, 'old': (9, 5000), 'extra': (0, 5)}"
+	same "$(verdicts 0 counts.txt few)" extra=new
+	side renamed 1 "{$STEADY, 'fresh': (9, 5000)}"
+	same "$(verdicts 0 counts.txt renamed)" "fresh=new old=gone"
+	side busier 1 "{$STEADY, 'fresh': (9, 6000)}"
+	same "$(verdicts 1 counts.txt busier)" "fresh=new old=gone"
+}
+
+@test "a proven speed-up is the headline, even beside a suspect" {
+	side base 5 "{$STEADY, 'quick': (9000, 0), 'suspect': (200, 0)}"
+	side new 5 "{$STEADY, 'quick': (1000, 0), 'suspect': (230, 0)}"
+	run -0 prof-diff base new
+	has "${lines[0]}" "No regression, and faster"
+	has "$output" "1 function may be slower"
+}
+
+@test "tiny changes of calls are one line for people, and rows for programs" {
+	side base 1 "{$STEADY, 'real': (900, 100), **{f'f{i}': (0, 3) for i in range(40)}}"
+	side new 1 "{$STEADY, 'real': (900, 200), **{f'f{i}': (0, 2 + i % 2 * 3) for i in range(40)}}"
+	local format
+	for format in text markdown html; do
+		run -1 prof-diff --format=$format base new
+		has "$output" "40 more functions changed too little to matter (40 calls more, 20 fewer)"
+		has "$output" "real (program)"
+		lacks "$output" "f39 (program)"
+	done
+	has "$(prof-diff --all base new)" "f39 (program)"
+	has "$(verdicts 1 base new)" f39=more-calls
+}
+
+@test "--total names the deepest function that explains a change" {
+	local rest='"main;idle": (3000, 0), "main;serve": (300, 0), "main;serve;log": (2000, 0)'
+	side base 5 "{$rest, 'main;serve;parse;lex': (2000, 0)}"
+	side new 5 "{$rest, 'main;serve;parse;lex': (4000, 0)}"
+	same "$(verdicts 1 --total base new)" lex=slower
+	has "$(verdicts 1 --total --all base new)" serve=slower
+	same "$(column explained_by serve <verdicts.tsv) $(column new_seconds serve <verdicts.tsv)" "lex 63"
+	side flat 5 "{$STEADY}"
+	refuses 2 "flat/0: has no stacks" prof-diff --total base flat
+}
+
+@test "--total finds a caller that asks more of a shared callee, and a cycle that slowed" {
+	local rest='"main;a": (9000, 0), "main;b": (9000, 0), "main;a;copy": (9000, 0)'
+	side base 5 "{$rest, 'main;parse;copy': (600, 0)}"
+	side new 5 "{$rest, 'main;parse;copy': (1200, 0)}"
+	run -0 prof-diff base new
+	has "$(verdicts 1 --total base new)" parse=slower
+	side base 5 "{$rest, **{f'main;even;odd;even;leaf{i}': (20, 0) for i in range(50)}}"
+	side new 5 "{$rest, **{f'main;even;odd;even;leaf{i}': (40, 0) for i in range(50)}}"
+	[[ $(verdicts 1 --total base new) =~ ^(even|odd)=slower$ ]]
+}
+
+@test "pairs are compared as pairs, whatever the machine did between them" {
+	py 'import runs
+speeds = [1, 1.3, 0.9, 1.15, 1.5, 1.05]
+for name, side, factor in ("base", 0, 1), ("new", 1, 1.02), ("apart", None, 1.02):
+    runs.write(name, [{f"f{i}": (round(1000 * s * factor), 0) for i in range(9)} for s in speeds], 125000, side=side)'
+	run -1 prof-diff --max-time=1 base new
+	has "$output" "slower throughout"
+	has "$output" "in pairs"
+	run -0 prof-diff --max-time=1 base apart
+	lacks "$output" "in pairs"
+}
+
+@test "the same code at a new address is allowed for, unless its caller changed" {
+	local code='"f": 1, "a": 2, "b": 3, "c": 4' slower="{$STEADY, 'f': (1300, 0)}"
+	side base 5 "{$STEADY, 'f': (1000, 0)}" "base=4096, code={$code}, direct=['a;f']"
+	side shifted 5 "$slower" "base=8192, code={$code}"
+	run -0 prof-diff base shifted
+	has "$output" "f (program)  [same code, new address]"
+	side in-place 5 "$slower" "base=4096, code={$code}"
+	run -1 prof-diff base in-place
+	has "$output" "f (program)  [same code]"
+	side edited 5 "$slower" "base=8192, code={$code, 'f': 9}"
+	same "$(verdicts 1 base edited) $(column same_code <verdicts.tsv)" "f=slower 0"
+	side asked-more 5 "$slower" "base=8192, code={$code, 'a': 9}"
+	run -1 prof-diff base asked-more
+	side doubled 5 "{$STEADY, 'f': (2000, 0)}" "base=8192, code={$code}"
+	same "$(verdicts 1 base doubled) $(column same_code <verdicts.tsv)" "f=slower 1"
+}
+
+@test "a callgrind file is exact from a pipe too, and as saved TSV" {
+	local count
+	for count in 1000 1020; do
+		printf 'events: Ir\nfn=f\n1 %d\nfn=g\n2 5000\n' $count >$count
+	done
+	run -1 prof-diff --max-time=1 - 1020 < <(cat 1000)
+	prof --format=tsv -m 1000 >saved
+	run -1 prof-diff --max-time=1 saved 1020
 }

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "diff/diff.h"
+#include "diff/print.h"
 #include "read/read.h"
 #include "save/save.h"
 #include "write/write.h"
@@ -117,21 +117,17 @@ static void compare_report(FILE *out)
 	struct diff_side sides[SIDES] = {{.path = INPUT}, {.path = "report-text"}};
 	const struct limits limits = {10, 5, 1, .all = true, .demangle = true};
 	struct comparison c = {&limits, .sides = sides};
-	struct file f;
-	if (!file_open(&f, INPUT, &e))
-		abort();
-	vec_push(sides[BASE].runs, (struct diff_run){0});
-	if (saved_read(&f, sides[BASE].runs.at, &sides[BASE].strings, &e) &&
-	    side_load(&sides[NEW], &(struct input_options){0}, STATICS_SHOWN, &e) &&
-	    match_functions(&c, &e)) {
-		judge_changes(&c);
+	const struct run_options o = {.statics = STATICS_SHOWN};
+	if (side_load(&sides[BASE], o, NULL, &e) && side_load(&sides[NEW], o, NULL, &e) &&
+	    check_sides(&c, &e)) {
+		match_functions(&c);
+		judge_changes(&c, NULL);
+		rank_changes(&c);
 		print_text(out, &c);
 		print_json(out, &c);
 		print_html(out, &c);
 	}
-	file_close(&f);
-	free(c.changes.at);
-	arena_destroy(&c.arena);
+	comparison_destroy(&c);
 	side_clear(&sides[BASE]);
 	side_clear(&sides[NEW]);
 }

@@ -2,17 +2,48 @@
 import os
 from mon import Mon
 
+UNKNOWN = 2**64 - 1
 
-def write(directory, runs, period_ns=10**7):
-    """Each run maps a function's name to its (samples, calls)."""
+
+def strings(*texts):
+    return b"".join(text.encode() + b"\0" for text in texts)
+
+
+def write(directory, runs, period_ns=10**7, end=None, side=None, code=None, direct=(), base=None):
+    """Each run maps a function's name, or a stack such as "main;f", to its (samples, calls).
+
+    end is how the command ended, and side (0 or 1) makes the runs halves of pairs. code maps names
+    to fingerprints, and direct lists callers with their callees, as "main;f". With a base address
+    the functions have addresses, from there on."""
     os.makedirs(directory, exist_ok=True)
-    for number, functions in enumerate(runs):
+    for number, costs in enumerate(runs):
         mon = Mon()
-        names = b"".join(mon.pack("QQ", 2 * pc, 0) + name.encode() + b"\0\0" for pc, name in enumerate(functions, 1))
-        costs = list(enumerate(functions.values(), 1))
-        mon.extension(1, mon.pack("7Q", period_ns, 10**9, 0, 0, 0, 0, 0) + b"seconds\0\0\0")
-        mon.extension(3, mon.pack("Q", len(costs)) + b"program\0" + names)
-        mon.extension(7, mon.pack("Q", len(costs)) + b"".join(
-            mon.pack("7Q", 0, 2 * pc, n * period_ns, n, 0, 0, 0) for pc, (n, _) in costs))
-        mon.samples([]).calls([(0, 2 * pc, calls) for pc, (_, calls) in costs if calls])
+        stacks = {stack: stack.split(";") for stack in costs}
+        names = dict.fromkeys(name for stack in stacks.values() for name in stack)
+        pcs = {name: (base or 0) + 16 * i for i, name in enumerate(names, 1)}
+        flags = any(len(stack) > 1 for stack in stacks.values())
+        mon.extension(1, mon.pack("7Q", period_ns, 10**9, flags, 0, 0, 0, 0) + b"seconds\0\0\0")
+        if end is not None or side is not None:
+            mon.extension(11, mon.pack("4Q", 3, UNKNOWN, end or 0, UNKNOWN if side is None else 2 * number + side))
+        if base:
+            mon.extension(2, mon.pack("6Q2I64x", base, base + 2**24, base, 0, 0, len(pcs), 3, 0) + strings("program", "") +
+                          b"".join(mon.pack("3Q", pc, 16, 0) + strings(name, "") for name, pc in pcs.items()))
+        else:
+            mon.extension(3, mon.pack("Q", len(pcs)) + strings("program") +
+                          b"".join(mon.pack("QQ", pc, 0) + strings(name, "") for name, pc in pcs.items()))
+        if code:
+            mon.extension(12, mon.pack("Q", len(code)) + b"".join(mon.pack("Q", h) + strings(f) for f, h in code.items()))
+        if direct:
+            mon.extension(13, mon.pack("Q", len(direct)) + b"".join(strings(*call.split(";")) for call in direct))
+
+        frames, weights = [], []
+        for stack, (samples, _) in costs.items():
+            caller = 0
+            for name in stacks[stack][:-1]:
+                frames.append(mon.pack("QQ", caller, pcs[name]))
+                caller = len(frames)
+            weights.append(mon.pack("7Q", caller, pcs[stacks[stack][-1]], samples * period_ns, samples, 0, 0, 0))
+        mon.extension(5, mon.pack("Q", len(frames)) + b"".join(frames))
+        mon.extension(7, mon.pack("Q", len(weights)) + b"".join(weights))
+        mon.samples([]).calls([(0, pcs[stacks[stack][-1]], calls) for stack, (_, calls) in costs.items() if calls])
         mon.extension(10, b"").write(f"{directory}/{number}")
