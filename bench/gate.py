@@ -1,55 +1,105 @@
-"""prof-diff's false alarms and catches, on a real program, with the machine quiet and busy."""
+"""prof-diff with --together: how small a change it catches, and whether refactoring passes."""
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 import duktape
-from harness import DIFF, RECORD, figure, output, rows
+from gate_apart import TRIALS, quiet_and_busy, tune
+from harness import DIFF, PROGRAMS, RECORD, Command, figure, output
 
-TRIALS = 20
-
-
-def tune(program: Path, cwd: Path) -> int:
-    """The knob at which the victim takes 8% of a run."""
-    knob = 500
-    for _ in range(4):
-        output([RECORD, "-F", "5000", *duktape.command(program, knob)], cwd)
-        seconds = {r["name"]: float(r["self_seconds"]) for r in rows(["--fold-clones"], cwd)}
-        share = seconds[duktape.VICTIM] / sum(seconds.values())
-        knob = round(knob * 0.08 / share)
-    print(f"{len(seconds)} active functions, {sum(seconds.values()):.2f} s a run, {share:.1%} in the victim")
-    return knob
+BUDGET, REFACTORING_BUDGET = "30s", "12s"
+ROUNDS = 50
+THRESHOLDS = [10, 5, 1]
+REFACTORINGS = ["INLINED", "SPLIT", "MOVED_TO_CALLER", "INLINED_ONCE"]
 
 
-def compare(base: str, new: str, cwd: Path) -> tuple[bool, bool]:
-    """Whether it failed, and whether it listed the victim first."""
-    done = subprocess.run([DIFF, "--format=tsv", base, new], cwd=cwd, capture_output=True, text=True)
+@dataclass
+class Builds:
+    base: Path
+    slower: Path
+    knob: int
+    staged: dict[str, Path]
+
+
+def record(old: Command, new: Command, cwd: Path, plan: str = "--together", budget: str = BUDGET) -> None:
+    output([RECORD, f"--repeat={budget}", "-o", "a", f"{plan}=b", *old, ":::", *new], cwd)
+
+
+def judge(cwd: Path, max_time: int = 10) -> tuple[bool, list[dict[str, str]]]:
+    """Whether it failed, and the rows."""
+    done = subprocess.run([DIFF, "--format=tsv", f"--max-time={max_time}", "a", "b"], cwd=cwd, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         raise SystemExit(done.stderr)
-    return done.returncode == 1, done.stdout.partition("\n")[2].startswith(duktape.VICTIM + "\t")
+    header, *lines = done.stdout.splitlines()
+    return done.returncode == 1, [dict(zip(header.split("\t"), line.split("\t"))) for line in lines]
 
 
-def trials(when: str, programs: dict[str, Path], knob: int, cwd: Path) -> None:
-    """Each side is recorded after the other, not in turns, so that drift counts against us."""
-    alarms = slower = called = 0
+def alarms(pairs: list[tuple[Path, Path]], knob: int, cwd: Path) -> tuple[list[int], list[float]]:
+    """How many fail at each threshold, and the percent by which each listed function changed."""
+    failed, changes = [0] * len(THRESHOLDS), []
+    for old, new in pairs:
+        record(duktape.command(old, knob, ROUNDS), duktape.command(new, knob, ROUNDS), cwd)
+        failed = [n + judge(cwd, threshold)[0] for n, threshold in zip(failed, THRESHOLDS)]
+        changes += [100 * abs(float(r["change"])) / min(float(r["base_seconds"]), float(r["new_seconds"]))
+                    for r in judge(cwd)[1] if r["verdict"] in ("slower", "faster")]
+    return failed, changes
+
+
+def link_orders(code: Path, count: int, cwd: Path) -> list[tuple[Path, Path]]:
+    programs = [duktape.link_shuffled(f"{code.stem}-{seed:02}", code, seed, cwd) for seed in range(100, 100 + 2 * count)]
+    return list(zip(programs[::2], programs[1::2]))
+
+
+def false_alarms(b: Builds, cwd: Path) -> None:
+    failed, _ = alarms([(b.base, b.base)] * TRIALS, b.knob, cwd)
+    for threshold, n in zip(THRESHOLDS, failed):
+        figure(f"  equal builds that fail at --max-time={threshold}, of {TRIALS}", n, "<=", TRIALS / 20)
+    failed, changes = alarms(link_orders(cwd / "base.o", TRIALS, cwd), b.knob, cwd)
+    figure(f"  link orders that fail, of {TRIALS}", failed[0], "<=", TRIALS / 20,
+           f"at 5: {failed[1]}; at 1: {failed[2]}; {len(changes)} functions changed, by up to {max(changes, default=0):.0f}%")
+
+
+def catches(b: Builds, cwd: Path) -> None:
+    base = duktape.command(b.base, b.knob, ROUNDS)
+    function = whole = 0
     for _ in range(TRIALS):
-        for side, program in programs.items():
-            output([RECORD, f"--repeat={1 if side == 'called' else 5}", "-o", side + ".runs", *duktape.command(program, knob)], cwd)
-        alarms += compare("base.runs", "again.runs", cwd)[0]
-        slower += all(compare("base.runs", "slower.runs", cwd))
-        called += all(compare("base.runs/run-1.out", "called.runs", cwd))
-    figure(f"{when}: false alarms in {TRIALS}", alarms, "<=", TRIALS / 20)
-    figure("  a doubled function caught, and listed first", slower, ">=", TRIALS * 19 / 20)
-    figure("  10% more calls caught from one run, and listed first", called, ">=", TRIALS)
+        record(base, duktape.command(b.slower, b.knob, ROUNDS), cwd)
+        failed, listed = judge(cwd, 5)
+        function += failed and [r["name"] for r in listed[:1]] == [duktape.VICTIM]
+        record(base, duktape.command(b.base, b.knob, ROUNDS * 102 // 100), cwd)
+        whole += judge(cwd, 1)[0]
+    figure("  a function of 8% made 10% slower: caught, and listed first", function, ">=", TRIALS * 18 / 20)
+    figure("  the whole made 2% slower: caught", whole, ">=", TRIALS * 18 / 20)
+
+
+def refactorings(b: Builds, cwd: Path) -> None:
+    for plan in "--together", "--alternate":
+        for extra in 0, 1:
+            wrong = []
+            for kind in REFACTORINGS:
+                old, new = (duktape.command(b.staged[name], b.knob, ROUNDS) for name in ("AS_IT_WAS0", f"{kind}{extra}"))
+                record(old, new, cwd, plan, REFACTORING_BUDGET)
+                wrong += [kind] * (judge(cwd)[0] != extra)
+            what = "with added work that pass" if extra else "that fail"
+            figure(f"  refactorings {what}, {plan}", len(wrong), "<=", 0, " ".join(wrong))
+
+
+def build(cwd: Path) -> Builds:
+    base = duktape.build("base", cwd)
+    code = duktape.compile_object("staged", cwd, stages=True)
+    staged = {f"{kind}{extra}": duktape.link(f"{kind}{extra}", [code, PROGRAMS / "stages.c"], cwd,
+                                             f"-DREFACTORING={kind}", f"-DEXTRA={extra}")
+              for kind in ["AS_IT_WAS", *REFACTORINGS] for extra in (0, 1)}
+    return Builds(base, duktape.build("slower", cwd, tenths=11), tune(base, cwd), staged)
+
+
+def trials(when: str, b: Builds, cwd: Path) -> None:
+    print(when)
+    refactorings(b, cwd)
+    catches(b, cwd)
+    false_alarms(b, cwd)
 
 
 def run(cwd: Path) -> None:
-    base = duktape.build("base", cwd, "-p")
-    programs = {"base": base, "again": base, "slower": duktape.build("slower", cwd, "-p", tenths=20),
-                "called": duktape.build("called", cwd, "-p", extra_every=10)}
-    knob = tune(base, cwd)
-    trials("quiet", programs, knob, cwd)
-    rival = subprocess.Popen(["sha256sum", "/dev/zero"])
-    try:
-        trials("other core busy", programs, knob, cwd)
-    finally:
-        rival.kill()
+    builds = build(cwd)
+    quiet_and_busy(lambda when: trials(when, builds, cwd))

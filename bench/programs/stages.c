@@ -19,7 +19,7 @@ INLINE size_t hash(const unsigned char *text, size_t n, int passes)
 {
 	size_t sum = 0;
 	for (int pass = 0; pass < passes; pass++)
-		for (size_t i = 0; i < n / 16; i++)
+		for (size_t i = 0; i < n / 4; i++)
 			sum = sum * sum + text[i];
 	__asm__ volatile("" : "+r"(sum));
 	return sum;
