@@ -1,5 +1,6 @@
 /* Loading one run: a profile becomes a report, and the report a run. */
 #include "diff/saved.h"
+#include "util/text.h"
 #include "write/write.h"
 
 static void take_rows(struct diff_run *run, const struct report *r)
@@ -78,8 +79,7 @@ static bool load_profile(struct diff_run *run, const char *path, const struct ru
 	struct report *r = p ? report_create(p, &view, e) : NULL;
 	if (r) {
 		vec_each (warning, p->warnings)
-			if (!o->inlinings)
-				say("warning: %s: %s", path, *warning);
+			warnings_add(&run->warnings, "%s", *warning);
 		take_report(run, r);
 	}
 	report_destroy(r);
@@ -102,6 +102,11 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 	char *copy = f.stat.st_nlink ? NULL : mem_printf("/proc/self/fd/%d", f.fd);
 	run->is_text = saved_probe(&f) && !(copy && is_profile(copy));
 	bool ok = run->is_text ? saved_read(&f, run, e) : load_profile(run, copy ? copy : path, o, e);
+	if (!ok && copy && starts_with(e->text, copy)) {
+		struct error cause = *e;
+		*e = (struct error){0};
+		error_set(e, cause.status, "%s%s", path, cause.text + strlen(copy));
+	}
 	free(copy);
 	file_close(&f);
 	return ok;
@@ -111,5 +116,6 @@ void run_destroy(struct diff_run *run)
 {
 	free(run->entries.at);
 	free(run->links.at);
+	warnings_destroy(&run->warnings);
 	strings_destroy(&run->strings);
 }

@@ -36,6 +36,7 @@ struct diff_run {
 	const char *program; /* the module that is the program, or NULL */
 	uint64_t end, pair;  /* PROF_FACT_END and PROF_FACT_PAIR */
 	bool is_text, is_solaris, has_stacks;
+	struct warnings warnings;
 	struct strings strings;
 };
 
@@ -44,11 +45,10 @@ struct run_options {
 	enum statics statics;
 	bool inclusive;
 	bool graph;     /* take links from stacks and arcs too */
-	bool inlinings; /* and from debug information, which is slow; warnings are not printed */
+	bool inlinings; /* and from debug information, which is slow */
 };
 
-/* Reads a profile or a saved report, and prints its warnings. Only what the user typed may be a
- * pipe. The run must be destroyed either way. */
+/* Reads a profile or a saved report. Only what the user typed may be a pipe. The run must be destroyed either way. */
 bool run_load(struct diff_run *run, const char *path, bool typed, const struct run_options *o,
 	      struct error *e);
 void run_destroy(struct diff_run *run);

@@ -99,6 +99,16 @@ static void add_links(struct diff_side *side, const struct diff_run *run)
 	}
 }
 
+/* Runs tend to have the same ones. */
+static void warn_once(struct diff_side *side, const char *path, const struct diff_run *run)
+{
+	vec_each (warning, run->warnings) {
+		size_t known = side->warnings.all.n;
+		if (strings_number(&side->warnings, *warning) == known)
+			say("warning: %s: %s", path, *warning);
+	}
+}
+
 static bool add_run(struct diff_side *side, const char *path, struct run_options o,
 		    const regex_t *ignore, struct error *e)
 {
@@ -108,6 +118,7 @@ static bool add_run(struct diff_side *side, const char *path, struct run_options
 		  (!o.inclusive || run.has_stacks ||
 		   fail(e, STATUS_CANNOT,
 			"%s: has no stacks, which --total needs; record with --stacks", path));
+	warn_once(side, path, &run);
 	if (ok) {
 		struct run_summary summary = {keep(side, path),     keep(side, run.unit),
 					      .period = run.period, .end = run.end,
@@ -163,5 +174,6 @@ void side_clear(struct diff_side *side)
 	map_destroy(&side->link_index);
 	map_destroy(&side->place_index);
 	strings_destroy(&side->strings);
+	strings_destroy(&side->warnings);
 	*side = (struct diff_side){.path = side->path};
 }

@@ -40,7 +40,7 @@ struct diff_side {
 	VEC(struct link) links; /* with the sums of their totals */
 	bool is_text, is_solaris, lacks_stacks, lacks_modules;
 	struct map account_index, link_index, place_index;
-	struct strings strings;
+	struct strings strings, warnings;
 };
 
 /* Loads a profile, a saved report, or a directory of either. ignore may be NULL. */

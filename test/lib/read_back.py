@@ -13,7 +13,11 @@ saved = os.path.abspath("saved")
 def read_back(text):
     with open(saved, "wb") as out:
         out.write(text)
-    return rows("--all", "-C", saved, saved, command="prof-diff")
+    done = subprocess.run(["prof-diff", "--format=tsv", "--all", "-C", saved, saved], capture_output=True, text=True, errors="surrogateescape")
+    if done.returncode == 2 and "neither time nor calls" in done.stderr:
+        return []
+    assert done.returncode == 0, done.stderr
+    return table(done.stdout)
 
 
 def calls_by_name(report, column):
