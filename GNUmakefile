@@ -118,7 +118,7 @@ check: all $(B)/replay
 	@BUILD='$(B)' SANITIZE='$(SANITIZE)' test/run.sh $(SUITES)
 
 lint: $(B)/versions.h
-	@tools/lint.sh -I$(B) $(OWN_FLAGS) $(RECORD_FLAGS)
+	@tools/lint.sh $(B)/lint -I$(B) $(OWN_FLAGS) $(RECORD_FLAGS)
 
 FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 # Instrumented, the limit on a trace's replay steps would take long enough to look like a hang.

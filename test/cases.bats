@@ -4,12 +4,18 @@ load lib/common
 
 # holds GROUP
 holds() {
-	local cases=${CASES:-$ROOT/../shared/cases} place
+	local cases=${CASES:-$ROOT/../shared/cases} place try
 	[ -x "$cases/run" ] || skip "no cases at $cases"
 	open_home
 	for place in "$cases/$1"/*.sh; do
 		# They judge live samples, which a busy host can distort.
-		PATH=$HOME_OF_ALL:$PATH "$cases/run" "$place" || PATH=$HOME_OF_ALL:$PATH "$cases/run" "$place"
+		for try in 1 2; do
+			run env PATH="$HOME_OF_ALL:$PATH" "$cases/run" "$place"
+			[ "$status" != 0 ] || break
+			echo "# missed in try $try of 2: ${lines[0]}" >>"${MISSES:-/dev/stderr}"
+		done
+		same "$status" 0
+		[[ ${lines[0]} != skip* ]] || echo "# ${lines[0]}" >&3
 	done
 }
 

@@ -43,7 +43,7 @@ Mon().calls([(MAIN + 9, ALPHA, 7), (ALPHA + 9, ALPHA, 70), (ALPHA + 9, BETA, 2),
 }
 
 @test "flamegraph.pl reads the folded stacks" {
-	[ -f "$FLAMEGRAPH" ] || skip "flamegraph.pl is not installed"
+	[ -f "$FLAMEGRAPH" ] || not_installed flamegraph.pl
 	prof --format=folded | perl "$FLAMEGRAPH" >out.svg 2>complaints
 	same "$(cat complaints)" ""
 	has "$(grep -o '<title>[^<]*' out.svg)" "all (1,000,000,000 samples, 100%)"

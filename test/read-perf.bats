@@ -59,7 +59,7 @@ as_perf_says() {
 @test "a group's members are weighed by their leader's samples" {
 	need_perf
 	perf record -q -o perf.data -e '{cpu-clock,task-clock}:S' "$BIN/calltree" >told || skip "perf cannot sample a group here"
-	sampled "$(rows self_seconds -m perf.data --event=task-clock --match='^leaf$')" 0.4 0.9
+	took leaf 0.6 -m perf.data --event=task-clock
 }
 
 @test "frame-pointer chains and copied stacks both give inclusive times" {

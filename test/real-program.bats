@@ -11,12 +11,12 @@ agrees_with_perf() {
 	need_perf_clock
 	perf record -q -o perf.data -N -e cpu-clock:u -F 4000 "$@" >/dev/null
 	prof-record -F 4000 "$@" >/dev/null
-	python3 "$TESTS/lib/beside_perf.py" || missed_by_chance
+	python3 "$TESTS/lib/beside_perf.py" || missed_by_chance "differs from perf"
 }
 
 @test "Duktape built with -p gives gprof's call counts, and perf's top functions" {
 	need gprof
-	[ -f $DUKTAPE/duktape.c ] || skip "duktape-dev is not installed"
+	[ -f $DUKTAPE/duktape.c ] || not_installed duktape-dev
 	# Its hashes and its sort are seeded from an address and the time, so its calls would differ between runs.
 	sed -E 's/(res->(hash_seed|rnd_state\[[01]\])) \^?= .*/\1 = 1;/' $DUKTAPE/duktape.c >duktape.c
 	cc -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE -o js duktape.c "$PROGRAMS/js.c" -lm

@@ -28,7 +28,7 @@ percent() {
 	warns "records of mappings were lost" prof-record sh -c 'kill -STOP $PPID
 		for i in $(seq 3000); do /bin/true; done
 		(sleep 0.05; kill -CONT $PPID) & exec sh -c "$0; $0" ' "$BIN/plain" >told
-	sampled "$(prof --format=tsv 2>/dev/null | column self_seconds work)" 0.25 0.5
+	sampled "$(prof --format=tsv 2>/dev/null | column self_seconds work)" 0.25 0.45
 }
 
 @test "unmapped code does not count toward the limit on mappings" {
@@ -106,8 +106,9 @@ on_240_cpus() {
 }
 
 @test "the timer clock names work in step with the tick as the cause of a gap" {
-	warns "in step with the kernel's tick, which" prof-record --clock=timer "$BIN/handlers" between-ticks ||
-		missed_by_chance
+	prof-record --clock=timer "$BIN/handlers" between-ticks 2>said
+	# A tick that finds it at work, as on a busy machine, makes up for the ticks before.
+	grep -q "in step with the kernel's tick" said || within "$(percent '<unsampled>')" 0 0
 }
 
 @test "the timer clock warns of a kernel before 5.9" {

@@ -168,7 +168,7 @@ has_system_time() {
 	has "$(prof 2>&1)" "static or set-uid"
 	need_perf_clock
 	prof-record "$BIN/static" plain
-	sampled "$(prof --format=tsv | column self_seconds work)" 0.07 0.14
+	took work 0.1
 }
 
 @test "a Go program is timed by the perf clock" {
@@ -192,5 +192,20 @@ has_system_time() {
 		compile classic flow.c -p "$flag"
 		prof-record -F 100 "$BIN/classic" longjmp >told
 		agrees told --rules=classic "$BIN/classic"
+	done
+}
+
+@test "these checks of time fail if a fifth of the samples are dropped, or given to a neighbour" {
+	compile plain plain.c -pthread
+	local clock fault
+	for clock in $(clocks); do
+		recorder "$clock"
+		"${RECORDER[@]}" "$BIN/plain" >told
+		agrees told
+		for fault in dropped misplaced; do
+			python3 "$TESTS/lib/spoil.py" mon.out $fault
+			run compare_with told -m $fault
+			[ "$status" = 3 ] || missed_by_chance "$fault samples passed"
+		done
 	done
 }

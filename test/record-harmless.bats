@@ -49,7 +49,7 @@ setup_file() {
 }
 
 @test "a program built with AddressSanitizer runs" {
-	compile sanitized flow.c -p -fsanitize=address || skip "no AddressSanitizer"
+	compile sanitized flow.c -p -fsanitize=address || not_installed AddressSanitizer
 	exact "$BIN/sanitized" plain
 }
 

@@ -1,11 +1,27 @@
 #!/bin/bash
-# Runs the named bats suites, or all, and ends with a line of totals.
+# Runs the named bats suites, or all, one on each CPU, and ends with a line of totals.
 set -uo pipefail
 cd "$(dirname "$0")" || exit
-[ $# -gt 0 ] || set -- *.bats
-bats --tap --print-output-on-failure "$@" | awk '
+# The slowest start first, so that no CPU is left waiting for them at the end.
+[ $# -gt 0 ] || mapfile -t suites < <(printf '%s\n' {real-program,install,record-*,cases,*}.bats | awk '!seen[$0]++')
+logs=$(mktemp -d)
+trap 'rm -r "$logs"' EXIT
+export MISSES=$logs/misses
+touch "$MISSES"
+
+# shellcheck disable=SC2016
+printf '%s\0' "${suites[@]}" "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c '
+	log=$(mktemp -p "$0")
+	bats --tap --timing --print-output-on-failure "$1" >"$log" 2>&1 ||
+		grep -q "^not ok" "$log" || echo "not ok $1 could not be run" >>"$log"
+	flock "$0" sed "s|^1\.\.[0-9]*$|# $1|" "$log"' "$logs" | awk '
 	{ print; fflush() }
 	/^ok .* # skip/ { skipped++; next }
 	/^ok / { passed++ }
 	/^not ok / { failed++ }
-	END { printf "%d passed, %d failed%s\n", passed, failed, skipped ? ", " skipped " skipped" : "" }'
+	END {
+		while ((getline miss <ENVIRON["MISSES"]) > 0)
+			print miss
+		printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+		exit failed || !(passed + skipped)
+	}'

@@ -30,7 +30,7 @@ nearly_all_whole() {
 	for clock in $(clocks); do
 		recorder "$clock"
 		"${RECORDER[@]}" --stacks "$BIN/calltree" deep
-		sampled "$(prof --format=tsv | column total_seconds '<truncated-stack>')" 0.07 0.14
+		COMPARE=total_seconds took '<truncated-stack>' 0.1
 		[[ $(prof -s) =~ Cut\ stacks\ +[1-9] ]]
 	done
 }
@@ -40,8 +40,8 @@ nearly_all_whole() {
 	prof-record --stacks "$BIN/counted"
 	prof --callers=light --format=tsv >callers
 	same "$(column calls heavy <callers) $(column calls main <callers)" "1 1"
-	sampled "$(column total_seconds heavy <callers)" 0.03 0.075
-	sampled "$(prof --callees=heavy --format=tsv | column total_seconds leaf)" 0.15 0.26
+	COMPARE=total_seconds took heavy 0.05 --callers=light
+	COMPARE=total_seconds took leaf 0.2 --callees=heavy
 	same "$(prof --callees=heavy | head -n 1)" " Seconds   Total  #Calls  Callee"
 	same "$(prof --sort=total --match='^(main|heavy|light)$' --format=tsv | column name | xargs)" "main heavy light"
 	has "$(prof --total)" "Cumsecs   Total  #Calls"

@@ -17,11 +17,17 @@ setup() {
 	cd "$BATS_TEST_TMPDIR" || return
 }
 
-# need PROGRAM...: skips the case unless all are installed.
+# not_installed WHAT: for what make deps-dev installs. With ALL_INSTALLED set, that is a failure.
+not_installed() {
+	[ -n "${ALL_INSTALLED-}" ] || skip "$1 is not installed"
+	echo "$1 is not installed" && false
+}
+
+# need PROGRAM...
 need() {
 	local program
 	for program; do
-		command -v "$program" >/dev/null || skip "$program is not installed"
+		command -v "$program" >/dev/null || not_installed "$program"
 	done
 }
 
@@ -50,16 +56,17 @@ within() {
 		{ echo "expected $2 to $3, got '$1'" && false; }
 }
 
-# Fails, but lets the case run up to three times in all. It is for live samples only, which a busy
+# missed_by_chance WHAT: fails, but lets the case run up to three times in all. It is for live samples only, which a busy
 # host can distort; a wrong count or status fails at once.
 missed_by_chance() {
+	echo "# missed in try $BATS_TEST_TRY_NUMBER of 3: $BATS_TEST_DESCRIPTION: $1" >>"${MISSES:-/dev/stderr}"
 	export BATS_TEST_RETRIES=2
 	false
 }
 
 # sampled VALUE LOW HIGH: within, for a figure from live samples.
 sampled() {
-	within "$@" || missed_by_chance
+	within "$@" || missed_by_chance "$1, not $2 to $3"
 }
 
 # column COLUMN [NAME] <tsv: that column of every row, or of the rows with that name.

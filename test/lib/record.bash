@@ -39,32 +39,25 @@ recorder() {
 	fi
 }
 
-# agrees TRUTH_FILE [PROF_ARGUMENT...]: calls are as told exactly, and time loosely.
+# compare_with TRUTH_FILE [PROF_ARGUMENT...]: the status is that of truth.awk.
+compare_with() {
+	prof --format=tsv "${@:2}" >report.tsv &&
+		awk -v measure="${COMPARE:-self_seconds}" -f "$TESTS/lib/truth.awk" "$1" report.tsv
+}
+
+# agrees TRUTH_FILE [PROF_ARGUMENT...]: calls are as told exactly, and time within sampling error.
 # With COMPARE=total_seconds the times are inclusive, and calls are not compared.
 agrees() {
-	local wrong=0
-	prof --format=tsv "${@:2}" >report.tsv
-	awk -v measure="${COMPARE:-self_seconds}" '
-		FILENAME != "report.tsv" { if ($1 == "truth") { calls[$2] += $3; time[$2] += $4 } next }
-		{ split($0, field, "\t") }
-		FNR == 1 { for (i in field) at[field[i]] = i; next }
-		{ got_calls[field[1]] += field[at["calls"]]; got_time[field[1]] += field[at[measure]] }
-		END {
-			for (name in calls) {
-				told++
-				error = got_time[name] - time[name]
-				miscounted = measure == "self_seconds" && got_calls[name] != calls[name]
-				if (miscounted || (time[name] && error ^ 2 > (0.025 + 0.2 * time[name]) ^ 2)) {
-					printf "%s: told %.0f calls in %s s, got %.0f in %s s\n", name,
-						calls[name], time[name], got_calls[name], got_time[name]
-					wrong = miscounted || wrong == 1 ? 1 : 3
-				}
-			}
-			exit told ? wrong : 1
-		}' "$1" report.tsv || wrong=$?
-	[ $wrong = 0 ] || head -n 15 report.tsv
-	[ $wrong != 3 ] || missed_by_chance
+	local wrong=0 said
+	said=$(compare_with "$@") || wrong=$?
+	[ $wrong = 0 ] || { echo "$said" && head -n 15 report.tsv; }
+	[ $wrong != 3 ] || missed_by_chance "${said//$'\n'/; }"
 	[ $wrong = 0 ]
+}
+
+# took NAME SECONDS [PROF_ARGUMENT...]: agrees, for one stretch of work whose calls are not counted.
+took() {
+	agrees <(echo "truth $1 0 $2") "${@:3}"
 }
 
 # exact COMMAND...: with every clock it exits with $STATUS (0), and its profile tells the truth.
@@ -97,7 +90,9 @@ wait_until() {
 # Sets OLD_GLIBC to the flags that build with glibc 2.28, for a program that then runs with it.
 need_old_glibc() {
 	local old=$ROOT/build/sysroot/x86_64-conda-linux-gnu/sysroot
-	[ -d "$old" ] || skip "no glibc 2.28; make deps-dev installs it with micromamba"
+	[ -d "$old" ] || [ "$(uname -m)" = x86_64 ] || skip "glibc 2.28 is only for x86-64"
+	[ -d "$old" ] || command -v micromamba >/dev/null || skip "glibc 2.28 needs micromamba"
+	[ -d "$old" ] || not_installed "glibc 2.28"
 	# shellcheck disable=SC2034
 	OLD_GLIBC=(--sysroot="$old" -B"$old/usr/lib64" -L"$old/usr/lib64" -L"$old/lib64"
 		"-Wl,--dynamic-linker=$old/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,$old/lib64")

@@ -1,0 +1,30 @@
+#!/usr/bin/env bats
+# The check of who may include and call whom.
+load lib/common
+
+setup() {
+	cd "$BATS_TEST_TMPDIR" || return
+	cp -r "$ROOT"/{*.[ch],core,debug,diff,doc,perf,read,record,report,save,util,write} .
+}
+
+@test "the layers hold, and a wrong include, call or edit is caught" {
+	python3 "$ROOT/tools/layers.py" "$BUILD/obj"
+	echo '#include "report/report.h"' >>read/gmon.c
+	echo '#include "../core/profile.h"' >>debug/plt.c
+	echo 'void f(struct profile *p) { p->weight += 1; }' >>read/load.c
+	echo 'void report_create(void); void g(void) { report_create(); }' >core/upward.c
+	mkdir -p obj/core obj/report
+	cc -c -o obj/core/upward.o core/upward.c
+	cp "$BUILD/obj/report/report.o" obj/report
+	run -1 python3 "$ROOT/tools/layers.py" obj
+	has "$output" "read/ may not include report/"
+	has "$output" "debug/ may not include core/"
+	has "$output" "only core/ may change the profile"
+	has "$output" "core/upward.c: may not use report_create"
+}
+
+@test "a table of layers with a cycle is refused" {
+	# shellcheck disable=SC2016
+	sed -i 's/never sees a profile | |/never sees a profile | `core\/` |/' doc/architecture.md
+	refuses 1 "have a cycle" python3 "$ROOT/tools/layers.py"
+}
