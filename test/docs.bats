@@ -13,12 +13,13 @@ setup() {
 }
 
 # Runs the commands on stdin, but for those that install.bats has, and node's if it is missing.
-# Timing decides whether prof-diff finds a regression, so either verdict will do.
+# A minute of recording is cut to a second. Timing decides whether prof-diff finds a regression, so either verdict will do.
 run_examples() {
 	local line count=0
 	while read -r line; do
 		[[ $line != make* && $line != sudo* && $line != dpkg* ]] || continue
 		[[ $line != *node* ]] || command -v node >/dev/null || line="prof-record ./a.out"
+		line=${line/--repeat=60s/--repeat=1s}
 		echo "$line"
 		bash -c "$line" >/dev/null </dev/null || [[ $? == 1 && $line == *prof-diff* ]]
 		count=$((count + 1))
