@@ -29,16 +29,17 @@ AGENT_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAG
 CORE := profv.c modules.c symtab.c output.c \
 	$(sort $(wildcard core/*.c perf/*.c read/*.c read/*/*.c report/*.c save/*.c write/*.c \
 		 debug/*.c util/*.c))
-RECORD := $(sort $(wildcard record/*.c record/cpu/*.c record/perf/*.c))
+RECORD := $(sort $(wildcard record/*.c record/cpu/*.c record/patch/*.c record/perf/*.c))
 DIFF := $(sort $(wildcard diff/*.c))
-# The agent's parts: for all its forms, the dynamic ones, those with timers, and those that can
-# write a profile with no prof-record.
+# The agent's parts: for all its forms, the dynamic ones, those with timers, the one that patches,
+# and those that can write a profile with no prof-record.
 AGENT := $(addprefix record/lib/,count.c loader.c objects.c pool.c process.c sample.c sigstack.c \
 	thread.c timer.c hook-aarch64.S hook-x86_64.S)
 DYNAMIC := $(addprefix record/lib/,bytes.c symbols.c wrap-exec.c wrap-life.c)
 TIMER := record/lib/wrap-signals.c record/lib/wrap-threads.c
 ALONE := record/lib/standalone.c util/monbuild.c
-PRELOADS := libprof-calls.so libprof-timer.so
+PATCH := $(sort $(wildcard record/lib/patch-*.c))
+PRELOADS := libprof-calls.so libprof-timer.so libprof-patch.so
 COMMANDS := prof prof-record prof-diff
 
 all: $(COMMANDS:%=$(B)/%) lib
@@ -99,7 +100,8 @@ $(B)/libprof.a: $(patsubst %,$(B)/static/%.o,$(AGENT) record/lib/wrap-threads.c 
 	@rm -f $@
 	$(AR) rcs $@ $(B)/libprof.o
 
-$(B)/libprof-timer.so: $(TIMER:%=$(B)/preload/%.o)
+$(B)/libprof-timer.so $(B)/libprof-patch.so: $(TIMER:%=$(B)/preload/%.o)
+$(B)/libprof-patch.so: $(PATCH:%=$(B)/preload/%.o)
 $(PRELOADS:%=$(B)/%): $(patsubst %,$(B)/preload/%.o,$(AGENT) $(DYNAMIC)) $(B)/versions.map
 	$(CC) $(AGENT_FLAGS) $(AGENT_LDFLAGS) -nostdlib -o $@ $(filter %.o,$^) -lgcc \
 		-Wl,--version-script=$(B)/versions.map

@@ -87,6 +87,13 @@ void module_hint(struct module *m, struct hints more)
 	h->all_counted |= more.all_counted;
 }
 
+void module_note_bias(struct module *m, uint64_t bias)
+{
+	if (!m->hit)
+		m->first_bias = bias;
+	m->hit = true;
+}
+
 uint64_t mapping_link_address(const struct mapping *map, uint64_t addr)
 {
 	uint64_t offset = addr - map->start + map->offset;

@@ -86,6 +86,7 @@ enum {
 	PROF_EXT_FACTS,    /* u64 count; a u64 for each PROF_FACT_* */
 	PROF_EXT_CODE,     /* u64 count; each: u64 fingerprint, string: function */
 	PROF_EXT_DIRECT,   /* u64 count; each: strings: caller, callee */
+	PROF_EXT_COUNTED,  /* which functions of a module were patched, and which could not be */
 };
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */

@@ -34,6 +34,7 @@ static const char help_report[] = USAGE
 	"      --cycles            add a trace's instructions and cycles\n"
 	"      --counts            calls and names only, the same on every run\n"
 	"      --usage             the resource usage alone\n"
+	"      --uncounted         the functions that --calls could not patch, and why\n"
 	"\n"
 	"Output:\n"
 	"      --format=text|tsv|csv|json|html|pprof|folded|callgrind|dot\n"
@@ -79,6 +80,7 @@ enum {
 	OPT_CYCLES,
 	OPT_COUNTS,
 	OPT_USAGE,
+	OPT_UNCOUNTED,
 	OPT_FORMAT,
 	OPT_OUTPUT,
 	OPT_SUM,
@@ -104,6 +106,7 @@ static const struct option long_options[] = {
 	{"cycles", no_argument, NULL, OPT_CYCLES},
 	{"counts", no_argument, NULL, OPT_COUNTS},
 	{"usage", no_argument, NULL, OPT_USAGE},
+	{"uncounted", no_argument, NULL, OPT_UNCOUNTED},
 	{"format", required_argument, NULL, OPT_FORMAT},
 	{"output", required_argument, NULL, OPT_OUTPUT},
 	{"sum", required_argument, NULL, OPT_SUM},
@@ -149,6 +152,7 @@ static bool *switch_of(struct view *v, int option)
 		{OPT_TOTAL, &v->total},   {OPT_FOLD_CLONES, &v->fold_clones},
 		{OPT_CYCLES, &v->cycles}, {OPT_COUNTS, &v->counts},
 		{OPT_USAGE, &v->usage},
+		{OPT_UNCOUNTED, &v->uncounted},
 	};
 	for (size_t i = 0; i < COUNT_OF(switches); i++)
 		if (switches[i].option == option)
@@ -218,7 +222,7 @@ static bool take_option(struct options *o, int option, const char *value, struct
 static bool settle(struct options *o, struct error *e)
 {
 	struct view *v = &o->view;
-	int views = !!v->callers + !!v->callees + !!v->annotate + v->usage +
+	int views = !!v->callers + !!v->callees + !!v->annotate + v->usage + v->uncounted +
 		    (v->counts || v->by != BY_FUNCTION);
 	if (views > 1)
 		return fail(

@@ -23,14 +23,18 @@ enum rules {
 	RULES_TRACE,   /* the emulator tools' choice of symbols, each reaching to the next */
 };
 
-/* A hook that counts calls, or another part of the profiler. It is never stored in a file. */
-enum { NL_OVERHEAD = 1 << 16 };
+/* These flags are never stored in a file. */
+enum {
+	NL_OVERHEAD = 1 << 16, /* a hook that counts calls, or another part of the profiler */
+	NL_LABEL = 1 << 17,    /* it is not declared to be a function */
+	NL_RESOLVER = 1 << 18, /* of an indirect function */
+};
 
 struct nl {
 	uint64_t value, size; /* link-time. Unless classic, size is how far the symbol reaches */
 	const char *name;
 	const char *source; /* the file of a local symbol, or "" */
-	uint32_t flags;     /* PROF_SYMBOL_*, NL_OVERHEAD */
+	uint32_t flags;     /* PROF_SYMBOL_*, NL_* */
 	uint32_t outer;     /* 1 + index of an earlier symbol that reaches over this one, or 0 */
 };
 
@@ -49,6 +53,13 @@ struct hints {
 	bool all_counted;      /* every call of its functions was counted */
 };
 
+/* The functions of a module that were counted by patching. */
+struct counted {
+	uint64_t functions;
+	uint64_t *bounds; /* link-time, rising: where each stretch of them starts, and ends */
+	size_t n, room;
+};
+
 struct module {
 	struct catalog *catalog;
 	uint32_t id; /* from 1, in order of appearance */
@@ -58,6 +69,8 @@ struct module {
 	uint64_t pid;             /* MODULE_ANONYMOUS */
 	enum rules rules;
 	struct hints hints;
+	struct counted counted;
+	const struct detours *detours; /* see core/profile.h; or NULL */
 
 	bool sought;      /* module_find has run */
 	const char *file; /* where it was found, or NULL */
@@ -131,6 +144,8 @@ struct module *module_intern(struct catalog *c, enum module_kind kind, const cha
 			     uint64_t detail);
 /* Adds to what is known: strings that are not NULL, and what is true. */
 void module_hint(struct module *m, struct hints hints);
+/* Says where it was, in run-time less link-time address. The first to be given stays. */
+void module_note_bias(struct module *m, uint64_t bias);
 /* That of the file that was found, or else what the profile says. */
 const struct identity *module_identity(const struct module *m);
 /* The link-time address of run-time addr; the file offset if the file cannot be found. */

@@ -8,7 +8,7 @@ static void load_namelists(struct profile *p)
 {
 	vec_each (each, p->catalog.modules) {
 		struct module *m = *each;
-		if (m->loaded || !m->stored.n)
+		if (m->loaded || !(m->stored.n || m->counted.n))
 			continue;
 		module_find(m);
 		if (p->detail.all_symbols)

@@ -30,11 +30,11 @@ void profile_destroy(struct profile *p)
 	catalog_destroy(&p->catalog);
 	warnings_destroy(&p->warnings);
 	void *arrays[] = {p->sites.at, p->frames.at, p->contexts.at,  p->tallies.at,
-			  p->arcs.at,  p->usage.at,  p->side_files.at, p->fingerprints.at, p->direct_calls.at};
+			  p->arcs.at,  p->usage.at,  p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->uncounted.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	struct map *maps[] = {&p->site_index,    &p->timed_index, &p->name_index, &p->frame_index,
-			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names, &p->code_index};
+			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names, &p->code_index, &p->uncounted_index};
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		map_destroy(maps[i]);
 	strings_destroy(&p->strings);
@@ -152,9 +152,11 @@ site_id profile_mapped_site(struct profile *p, const struct mapping *map, uint64
 {
 	struct module *m = map->module;
 	uint64_t link_addr = mapping_link_address(map, addr);
-	if (!m->hit)
-		m->first_bias = addr - link_addr;
-	m->hit = true;
+	struct detour d;
+	if (m->detours && m->detours->find(m->detours, link_addr, &d))
+		return d.is_counting ? profile_marker(p, MARKER_COUNTING)
+				     : profile_module_site(p, d.module, d.addr);
+	module_note_bias(m, addr - link_addr);
 	return profile_module_site(p, m, link_addr);
 }
 

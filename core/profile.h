@@ -75,6 +75,27 @@ struct direct_call {
 	const char *caller, *callee;
 };
 
+/* A function, or with the address PROF_NONE a whole module, that could not be patched. */
+struct uncounted {
+	struct module *module;
+	uint64_t addr;    /* link-time */
+	const char *name; /* "" if it has none */
+	const char *reason;
+};
+
+/* While recording: what some code that the recorder put there stands for. */
+struct detour {
+	struct module *module; /* NULL if it stands for nothing */
+	uint64_t addr;         /* link-time */
+	uint32_t pushed;       /* bytes that are on the stack here, and would not be there */
+	bool is_counting;      /* its time is the profiler's own */
+};
+
+struct detours {
+	/* False if that link-time address stands only for itself. */
+	bool (*find)(const struct detours *detours, uint64_t addr, struct detour *d);
+};
+
 /* How much to keep apart, and to find out. Each view needs its own; see view_detail. */
 struct detail {
 	bool statics;         /* list local symbols even of a Solaris file */
@@ -117,12 +138,13 @@ struct profile {
 	VEC(struct side_file) side_files;
 	VEC(struct fingerprint) fingerprints;
 	VEC(struct direct_call) direct_calls;
+	VEC(struct uncounted) uncounted;
 	uint64_t weight;            /* of all tallies */
 	uint64_t stacked_weight;    /* of those from inputs that have stacks */
 	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, tally_index,
-		arc_index, task_names, code_index;
+		arc_index, task_names, code_index, uncounted_index;
 };
 
 /* A limit that is passed sets *e, and later calls are harmless; check profile_failed in loops. */
@@ -175,6 +197,7 @@ site_id profile_marker(struct profile *p, const char *name);
 #define MARKER_UNKNOWN "<unknown>"
 #define MARKER_SYSTEM "<system>"
 #define MARKER_UNSAMPLED "<unsampled>"
+#define MARKER_COUNTING "mcount"
 #define MARKER_CUT "<truncated-stack>"
 #define MARKER_FAILED "<unwind-failed>"
 
@@ -219,6 +242,17 @@ void profile_add_fingerprint(struct profile *p, const char *function, uint64_t h
 /* 0 if there is none. */
 uint64_t profile_fingerprint(const struct profile *p, const char *function);
 void profile_add_direct_call(struct profile *p, const char *caller, const char *callee);
+
+/* core/counted.c. Ranges are link-time, and come in rising order. */
+void module_set_counted(struct module *m, uint64_t functions);
+void profile_add_counted_range(struct profile *p, struct module *m, uint64_t low, uint64_t high);
+void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr, const char *name,
+			   const char *reason);
+/* Whether no call of that function can have been missed. */
+bool module_counts_calls(const struct module *m, const struct nl *nl);
+/* Borrows detours. Sites are from then on those of what an address stands for. */
+void module_set_detours(struct module *m, const struct detours *detours);
+bool mapping_detour(const struct mapping *map, uint64_t addr, struct detour *d);
 
 /* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
 void profile_redirect_sites(struct profile *p, const site_id *to);

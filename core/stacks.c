@@ -10,13 +10,29 @@ struct tracing {
 	site_id *sites;
 };
 
+/* The profiler's own frames make one row, and only where the time is theirs. */
+static struct code_place visit_detour(struct tracing *t, const struct mapping *map, uint64_t addr,
+				      struct detour d)
+{
+	if (d.is_counting && !t->n)
+		t->sites[t->n++] = profile_marker(t->profile, MARKER_COUNTING);
+	if (!d.module)
+		return (struct code_place){map->module->id, mapping_link_address(map, addr), 0};
+	t->sites[t->n++] = profile_module_site(t->profile, d.module, d.addr);
+	return (struct code_place){d.module->id, d.addr, d.pushed};
+}
+
 static struct code_place visit(struct unwind_client *client, uint64_t addr)
 {
 	struct tracing *t = (struct tracing *)client;
-	site_id id = t->sites[t->n++] = profile_site(t->profile, t->space, addr, t->time_ns);
+	const struct mapping *map = space_find(t->space, addr);
+	struct detour d;
+	if (map && mapping_detour(map, addr, &d))
+		return visit_detour(t, map, addr, d);
+	site_id id = t->sites[t->n++] = map ? profile_mapped_site(t->profile, map, addr) : profile_site(t->profile, t->space, addr, t->time_ns);
 	const struct site *site = &t->profile->sites.at[id];
 	return (struct code_place){site->module->kind == MODULE_FILE ? site->module->id : 0,
-				   site->addr};
+				   site->addr, 0};
 }
 
 static bool open_module(struct unwind_client *client, uint32_t id, struct elffile *f)
@@ -27,7 +43,7 @@ static bool open_module(struct unwind_client *client, uint32_t id, struct elffil
 stack_id profile_unwind(struct profile *p, struct unwinder *u, const struct space *s,
 			const struct snapshot *snap, uint64_t time_ns)
 {
-	site_id sites[UNWIND_MAX_FRAMES + 1];
+	site_id sites[UNWIND_MAX_FRAMES + 2];
 	struct tracing t = {{visit, open_module}, p, s, time_ns, 0, sites};
 	enum unwind_step end = unwind(u, snap, &t.client);
 	if (end != STEP_END) {

@@ -219,6 +219,7 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 	for (size_t n = 1; n < UNWIND_MAX_FRAMES; n++) {
 		const struct rule *rule = rule_at(u, place, mach);
 		uint64_t pc = 0, sp = f.regs[mach->sp];
+		f.regs[mach->sp] += place.pushed;
 		enum unwind_step step = rule ? step_by_rule(&f, rule, mach, &pc)
 					     : step_by_frame_pointer(&f, mach, &pc);
 		pc &= mach->address_mask;

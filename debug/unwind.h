@@ -36,6 +36,7 @@ struct snapshot {
 struct code_place {
 	uint32_t file;
 	uint64_t link_addr;
+	uint32_t pushed; /* bytes on the stack that the rules for that address do not know of */
 };
 
 struct elffile;

@@ -97,6 +97,8 @@ struct perf_tasks {
 	const char *kernel_file; /* its ELF file, if the user gave one */
 	/* If set, gives the key by which the profile knows the task that now has an id. */
 	uint64_t (*key_of)(void *keeper, uint64_t id);
+	/* If set, gives what the recorder has put in a range of anonymous memory; or NULL. */
+	const struct mapping *(*find_code)(void *keeper, uint64_t start, uint64_t end);
 	void *keeper;
 	VEC(struct perf_process) processes;
 	VEC(struct identity) identities;

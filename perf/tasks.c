@@ -99,7 +99,9 @@ void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const 
 		map.module = mapped_module(p, path, id);
 	if (map.module && process->just_execed)
 		profile_set_program(p, map.module);
-	space_map(process->space, map);
+	const struct mapping *ours =
+		!map.module && t->find_code ? t->find_code(t->keeper, map.start, map.end) : NULL;
+	space_map(process->space, ours ? *ours : map);
 }
 
 static uint64_t next_task(const struct perf_tasks *t, struct cursor *c)

@@ -54,6 +54,22 @@ void channel_name_thread(struct channel *c, uint64_t key, const char name[TASK_N
 	profile_name_thread(c->scene->profile, key, memcpy(text, name, TASK_NAME_BYTES));
 }
 
+bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct note *head,
+		     const char name[TASK_NAME_BYTES], context_id *context)
+{
+	struct profile *p = c->scene->profile;
+	struct context who = {channel_process_key(c, image),
+			      channel_thread_key(c, image, tid, head->time_ns), PROF_NONE, NULL};
+	if (who.pid == PROF_NONE || who.tid == PROF_NONE)
+		return false;
+	if (!*profile_thread_name(p, who.tid))
+		channel_name_thread(c, who.tid, name);
+	if (!*profile_process_name(p, who.pid))
+		profile_name_process(p, who.pid, c->images.at[image].name);
+	*context = profile_context(p, who);
+	return true;
+}
+
 static void take_process(struct channel *c, const struct note *head, struct process_note note)
 {
 	struct tasks *tasks = &c->scene->tasks;
@@ -64,6 +80,7 @@ static void take_process(struct channel *c, const struct note *head, struct proc
 	image->checkable = namespace == 0 && *note.pid_namespace;
 	image->began_ns = image->process_began_ns = head->time_ns;
 	memcpy(image->name, note.name, TASK_NAME_BYTES);
+	image->last_stubs = note.last_stubs;
 
 	uint32_t *latest = map_slot(&c->image_by_pid, head->pid, namespace);
 	struct image *before = *latest && *latest != index + 1 ? &c->images.at[*latest - 1] : NULL;
@@ -111,6 +128,12 @@ static void notice_ends(struct channel *c)
 
 /* ---- Modules ---- */
 
+void channel_add_module(struct channel *c, uint32_t id, struct mapping map)
+{
+	vec_push(c->modules, map);
+	*map_slot(&c->module_by_id, id, 0) = (uint32_t)c->modules.n;
+}
+
 static void take_module(struct channel *c, const struct held_note *held)
 {
 	struct profile *p = c->scene->profile;
@@ -125,9 +148,7 @@ static void take_module(struct channel *c, const struct held_note *held)
 	struct identity id = {.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
 	memcpy(id.build_id, note.build_id, id.build_id_size);
 	struct module *m = module_get(&p->catalog, note.path, &id);
-	vec_push(c->modules,
-		 (struct mapping){note.start, note.end, note.start - note.bias, true, m});
-	*map_slot(&c->module_by_id, note.id, 0) = (uint32_t)c->modules.n;
+	channel_add_module(c, note.id, (struct mapping){note.start, note.end, note.start - note.bias, true, m});
 	if (note.is_program && !p->catalog.program && !c->scene->tasks.births_told) {
 		profile_set_program(p, m);
 		profile_mapped_site(p, &c->modules.at[c->modules.n - 1], note.start);
@@ -147,6 +168,11 @@ static void take_note(struct channel *c, const struct held_note *held)
 	uint32_t kind = held->head.kind;
 	if (kind == NOTE_ARCS) {
 		vec_push(c->counters, *held);
+		return;
+	}
+	if (kind >= NOTE_WANT) {
+		if (c->listener)
+			c->listener->take(c->listener, held);
 		return;
 	}
 	if (kind == NOTE_PROCESS)

@@ -55,13 +55,9 @@ static bool read_counts(struct counters *c, struct block *b)
 {
 	struct profile *p = c->profile;
 	const struct arcs_note *note = b->held.note;
-	struct context who = {
-		channel_process_key(c->channel, b->image),
-		channel_thread_key(c->channel, b->image, note->tid, b->held.head.time_ns),
-		PROF_NONE, NULL};
-	if (who.pid == PROF_NONE || who.tid == PROF_NONE)
+	context_id context;
+	if (!channel_context(c->channel, b->image, note->tid, &b->held.head, note->name, &context))
 		return false;
-	context_id context = profile_context(p, who);
 	for (size_t i = 0; i < b->taken.n; i++) {
 		struct taken *t = &b->taken.at[i];
 		uint64_t count = __atomic_load_n(&note->counters[i].count, __ATOMIC_RELAXED);
@@ -70,10 +66,8 @@ static bool read_counts(struct counters *c, struct block *b)
 				p, (struct arc){t->from, t->to, context, false, count - t->count});
 		t->count = count;
 	}
-	if (note->retired || !*profile_thread_name(p, who.tid))
-		channel_name_thread(c->channel, who.tid, note->name);
-	if (!*profile_process_name(p, who.pid))
-		profile_name_process(p, who.pid, c->channel->images.at[b->image].name);
+	if (note->retired)
+		channel_name_thread(c->channel, p->contexts.at[context].tid, note->name);
 	return true;
 }
 

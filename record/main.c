@@ -17,13 +17,17 @@
 static const char help[] = USAGE
 	"\n"
 	"Runs COMMAND and writes a profile of it and its children: CPU time for any program, and\n"
-	"exact call counts for code built with -p or -pg.\n"
+	"exact call counts with --calls, or for code built with -p or -pg.\n"
 	"\n"
 	"  -o, --output=FILE       the profile (mon.out); with --repeat, a directory (mon.runs)\n"
 	"      --clock=auto|perf|timer  perf events, or timers inside the program where those\n"
 	"                          are refused\n"
 	"  -F, --frequency=HZ      samples a second of CPU time (perf: 1000, or 8000 with\n"
 	"                          --together; timer: every tick)\n"
+	"      --calls[=arcs]      count the calls of every function; with arcs, by caller\n"
+	"      --calls-module=REGEX, --calls-exclude-module=REGEX\n"
+	"      --calls-match=REGEX, --calls-exclude=REGEX\n"
+	"                          only in, or not in, those modules or functions\n"
 	"      --stacks            record call stacks too\n"
 	"      --stack-bytes=N     how much of a stack to copy for that (16384)\n"
 	"      --repeat=N|TIME     run N times, or for a time such as 60s, for prof-diff\n"
@@ -38,7 +42,7 @@ static const char help[] = USAGE
 	"fails, 126 if the command cannot be run, 127 if it is not found.\n"
 	"\n"
 	"Examples:\n"
-	"  prof-record ./a.out && prof\n"
+	"  prof-record --calls ./a.out && prof\n"
 	"  prof-record --stacks make -j4 && prof --total\n"
 	"  prof-record --repeat=60s -o base --together=new ./old data " SEPARATOR " ./new data\n";
 
@@ -70,6 +74,28 @@ static bool take_repeat(struct plan *plan, const char *value, struct error *e)
 	return parse_count("--repeat", value, 1, MAX_RUNS, &plan->runs, e);
 }
 
+static bool take_counting(struct counting *c, int option, const char *value, struct error *e)
+{
+	c->calls = MAX(c->calls, CALLS_COUNTS);
+	if (option == 'C' && value) {
+		int choice = 0;
+		bool ok = parse_choice("--calls", value, "counts|arcs", &choice, e);
+		c->calls = choice ? CALLS_ARCS : CALLS_COUNTS;
+		return ok;
+	}
+	if (option == 'm')
+		return parse_regex("--calls-module", value, &c->modules, e);
+	if (option == 'M')
+		return parse_regex("--calls-exclude-module", value, &c->not_modules, e);
+	if (option == 'C')
+		return true;
+	char *all = mem_printf("%s%c%zu:%s", c->patterns ? c->patterns : "", option, strlen(value), value);
+	free(c->patterns);
+	c->patterns = all;
+	return option == 'x' ? parse_regex("--calls-match", value, &c->functions, e)
+			     : parse_regex("--calls-exclude", value, &c->not_functions, e);
+}
+
 static bool take_option(struct options *o, int option, const char *value, struct error *e)
 {
 	int clock;
@@ -87,6 +113,12 @@ static bool take_option(struct options *o, int option, const char *value, struct
 			return false;
 		o->plan.recipe.clock = (enum clock)clock;
 		return true;
+	case 'C':
+	case 'm':
+	case 'M':
+	case 'x':
+	case 'X':
+		return take_counting(&o->plan.recipe.counting, option, value, e);
 	case 'F':
 		return parse_count("-F", value, 1, MAX_HZ, &o->plan.recipe.hz, e);
 	case 's':
@@ -130,6 +162,11 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		{"output", required_argument, NULL, 'o'},
 		{"clock", required_argument, NULL, 'c'},
 		{"frequency", required_argument, NULL, 'F'},
+		{"calls", optional_argument, NULL, 'C'},
+		{"calls-module", required_argument, NULL, 'm'},
+		{"calls-exclude-module", required_argument, NULL, 'M'},
+		{"calls-match", required_argument, NULL, 'x'},
+		{"calls-exclude", required_argument, NULL, 'X'},
 		{"stacks", no_argument, NULL, 's'},
 		{"stack-bytes", required_argument, NULL, 'b'},
 		{"repeat", required_argument, NULL, 'r'},
@@ -203,7 +240,7 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
 	mem_exit_status = EXIT_TROUBLE;
-	struct options o = {.plan.nsides = 1};
+	static struct options o = {.plan.nsides = 1}; /* its patterns last as long as we do */
 	struct error e = {0};
 	if (!parse_options(&o, argc, argv, &e)) {
 		if (e.status)

@@ -109,6 +109,12 @@ static size_t least_bytes(uint32_t kind)
 		return sizeof(struct arcs_note);
 	case NOTE_EXIT:
 		return sizeof(struct exit_note);
+	case NOTE_WANT:
+		return sizeof(struct want_note);
+	case NOTE_STUBS:
+		return sizeof(struct stubs_note);
+	case NOTE_CALLS:
+		return CALLS_NOTE_BYTES;
 	case NOTE_PAUSE:
 	case NOTE_RESUME:
 		return sizeof(struct note);
@@ -134,12 +140,23 @@ bool memory_take_note(const struct memory *m, uint64_t link, struct held_note *h
 	return true;
 }
 
+void memory_free_part_used(struct memory *m, const struct held_note *held, size_t used)
+{
+	pool_give_back(m->control, memset(held->note, 0, used), held->link, held->head.size);
+}
+
 void memory_free_note(struct memory *m, const struct held_note *held)
 {
-	struct note *note = memset(held->note, 0, held->head.size);
-	_Atomic uint64_t *head = &m->control->free_notes[note_order(held->head.size)];
-	uint64_t seen = *head;
-	do
-		note->next = seen & LINK_MASK;
-	while (!atomic_compare_exchange_weak(head, &seen, next_head(seen, held->link)));
+	memory_free_part_used(m, held, held->head.size);
+}
+
+uint64_t memory_publish(struct memory *m, const void *bytes, size_t size)
+{
+	const uint64_t grain = 1 << MIN_NOTE_ORDER;
+	uint64_t link = pool_take(m->control, (size + grain - 1) / grain * grain);
+	unsigned segment = link_segment(link);
+	if (!link || !m->segments[segment] || link_offset(link) > pool_segment_bytes(segment) - size)
+		return 0;
+	memcpy(m->segments[segment] + link_offset(link), bytes, size);
+	return link;
 }

@@ -31,5 +31,9 @@ struct held_note {
 bool memory_take_note(const struct memory *m, uint64_t link, struct held_note *held);
 /* Hands it back for another to use. */
 void memory_free_note(struct memory *m, const struct held_note *held);
+/* The same, where only its first bytes can have been written. */
+void memory_free_part_used(struct memory *m, const struct held_note *held, size_t used);
+/* Copies bytes to the pool, for good. Returns their link, or 0 if there is no room. */
+uint64_t memory_publish(struct memory *m, const void *bytes, size_t size);
 
 #endif

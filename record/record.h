@@ -3,13 +3,21 @@
 #ifndef RECORD_RECORD_H
 #define RECORD_RECORD_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <regex.h>
+
+#include "record/shared.h"
 
 /* As env and timeout have them. */
 enum { EXIT_TROUBLE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
 
 enum clock { CLOCK_AUTO, CLOCK_PERF, CLOCK_TIMER };
+
+/* Which calls to count by patching. Each pattern may be NULL. */
+struct counting {
+	enum calls calls;
+	regex_t *modules, *not_modules, *functions, *not_functions;
+	char *patterns; /* those for functions, as text that tells one choice from another */
+};
 
 /* How to record. */
 struct recipe {
@@ -17,6 +25,7 @@ struct recipe {
 	uint64_t hz;          /* 0 for the clock's default */
 	bool dense;           /* a higher default is wanted, where the clock has one */
 	uint64_t stack_bytes; /* 0: no stacks */
+	struct counting counting;
 	bool omit_command;
 	const char *agents; /* the folder of the objects to preload, as LD_PRELOAD can name it */
 };
@@ -25,5 +34,6 @@ struct recipe {
 #define RUN_VARIABLE "PROF_RUN"
 #define AGENT_FOR_CALLS "libprof-calls.so"
 #define AGENT_FOR_TIMER "libprof-timer.so"
+#define AGENT_FOR_PATCHES "libprof-patch.so"
 
 #endif

@@ -131,8 +131,7 @@ struct outcome session_finish(struct session *s, const struct signals *signals)
 		s->sources.at[s->sources.n]->kind->destroy(s->sources.at[s->sources.n]);
 	free(s->sources.at);
 	s->target->kind->destroy(s->target);
-	tasks_destroy(&s->scene.tasks);
-	profile_destroy(s->scene.profile);
+	scene_destroy(&s->scene);
 	destination_destroy(&s->destination);
 	free(s);
 	return outcome;

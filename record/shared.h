@@ -39,7 +39,7 @@ enum {
 	POOL_SEGMENTS = sizeof(void *) == 8 ? 10 : 6,
 	POOL_FIRST_SHIFT = 18,
 	MIN_NOTE_ORDER = 8, /* a note's size is a power of two */
-	MAX_NOTE_ORDER = 20,
+	MAX_NOTE_ORDER = 22,
 	MAX_SLOTS = 16384,
 	TASK_NAME_BYTES = 16,
 	NAMESPACE_BYTES = 32,
@@ -120,6 +120,8 @@ static inline unsigned note_order(size_t bytes)
 
 enum { SLOT_FREE, SLOT_BUSY, SLOT_READY };
 
+enum calls { CALLS_UNPATCHED, CALLS_COUNTS, CALLS_ARCS };
+
 struct control {
 	uint32_t version;
 	int32_t segment_ids[POOL_SEGMENTS]; /* -1 where there is none */
@@ -127,6 +129,11 @@ struct control {
 	uint64_t tick_ns, period_ns; /* period_ns is 0 unless the timer clock is in use */
 	uint32_t stack_bytes;        /* 0: no stacks */
 	uint32_t slots, slot_bytes;
+	uint32_t calls; /* enum calls */
+
+	/* For patching: an agent rings the bell, a futex, and waits while the pulse goes on. */
+	_Atomic uint32_t bell, pulse, uncounted_threads;
+	_Atomic bool closed; /* nobody will answer */
 
 	_Atomic uint64_t pool_used[POOL_SEGMENTS];
 	_Atomic uint64_t free_notes[MAX_NOTE_ORDER + 1]; /* zeroed, but for their links */
@@ -147,6 +154,9 @@ enum note_kind {
 	NOTE_RESUME,
 	NOTE_EXIT,
 	NOTE_PRIVATE, /* a module_note with just the path of a plug-in that binds to libc's hooks */
+	NOTE_WANT,
+	NOTE_STUBS,
+	NOTE_CALLS,
 };
 
 struct note {
@@ -162,6 +172,7 @@ struct process_note {
 	char pid_namespace[NAMESPACE_BYTES]; /* "" if unknown */
 	bool forked;                         /* otherwise, after an exec */
 	char name[TASK_NAME_BYTES];
+	uint32_t last_stubs; /* see stubs_note */
 };
 
 struct exit_note {
@@ -205,6 +216,72 @@ struct arcs_note {
 	char name[TASK_NAME_BYTES];
 	struct counter counters[];
 };
+
+/* Asks for a module's patch; see patching.h. The agent frees it once it is answered. */
+struct want_note {
+	struct note note;
+	uint32_t module;
+	_Atomic uint32_t answered; /* a futex */
+	uint64_t patch;            /* a link, or 0 */
+};
+
+enum patch_outcome {
+	PATCH_PLACED, /* its stubs have a place, and another outcome follows */
+	PATCH_APPLIED,
+	PATCH_FORBIDDEN,
+	PATCH_MISFITS,
+	PATCH_NO_MEMORY,
+	PATCH_TOO_MANY,
+	PATCH_UNANSWERED,
+	PATCH_REGISTER_TAKEN,
+	PATCH_NO_THREAD_HOOK,
+	PATCH_GAVE_UP,
+	PATCH_OUTCOMES
+};
+
+/* Stubs have an id, as modules do. Those that took counters form a chain, which a fork shares. */
+struct stubs_note {
+	struct note note;
+	uint32_t module, outcome;
+	uint64_t start, end; /* run-time */
+	uint32_t id, earlier, first_counter;
+	bool takes_counters;
+};
+
+/* A thread's counters for the stubs. Only the pages that are touched take memory. */
+struct calls_note {
+	struct note note;
+	uint32_t tid;
+	char name[TASK_NAME_BYTES];
+	_Alignas(64) uint64_t counters[];
+};
+
+enum {
+	CALLS_NOTE_BYTES = 1 << MAX_NOTE_ORDER,
+	MAX_COUNTERS = (CALLS_NOTE_BYTES - sizeof(struct calls_note)) / sizeof(uint64_t),
+};
+
+/* Returns a link to size fresh bytes, or 0. Sizes are multiples of the smallest note's. */
+static inline uint64_t pool_take(struct control *c, uint64_t size)
+{
+	for (unsigned segment = 0; segment < POOL_SEGMENTS; segment++) {
+		uint64_t room = pool_segment_bytes(segment);
+		uint64_t offset = size <= room ? atomic_fetch_add(&c->pool_used[segment], size) : room;
+		if (offset + size <= room)
+			return make_link(segment, offset);
+	}
+	return 0;
+}
+
+/* note is zeroed, and lies at link. */
+static inline void pool_give_back(struct control *c, struct note *note, uint64_t link, size_t size)
+{
+	_Atomic uint64_t *head = &c->free_notes[note_order(size)];
+	uint64_t seen = *head;
+	do
+		note->next = seen & LINK_MASK;
+	while (!atomic_compare_exchange_weak(head, &seen, next_head(seen, link)));
+}
 
 struct sample {
 	uint64_t pc, time_ns; /* pc is 0 for time whose place is not known */

@@ -12,7 +12,16 @@ struct scene {
 	const struct target *target;
 	struct profile *profile;
 	struct tasks tasks;
+	VEC(struct added_code) added;
+	struct map added_index; /* by start and end: 1 + the index of the latest */
 };
+
+/* scene.c: code that an agent is about to put in anonymous memory. To the kernel it is nameless. */
+void scene_add_code(struct scene *scene, struct mapping map, uint64_t time_ns);
+/* What had last been put at exactly those addresses by that time; or NULL. */
+const struct mapping *scene_find_code(const struct scene *scene, uint64_t start, uint64_t end,
+				      uint64_t time_ns);
+void scene_destroy(struct scene *scene);
 
 struct source {
 	const struct source_kind *kind;
@@ -46,5 +55,6 @@ struct channel;
 struct source *perfclock_create(struct scene *scene, bool *for_memory, struct error *e);
 struct source *timerclock_create(struct scene *scene, struct channel *channel);
 struct source *counters_create(struct scene *scene, struct channel *channel);
+struct source *patching_create(struct scene *scene, struct channel *channel, struct error *e);
 
 #endif

@@ -1,4 +1,5 @@
 /* Which sources a recipe asks for. */
+#include "debug/unwind.h"
 #include "record/channel.h"
 
 bool sources_start(struct scene *scene, source_list *list, struct invitation *invitation,
@@ -26,8 +27,17 @@ bool sources_start(struct scene *scene, source_list *list, struct invitation *in
 		return false;
 	vec_push(*list, counters_create(scene, channel));
 
+	bool patches = scene->recipe->counting.calls && OWN_MACHINE == EM_X86_64;
+	struct source *patching = patches ? patching_create(scene, channel, e) : NULL;
+	if (patching)
+		vec_push(*list, patching);
+	else if (patches)
+		return false;
+	else if (scene->recipe->counting.calls)
+		profile_warn(scene->profile, "--calls can patch only x86-64 code; build with -p instead");
+
 	snprintf(invitation->agent, sizeof invitation->agent, "%s/%s", scene->recipe->agents,
-		 timer ? AGENT_FOR_TIMER : AGENT_FOR_CALLS);
+		 patches ? AGENT_FOR_PATCHES : timer ? AGENT_FOR_TIMER : AGENT_FOR_CALLS);
 	channel_address(channel, invitation->address, sizeof invitation->address);
 	return true;
 }

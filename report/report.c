@@ -97,7 +97,7 @@ static void sum_totals(struct table *t)
  * may just lack a hook, though its neighbours have one. */
 static bool is_never_missed(const struct profile *p, const struct profrec *row)
 {
-	return p->dialect->zero_calls || (row->nl && row->module->hints.all_counted);
+	return p->dialect->zero_calls || (row->nl && module_counts_calls(row->module, row->nl));
 }
 
 static void sum_table(struct table *t)
@@ -215,9 +215,9 @@ static const char *lacking(const struct profile *p, const struct view *v)
 	if (v->total && !(p->flags & PROF_HAS_STACKS))
 		return "stacks, which inclusive time needs; record with --stacks";
 	if ((v->callers || v->callees) && !has_callers(p))
-		return "callers; build with -p, or record with --stacks";
+		return "callers; build with -p, or record with --stacks or --calls=arcs";
 	if (v->counts && !p->arcs.n)
-		return "call counts; build the program with -p";
+		return "call counts; build the program with -p, or record with --calls";
 	if (v->usage && !p->usage.n)
 		return "resource usage";
 	if (v->cycles && !(p->flags & PROF_HAS_TRACE))

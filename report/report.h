@@ -18,7 +18,7 @@ struct view {
 	bool lwps; /* under BY_THREAD */
 	enum statics statics;
 	int radix; /* of the address column: 0, 8 or 16 */
-	bool zeros, no_heading, summary, demangle, fold_clones, total, counts, usage;
+	bool zeros, no_heading, summary, demangle, fold_clones, total, counts, usage, uncounted;
 	bool cycles;   /* a trace's own figures, as text columns */
 	bool graph;    /* the writer needs edges and paths */
 	bool plain;    /* the writer is not the text one: it shows every figure, and bare names */

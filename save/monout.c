@@ -116,6 +116,11 @@ static void assign_addresses(struct saver *s)
 	if (p->catalog.program && p->catalog.program->file)
 		note_site(s, &(struct site){.module = p->catalog.program,
 					    .addr = p->catalog.program->layout.origin});
+	vec_each (m, p->catalog.modules)
+		if ((*m)->counted.functions)
+			note_site(s, &(struct site){.module = *m, .addr = (*m)->layout.origin});
+	vec_each (u, p->uncounted)
+		note_site(s, &(struct site){.module = u->module, .addr = u->module->layout.origin});
 	place_modules(s);
 
 	struct keyed *ranges = mem_zero(s->files.n, sizeof *ranges);
@@ -213,7 +218,7 @@ static void put_module(struct saver *s, const struct place *place)
 			continue;
 		/* An old-style symbol reaches to the next, whatever its size. */
 		uint64_t size = m->has_synonyms ? 1 : nl->size;
-		fwrite(&(ProfSymbol){nl->value, size, nl->flags & ~NL_OVERHEAD}, sizeof(ProfSymbol),
+		fwrite(&(ProfSymbol){nl->value, size, (uint16_t)nl->flags}, sizeof(ProfSymbol),
 		       1, o.body);
 		mon_put_string(o.body, nl->name);
 		mon_put_string(o.body, nl->source);
@@ -222,6 +227,30 @@ static void put_module(struct saver *s, const struct place *place)
 	if (path[0] != '[')
 		mon_put_module(s->out, path, info.start, info.end);
 	free(path);
+}
+
+static void put_counted(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	uint64_t left = 0;
+	vec_each (u, s->profile->uncounted)
+		left += u->module == m;
+	if (!left && !m->counted.functions)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_COUNTED, PROF_EXT_VER));
+	const uint64_t head[] = {place->start, m->counted.functions, m->counted.n / 2, left};
+	fwrite(head, sizeof head, 1, o.body);
+	for (size_t i = 0; i < m->counted.n; i++)
+		mon_put_u64(o.body, m->counted.bounds[i]);
+	vec_each (u, s->profile->uncounted) {
+		if (u->module != m)
+			continue;
+		mon_put_u64(o.body, u->addr);
+		mon_put_string(o.body, u->name);
+		mon_put_string(o.body, u->reason);
+	}
+	check(mon_close(&o, s->out));
 }
 
 /* Indexes of n things in order of a key; the caller frees it. */
@@ -564,6 +593,7 @@ void save_monout(FILE *out, const struct profile *p, bool ticks, const char *not
 		check(mon_put_extension(out, PROF_EXT_NOTE, NULL, 0, &note, 1));
 	vec_each (place, s.files) {
 		put_module(&s, *place);
+		put_counted(&s, *place);
 		free((*place)->symbol_hit);
 	}
 	/* A reader that knows no extension would find no samples; this makes it say so. */

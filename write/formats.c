@@ -24,7 +24,9 @@ const struct writer *writer_find(const char *name, struct error *e)
 
 void write_text(FILE *out, const struct report *r)
 {
-	if (r->view->usage) {
+	if (r->view->uncounted) {
+		write_uncounted(out, r);
+	} else if (r->view->usage) {
 		write_usage(out, r);
 	} else if (r->view->annotate) {
 		write_annotated(out, r);

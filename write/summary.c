@@ -1,6 +1,7 @@
-/* The text of -s and --usage. */
+/* The text of -s, --usage and --uncounted. */
 #include <inttypes.h>
 
+#include "report/names.h"
 #include "write/fields.h"
 #include "write/write.h"
 
@@ -28,6 +29,41 @@ static void put_line(FILE *out, const struct report *r, const char *label, const
 static void put_real(FILE *out, const struct report *r, const char *label, double value)
 {
 	fprintf(out, "%*s%-25s%7.3f\n", indent(r), "", label, value);
+}
+
+static void write_patching(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	uint64_t counted = 0, modules = 0;
+	vec_each (m, p->catalog.modules)
+		counted += (*m)->counted.functions;
+	vec_each (u, p->uncounted)
+		modules += u->addr == PROF_NONE;
+	if (!counted && !p->uncounted.n)
+		return;
+	put_count(out, r, "Functions counted", counted);
+	put_count(out, r, "Functions not counted", p->uncounted.n - modules);
+	put_count(out, r, "Modules not counted", modules);
+}
+
+void write_uncounted(FILE *out, const struct report *r)
+{
+	struct arena arena = {0};
+	vec_each (u, r->profile->uncounted) {
+		const struct view *v = r->view;
+		const char *name = u->addr == PROF_NONE ? "*"
+				   : !*u->name          ? arena_printf(&arena, "%#" PRIx64, u->addr)
+				   : v->demangle        ? plain_name(&arena, u->name)
+							: u->name;
+		if (v->module && !regex_matches(v->module, u->module->path))
+			continue;
+		const char *fields[] = {name, u->module->path, u->reason};
+		for (size_t i = 0; i < COUNT_OF(fields); i++) {
+			put_tsv(out, fields[i]);
+			fputc(i + 1 < COUNT_OF(fields) ? '\t' : '\n', out);
+		}
+	}
+	arena_destroy(&arena);
 }
 
 static void write_recording(FILE *out, const struct report *r)
@@ -59,6 +95,7 @@ static void write_recording(FILE *out, const struct report *r)
 	for (int i = 0; i < PROF_LOSSES; i++)
 		if (p->lost[i] || i == PROF_LOST_SAMPLES)
 			put_count(out, r, losses[i], p->lost[i]);
+	write_patching(out, r);
 	if (p->usage.n) {
 		fputc('\n', out);
 		write_usage(out, r);

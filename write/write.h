@@ -35,6 +35,7 @@ void write_dot(FILE *out, const struct report *r);
 
 /* write/summary.c */
 void write_summary(FILE *out, const struct report *r);
+void write_uncounted(FILE *out, const struct report *r);
 void write_usage(FILE *out, const struct report *r);
 /* Solaris prints this one on stderr, also unasked when many counters are in use. */
 void write_old_summary(FILE *out, const struct report *r);

@@ -234,6 +234,25 @@ static bool read_direct_calls(struct versioned *v, struct cursor *c)
 	return true;
 }
 
+static bool read_counted(struct versioned *v, struct cursor *c)
+{
+	const struct mapping *map = space_find(v->space, cur_u64(c));
+	uint64_t functions = cur_u64(c), ranges = cur_u64(c), left = cur_u64(c);
+	if (!map)
+		return false;
+	module_set_counted(map->module, functions);
+	for (; ranges > 0 && !cur_failed(c); ranges--) {
+		uint64_t low = cur_u64(c);
+		profile_add_counted_range(v->profile, map->module, low, cur_u64(c));
+	}
+	for (; left > 0 && !cur_failed(c); left--) {
+		uint64_t addr = cur_u64(c);
+		const char *name = cur_string(c);
+		profile_add_uncounted(v->profile, map->module, addr, name, cur_string(c));
+	}
+	return true;
+}
+
 static bool read_end(struct versioned *v, struct cursor *c)
 {
 	(void)c;
@@ -257,6 +276,7 @@ static const struct {
 	[PROF_EXT_FACTS] = {"list of facts", read_facts},
 	[PROF_EXT_CODE] = {"list of fingerprints", read_code},
 	[PROF_EXT_DIRECT] = {"list of direct calls", read_direct_calls},
+	[PROF_EXT_COUNTED] = {"list of counted functions", read_counted},
 };
 
 bool extension_read(struct versioned *v, struct cursor *c)

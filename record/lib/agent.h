@@ -6,6 +6,7 @@
 #ifndef RECORD_LIB_AGENT_H
 #define RECORD_LIB_AGENT_H
 
+#include <link.h>
 #include <signal.h>
 #include <string.h>
 #include <ucontext.h>
@@ -99,6 +100,7 @@ extern struct process {
 	bool recorded;           /* by prof-record; otherwise libprof writes the profile itself */
 	bool was_paused;
 	uint32_t id, pid;
+	uint32_t last_stubs; /* see stubs_note */
 	uint64_t start_ns;
 	size_t page_bytes;
 	char variable[SHARED_VARIABLE_BYTES]; /* SHARED_VARIABLE=value, or "" */
@@ -111,6 +113,8 @@ bool prof_ready(void);
 bool prof_wake(void);
 /* Makes this process a new one, if it is a child that does not know it yet. */
 void prof_check_fork(void);
+/* The same, from outside prof_enter, just after a fork. */
+void prof_in_child(void);
 void prof_note_exit(void);
 /* 0 if the clock cannot be read. */
 uint64_t prof_clock_ns(clockid_t clock);
@@ -133,6 +137,14 @@ struct handover {
 };
 extern struct handover prof_successor; /* zeros if there is none */
 
+/* Only the object that is preloaded for --calls has this; elsewhere its address is NULL. */
+extern __attribute__((weak)) const struct patcher {
+	void (*start)(void);
+	void (*forked)(void);
+	void (*hide)(bool inside);
+	uint32_t (*stubs_at)(uintptr_t addr); /* their id, or 0 */
+} prof_patcher __attribute__((visibility("hidden")));
+
 /* ---- pool.c ---- */
 
 /* Zeroed private pages, or NULL. */
@@ -142,6 +154,9 @@ struct control *prof_attach(void);
 /* A zeroed note of at least size bytes, or NULL. It is seen only once it is posted. */
 void *prof_note(enum note_kind kind, size_t size);
 void prof_post(struct note *note);
+/* What lies at a link; NULL if that cannot be reached. */
+const void *prof_pool_at(uint64_t link);
+void prof_free_note(struct note *note, uint64_t link);
 
 /* ---- thread.c ---- */
 
@@ -213,6 +228,8 @@ void prof_release_modules(void);
 /* Learns which objects the process started with. It makes no system call. */
 void prof_objects_survey(void);
 void prof_objects_announce_program(void);
+/* Announces an object that the loader may not yet have finished with. Returns its id, or 0. */
+uint32_t prof_objects_announce(const struct dl_phdr_info *info, bool transient);
 /* Tells prof-record of a plug-in whose hooks will bind to libc's. */
 void prof_objects_announce_private(const char *name);
 /* The id of the module that holds a run-time address, announcing it if it is new; or 0. */

@@ -20,7 +20,7 @@ _Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open
 	       "the hooks' offsets");
 #endif
 
-enum { FIRST_NOTE_BYTES = 4096, MAX_NOTE_BYTES = 1 << MAX_NOTE_ORDER };
+enum { FIRST_NOTE_BYTES = 4096, MAX_NOTE_BYTES = 1 << 20 };
 
 static _Atomic uint32_t unloading; /* calls of dlclose under way */
 static _Atomic uint32_t unloads;   /* changes as each begins and ends */
@@ -168,7 +168,8 @@ void prof_counters_drop(struct thread *t, bool retire)
 	/* prof-record may wipe a note as soon as it is retired. */
 	for (struct arcs_note *note = retire ? t->arcs : NULL, *before; note; note = before) {
 		before = note->full;
-		sys(SYS_prctl, PR_GET_NAME, note->name);
+		if (t == prof_self)
+			sys(SYS_prctl, PR_GET_NAME, note->name);
 		note->retired = true;
 	}
 	t->quick = prof_no_thread.quick;

@@ -94,10 +94,11 @@
 #define XSAVE_BYTES 2688  /* to the end of those, in the standard layout */
 #define XSAVE_HEADER 512
 
-/* Calls prof_count_call with everything saved, since C code may use any vector register.
- * Above the return address are from and to. */
-	.type	mcount_slow_path, @function
-mcount_slow_path:
+/* Calls a function with everything saved, since C code may use any vector register. Its arguments
+ * are the two words above the return address. */
+.macro	SLOW_PATH name, function
+	.type	\name, @function
+\name:
 	.cfi_startproc
 	pushq	%rbp
 	.cfi_adjust_cfa_offset 8
@@ -126,7 +127,7 @@ mcount_slow_path:
 	btl	$27, %ebx /* OSXSAVE */
 	jc	2f
 	fxsave	(%rsp)
-	call	prof_count_call
+	call	\function
 	fxrstor	(%rsp)
 	jmp	3f
 
@@ -136,7 +137,7 @@ mcount_slow_path:
 .endr
 	movl	$VECTOR_STATE, %eax
 	xsave	(%rsp)
-	call	prof_count_call
+	call	\function
 	xorl	%edx, %edx
 	movl	$VECTOR_STATE, %eax
 	xrstor	(%rsp)
@@ -148,7 +149,36 @@ mcount_slow_path:
 	.cfi_def_cfa %rsp, 8
 	ret
 	.cfi_endproc
-	.size	mcount_slow_path, . - mcount_slow_path
+	.size	\name, . - \name
+.endm
+
+	SLOW_PATH mcount_slow_path, prof_count_call
+
+#ifdef PROF_PRELOAD
+/* For the stubs of record/patching.h; number is their enum hook. */
+.macro	EVENT name, number
+	.globl	\name
+	.hidden	\name
+	.type	\name, @function
+\name:
+	.cfi_startproc
+	_CET_ENDBR
+	pushq	$\number
+	.cfi_adjust_cfa_offset 8
+	call	event_slow_path
+	addq	$8, %rsp
+	.cfi_adjust_cfa_offset -8
+	ret
+	.cfi_endproc
+	.size	\name, . - \name
+.endm
+
+	.weak	prof_patch_event
+	.hidden	prof_patch_event
+	SLOW_PATH event_slow_path, prof_patch_event@PLT
+	EVENT	prof_thread_hook, 1
+	EVENT	prof_loader_hook, 2
+#endif
 
 	.lcomm	features, 4
 #endif

@@ -8,7 +8,7 @@
 
 #pragma weak _r_debug
 
-enum { KNOWN_SLOTS = 1 << 14, MAX_PROBES = 64 };
+enum { KNOWN_SLOTS = 1 << 14, MAX_PROBES = 64, NEAR_TOP_WORDS = SAMPLE_REGS + 512 };
 
 struct object {
 	const char *name;
@@ -118,22 +118,35 @@ static uint32_t announce(const struct object *o, bool transient)
 	return id;
 }
 
+static struct object describe(const struct dl_phdr_info *info, const char *name)
+{
+	struct object o = {name ? name : "", info->dlpi_addr, UINTPTR_MAX, 0,
+			   info->dlpi_phdr, info->dlpi_phnum, NULL, 0};
+	for (const ElfW(Phdr) *h = o.headers; h < o.headers + o.nheaders; h++) {
+		uintptr_t start = o.bias + h->p_vaddr;
+		if (h->p_type == PT_LOAD && start < o.start)
+			o.start = start;
+		if (h->p_type == PT_LOAD && start + h->p_memsz > o.end)
+			o.end = start + h->p_memsz;
+	}
+	return o;
+}
+
 static int survey(struct dl_phdr_info *info, size_t size, void *unused)
 {
 	(void)size, (void)unused;
-	if (initial_objects++)
-		return 0;
-	const char *name = (const char *)LIBC(getauxval)(AT_EXECFN);
-	program = (struct object){name ? name : "", info->dlpi_addr,  UINTPTR_MAX, 0,
-				  info->dlpi_phdr,  info->dlpi_phnum, NULL,        0};
-	for (const ElfW(Phdr) *h = program.headers; h < program.headers + program.nheaders; h++) {
-		uintptr_t start = program.bias + h->p_vaddr;
-		if (h->p_type == PT_LOAD && start < program.start)
-			program.start = start;
-		if (h->p_type == PT_LOAD && start + h->p_memsz > program.end)
-			program.end = start + h->p_memsz;
-	}
+	if (!initial_objects++)
+		program = describe(info, (const char *)LIBC(getauxval)(AT_EXECFN));
 	return 0;
+}
+
+uint32_t prof_objects_announce(const struct dl_phdr_info *info, bool transient)
+{
+	struct object o = describe(info, info->dlpi_name);
+	if (o.start == program.start)
+		return program_id;
+	find_build_id(&o);
+	return announce(&o, transient);
 }
 
 void prof_objects_survey(void)
@@ -215,7 +228,8 @@ uint32_t prof_module_at(uint64_t addr)
 	if (addr >= program.start && addr < program.end)
 		return program_id;
 	struct loaded found;
-	return prof_loaded_at((uintptr_t)addr, &found) ? identify(&found) : 0;
+	uint32_t stubs = &prof_patcher ? prof_patcher.stubs_at((uintptr_t)addr) : 0;
+	return stubs ? stubs : prof_loaded_at((uintptr_t)addr, &found) ? identify(&found) : 0;
 }
 
 /* Where asking the loader is slow, the words that cannot be in a library are ruled out first:
@@ -238,7 +252,11 @@ uint32_t prof_modules_of(const uintptr_t *words, size_t n, uint32_t ids[SAMPLE_M
 	uint32_t nfound = 0;
 	ids[nfound++] = program_id;
 	for (const uintptr_t *word = words; word < words + n && nfound < SAMPLE_MODULES; word++) {
-		if (!may_be_in_library(*word))
+		/* Only the innermost frames can be in a stub. */
+		uint32_t stubs = &prof_patcher && word < words + NEAR_TOP_WORDS ? prof_patcher.stubs_at(*word) : 0;
+		if (stubs)
+			ids[nfound++] = stubs;
+		if (stubs || !may_be_in_library(*word))
 			continue;
 		uint32_t i = 0;
 		while (i < nfound && (*word < seen[i].start || *word >= seen[i].end))

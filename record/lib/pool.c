@@ -72,7 +72,7 @@ static struct note *note_at(uint64_t link)
 	return (struct note *)(base + link_offset(link));
 }
 
-/* These return a link, or 0. */
+/* Returns a link, or 0. */
 static uint64_t take_used(unsigned order)
 {
 	_Atomic uint64_t *head = &prof_process.control->free_notes[order];
@@ -83,14 +83,15 @@ static uint64_t take_used(unsigned order)
 	return 0;
 }
 
-static uint64_t take_fresh(size_t size)
+const void *prof_pool_at(uint64_t link)
 {
-	for (unsigned segment = 0; segment < POOL_SEGMENTS; segment++) {
-		uint64_t offset = atomic_fetch_add(&prof_process.control->pool_used[segment], size);
-		if (offset + size <= pool_segment_bytes(segment))
-			return make_link(segment, offset);
-	}
-	return 0;
+	return note_at(link);
+}
+
+void prof_free_note(struct note *note, uint64_t link)
+{
+	size_t size = note->size;
+	pool_give_back(prof_process.control, memset(note, 0, size), link, size);
 }
 
 void *prof_note(enum note_kind kind, size_t least)
@@ -101,7 +102,7 @@ void *prof_note(enum note_kind kind, size_t least)
 	uint64_t link;
 	if (prof_process.recorded) {
 		link = take_used(order);
-		link = link ? link : take_fresh(size);
+		link = link ? link : pool_take(prof_process.control, size);
 		note = link ? note_at(link) : NULL;
 	} else {
 		note = prof_map(size);

@@ -40,12 +40,16 @@ bool prof_enter(struct visit *v)
 	if (inside)
 		return false;
 	sys(SYS_rt_sigprocmask, SIG_BLOCK, all, v->mask, KERNEL_SIGSET_BYTES);
+	if (&prof_patcher)
+		prof_patcher.hide(true);
 	return inside = true;
 }
 
 void prof_leave(const struct visit *v)
 {
 	inside = false;
+	if (&prof_patcher)
+		prof_patcher.hide(false);
 	sys(SYS_rt_sigprocmask, SIG_SETMASK, v->mask, NULL, KERNEL_SIGSET_BYTES);
 }
 
@@ -67,6 +71,7 @@ static void begin_process(bool forked)
 		sys(SYS_readlinkat, AT_FDCWD, PID_NAMESPACE_LINK, note->pid_namespace,
 		    sizeof note->pid_namespace - 1);
 		note->forked = forked;
+		note->last_stubs = p->last_stubs;
 		sys(SYS_prctl, PR_GET_NAME, note->name);
 		prof_post(&note->note);
 	}
@@ -85,12 +90,14 @@ void prof_check_fork(void)
 	prof_unloads_forked();
 	prof_timer_forked();
 	begin_process(true);
+	if (&prof_patcher)
+		prof_patcher.forked();
 }
 
-static void in_child(void)
+void prof_in_child(void)
 {
 	struct visit v;
-	if (!prof_enter(&v))
+	if (!prof_process.control || !prof_enter(&v))
 		return;
 	/* Old kernels and emulators do not wipe the gate. */
 	if (prof_process.pid != (uint32_t)sys(SYS_getpid))
@@ -162,7 +169,7 @@ static void wake_fully(void)
 		return;
 	__typeof__(&__register_atfork) at_fork = LIBC(__register_atfork);
 	if (at_fork)
-		at_fork(NULL, NULL, in_child, NULL);
+		at_fork(NULL, NULL, prof_in_child, NULL);
 	/* A thread's timer needs its signal let through, whatever the parent had blocked. */
 	prof_timer_unblock();
 }
@@ -239,10 +246,15 @@ static void start(char **environment)
 	if (started)
 		return;
 	look_around(environment);
-	/* Only the timer clock's object has the wrappers that go with timers. */
+	/* The objects that have the wrappers for timers do not sleep. */
 	extern __attribute__((weak, visibility("hidden"))) const bool prof_wraps_threads;
 	if (&prof_wraps_threads)
 		wake_fully();
+	struct visit v;
+	if (&prof_patcher && prof_process.recorded && prof_process.control->calls && prof_enter(&v)) {
+		prof_patcher.start();
+		prof_leave(&v);
+	}
 }
 
 /* One object at most is started first, and an older libpthread claims that place. A constructor

@@ -14,13 +14,36 @@ static THREAD_LOCAL bool ended;
 
 struct thread *_Atomic prof_threads;
 static struct thread *_Atomic free_threads;
+static struct thread *_Atomic lingering; /* in use after their threads' last destructors */
 static atomic_flag popping = ATOMIC_FLAG_INIT;
+
+static void push(struct thread *_Atomic *list, struct thread *t)
+{
+	t->next_free = *list;
+	while (!atomic_compare_exchange_weak(list, &t->next_free, t))
+		;
+}
+
+static void release_the_dead(void)
+{
+	for (struct thread *t = atomic_exchange(&lingering, NULL), *next; t; t = next) {
+		next = t->next_free;
+		if (sys(SYS_tgkill, prof_process.pid, t->tid, 0) != -ESRCH) {
+			push(&lingering, t);
+			continue;
+		}
+		prof_thread_disarm(t);
+		prof_counters_drop(t, true);
+		prof_thread_release(t);
+	}
+}
 
 /* Only one thread pops at a time, which keeps the list sound; another maps a new record rather
  * than wait. */
 static struct thread *claim(void)
 {
 	struct thread *t = NULL;
+	release_the_dead();
 	if (!atomic_flag_test_and_set(&popping)) {
 		t = free_threads;
 		while (t && !atomic_compare_exchange_weak(&free_threads, &t, t->next_free))
@@ -44,9 +67,7 @@ static struct thread *claim(void)
 void prof_thread_release(struct thread *t)
 {
 	t->start = NULL;
-	t->next_free = free_threads;
-	while (!atomic_compare_exchange_weak(&free_threads, &t->next_free, t))
-		;
+	push(&free_threads, t);
 }
 
 static bool watch_for_end(struct thread *t);
@@ -60,6 +81,8 @@ static void begin(struct thread *t)
 	/* After its last destructor nothing would stop a timer, so then it only counts calls. */
 	if (!ended && (watch_for_end(t) || t->tid == prof_process.pid))
 		prof_timer_start(t);
+	if (ended)
+		push(&lingering, t);
 }
 
 static void end(void *record)
@@ -111,7 +134,7 @@ void prof_threads_forked(void)
 {
 	struct thread *t = prof_self;
 	atomic_flag_clear(&popping);
-	prof_threads = free_threads = NULL;
+	prof_threads = free_threads = lingering = NULL;
 	prof_self = &prof_no_thread;
 	if (t == &prof_no_thread)
 		return;
@@ -139,11 +162,13 @@ void prof_thread_adopt(struct thread *t)
 	struct visit v;
 	if (!prof_enter(&v))
 		return;
-	/* An instrumented signal handler may have got in first. */
-	if (prof_self == &prof_no_thread)
+	/* A counted signal handler, or libc's own start of the thread, may have got in first. */
+	if (prof_self == &prof_no_thread) {
 		begin(t);
-	else
+	} else {
+		prof_self->start = t->start;
 		prof_thread_release(t);
+	}
 	prof_leave(&v);
 }
 

@@ -48,6 +48,7 @@ struct perfclock {
 	uint64_t unsampled_ns; /* of threads that had no sample */
 	struct recent_threads recent;
 	uint64_t review_at_ns, follow_at_ns, followed_ns;
+	uint64_t record_ns; /* the time of the record at hand */
 	pid_list crowded;
 	bool overflowed;
 };
@@ -74,6 +75,12 @@ static stack_id marker(struct perfclock *c, const char *name)
 static uint64_t key_now(void *clock, uint64_t id)
 {
 	return tasks_key(&((struct perfclock *)clock)->scene->tasks, id, UINT64_MAX);
+}
+
+static const struct mapping *find_code(void *clock, uint64_t start, uint64_t end)
+{
+	const struct perfclock *c = clock;
+	return scene_find_code(c->scene, start, end, c->record_ns);
 }
 
 static struct thread *thread_of(struct perfclock *c, uint64_t key)
@@ -187,7 +194,7 @@ static void take_record(void *receiver, const struct perf_record *r)
 {
 	struct perfclock *c = receiver;
 	struct cursor body = perf_body(r);
-	uint64_t time_ns = perf_record_time(r, &c->events.layout);
+	uint64_t time_ns = c->record_ns = perf_record_time(r, &c->events.layout);
 	repair_advance(&c->repair, &c->processes, &c->scene->tasks, time_ns);
 	if (r->type == PERF_RECORD_SAMPLE) {
 		take_sample(c, r);
@@ -370,6 +377,7 @@ struct source *perfclock_create(struct scene *scene, bool *for_memory, struct er
 					   .max_chain = UINT64_MAX,
 					   .monotonic = true,
 					   .key_of = key_now,
+.find_code = find_code,
 					   .keeper = c};
 	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
 	if (!events_open(&c->events, scene->recipe, scene->target->pid, for_memory, e)) {

@@ -1,0 +1,47 @@
+/* What counting calls by patching adds to a profile: which functions were counted, which were not,
+ * and code that stands for other code. */
+#include "core/profile.h"
+
+void module_set_counted(struct module *m, uint64_t functions)
+{
+	m->counted.functions = MAX(m->counted.functions, functions);
+}
+
+/* Inputs of a sum bring the same ranges again, in order. */
+void profile_add_counted_range(struct profile *p, struct module *m, uint64_t low, uint64_t high)
+{
+	struct counted *c = &m->counted;
+	if (low >= high || (c->n && low < c->bounds[c->n - 1]))
+		return;
+	if (c->n == c->room) {
+		c->room = MAX(2 * c->room, 16);
+		uint64_t *larger = arena_alloc(&p->arena, c->room * sizeof *larger);
+		c->bounds = c->n ? memcpy(larger, c->bounds, c->n * sizeof *larger) : larger;
+	}
+	c->bounds[c->n++] = low;
+	c->bounds[c->n++] = high;
+}
+
+bool module_counts_calls(const struct module *m, const struct nl *nl)
+{
+	return m->hints.all_counted || locate(m->counted.bounds, m->counted.n, nl->value + 1) % 2;
+}
+
+void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr, const char *name,
+			   const char *reason)
+{
+	if (!(*map_slot(&p->uncounted_index, link_addr, m->id))++)
+		vec_push(p->uncounted, (struct uncounted){m, link_addr, profile_string(p, name),
+							  profile_string(p, reason)});
+}
+
+bool mapping_detour(const struct mapping *map, uint64_t addr, struct detour *d)
+{
+	const struct detours *detours = map->module->detours;
+	return detours && detours->find(detours, mapping_link_address(map, addr), d);
+}
+
+void module_set_detours(struct module *m, const struct detours *detours)
+{
+	m->detours = detours;
+}

@@ -1,0 +1,59 @@
+/* Planning a patch: from a module's bytes and its functions, to stubs and edits. */
+#ifndef RECORD_CPU_PLANNER_H
+#define RECORD_CPU_PLANNER_H
+
+#include "record/cpu/cpu.h"
+#include "record/patching.h"
+
+/* Why a function is left alone. They are kept in cached patches, so add only at the end. */
+enum reason {
+	REASON_NONE,
+	REASON_UNDECODABLE,
+	REASON_TOO_SHORT,
+	REASON_UNMOVABLE,
+	REASON_BRANCHED_INTO,
+	REASON_LOOPS,
+	REASON_ODD_ENTRY,
+	REASON_DELICATE,
+	REASON_RUNS_EARLY,
+	REASON_REPLACED,
+	REASONS
+};
+
+/* A stretch of code with a symbol or unwind rules. */
+struct routine {
+	uint64_t addr, size; /* link-time */
+	bool is_named;
+	bool is_part; /* no function: a label, or the cold part of one. The planner may find more */
+	bool wanted;  /* to be counted; the planner clears it if that is not done */
+	bool has_hooks; /* found by the planner: it counts its own calls */
+	enum reason reason;
+	/* HOOK_ARC for none. A thread's hook spreads to the routine's direct callers. */
+	enum hook hook;
+};
+
+struct subject {
+	const struct layout *layout;
+	VEC(struct machine_code) code, data; /* its segments */
+	VEC(struct routine) routines;        /* by address, without overlap, inside the code */
+	VEC(uint64_t) pointers;              /* addresses that its data may hold */
+	VEC(uint64_t) hooks; /* functions that count their caller, and slots that point at such */
+	bool arcs;
+};
+
+struct draft {
+	uint32_t flags; /* PATCH_* */
+	VEC(uint8_t) stubs;
+	VEC(uint32_t) aims, counters, counted;
+	VEC(struct edit) edits;
+	VEC(struct way_back) ways, pads;
+};
+
+/* Addresses must be below this. */
+#define MAX_PATCHED_ADDRESS (1ULL << 30)
+
+/* Fills in a zeroed draft, and says in each routine what became of it. */
+void cpu_plan(struct subject *s, struct draft *d);
+void draft_destroy(struct draft *d);
+
+#endif

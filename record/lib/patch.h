@@ -1,0 +1,54 @@
+/* The parts of the agent that apply patches; record/patching.h has the scheme. For x86-64. */
+#ifndef RECORD_LIB_PATCH_H
+#define RECORD_LIB_PATCH_H
+
+#include "record/lib/agent.h"
+#include "record/patching.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A module that the loader has mapped. */
+struct patched {
+	struct dl_phdr_info info;
+	uint32_t module;           /* its id; 0 in a free place */
+	const struct patch *patch; /* NULL if there is none */
+	uint32_t stubs_id;
+	_Atomic uintptr_t stubs; /* run-time; 0 until it is applied */
+	bool seen;
+};
+
+/* ---- patch-modules.c ---- */
+
+/* The module whose stubs hold a run-time address, or with pads also whose padding leads to them;
+ * and the way back from there. NULL if there is none. Safe in a signal handler. */
+const struct patched *prof_patched_at(uintptr_t addr, bool pads, const struct way_back **way);
+/* The hooks for new threads and for the loader come here. */
+void prof_patch_event(uint64_t hook);
+/* The program wants for itself the register that holds the counters. */
+void prof_yield_register(void);
+
+/* ---- patch-apply.c ---- */
+
+/* Copies the stubs to near the module, not yet executable. 0 if there is no room. */
+uintptr_t prof_stubs_create(const struct patched *m, uint32_t first_counter);
+void prof_stubs_destroy(const struct patched *m, uintptr_t stubs);
+size_t prof_stubs_bytes(const struct patched *m);
+/* Either changes all that the patch says, or nothing. */
+enum patch_outcome prof_patch_apply(const struct patched *m, uintptr_t stubs);
+/* Makes its stubs pass their counters by. */
+void prof_stubs_disarm(const struct patched *m);
+
+/* ---- patch-threads.c ---- */
+
+/* From now on each thread has counters. False without memory. Call these inside prof_enter. */
+bool prof_counters_begin(void);
+void prof_counters_end(void);
+/* Gives this thread counters of its own, unless it has them. */
+void prof_counters_claim(void);
+void prof_counters_forked(void);
+/* While the agent runs, what it calls is counted elsewhere. */
+void prof_counters_hide(bool hide);
+
+#pragma GCC visibility pop
+
+#endif
