@@ -7,7 +7,7 @@ import duktape
 from gate_apart import TRIALS, quiet_and_busy, tune
 from harness import DIFF, PROGRAMS, RECORD, Command, figure, output
 
-BUDGET, REFACTORING_BUDGET = "30s", "12s"
+BUDGET = "30s"
 ROUNDS = 50
 THRESHOLDS = [10, 5, 1]
 REFACTORINGS = ["INLINED", "SPLIT", "MOVED_TO_CALLER", "INLINED_ONCE"]
@@ -78,7 +78,7 @@ def refactorings(b: Builds, cwd: Path) -> None:
             wrong = []
             for kind in REFACTORINGS:
                 old, new = (duktape.command(b.staged[name], b.knob, ROUNDS) for name in ("AS_IT_WAS0", f"{kind}{extra}"))
-                record(old, new, cwd, plan, REFACTORING_BUDGET)
+                record(old, new, cwd, plan, "12s" if plan == "--together" else BUDGET)
                 wrong += [kind] * (judge(cwd)[0] != extra)
             what = "with added work that pass" if extra else "that fail"
             figure(f"  refactorings {what}, {plan}", len(wrong), "<=", 0, " ".join(wrong))

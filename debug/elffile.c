@@ -169,18 +169,31 @@ Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Sh
 	return NULL;
 }
 
-bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value)
+static bool find_defined(const struct elffile *f, unsigned type, const char *name, uint64_t *value)
 {
 	GElf_Shdr header = {0};
-	Elf_Data *data = elf_getdata(elffile_section_of_type(f, SHT_SYMTAB, &header), NULL);
+	Elf_Data *data = elf_getdata(elffile_section_of_type(f, type, &header), NULL);
 	GElf_Sym symbol;
 	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
 		const char *found = elf_strptr(f->elf, header.sh_link, symbol.st_name);
-		*value = symbol.st_value;
-		if (found && strcmp(found, name) == 0)
+		if (found && symbol.st_shndx != SHN_UNDEF && strcmp(found, name) == 0) {
+			*value = symbol.st_value;
 			return true;
+		}
 	}
 	return false;
+}
+
+bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value)
+{
+	return find_defined(f, SHT_SYMTAB, name, value);
+}
+
+uint64_t elffile_export(const struct elffile *f, const char *name)
+{
+	uint64_t value = 0;
+	find_defined(f, SHT_DYNSYM, name, &value);
+	return value;
 }
 
 bool elffile_imports_versioned(const struct elffile *f, const char *const *names)

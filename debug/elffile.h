@@ -33,6 +33,8 @@ void elffile_layout(const struct elffile *f, struct layout *l, struct arena *are
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
 Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);
 bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value);
+/* The value of a symbol that it offers to other files; or 0. */
+uint64_t elffile_export(const struct elffile *f, const char *name);
 /* Whether it asks for one of the names, which end with NULL, in a version of some library. */
 bool elffile_imports_versioned(const struct elffile *f, const char *const *names);
 /* The loader that a program names; NULL if it is static. */

@@ -13,6 +13,7 @@ enum { MAX_STEPS = 3, MAX_VISITS = 256 }; /* in looking for one function's calle
 #define MINOR 4
 /* How nearly amounts must match, where that is most of the evidence. */
 #define NEAR 0.3
+#define SUSPECT 0.2 /* the p below which growth that is not proven is still worth a word */
 #define LEAST_SHARE 0.0005
 
 struct member {
@@ -291,7 +292,7 @@ static void judge_group(const struct mover *m, uint32_t leader)
 		top->regression = top->significant = true;
 		top->verdict = top->verdict == SAME ? SLOWER : top->verdict;
 		top->runs_needed = 0;
-	} else if (too_much && !grew && time.value > time.smallest / 2) {
+	} else if (too_much && !grew && time.p < SUSPECT) {
 		top->runs_needed = runs_to_see(m->noise, time.value, time.smallest);
 	}
 }

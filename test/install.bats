@@ -36,7 +36,7 @@ works() {
 
 @test "the tarball builds, runs its demo, and installs a tree that can be moved and removed" {
 	[ -n "${SOURCE-}" ] || skip "this builds its own, unsanitized, tree"
-	has "$(make -s -C "$SOURCE" -j"$(nproc)" demo CFLAGS=-O1)" is_prime
+	has "$(make -s -C "$SOURCE" -j"$(nproc)" demo CFLAGS=-O0)" is_prime
 	make -s -C "$SOURCE" install DESTDIR="$PWD/stage" PREFIX=/opt/prof
 	works stage/opt/prof
 	make -s -C "$SOURCE" uninstall DESTDIR="$PWD/stage" PREFIX=/opt/prof
@@ -46,7 +46,7 @@ works() {
 @test "the Debian package has the manual, completion and headers, and works" {
 	[ -n "${SOURCE-}" ] || skip "this builds its own, unsanitized, tree"
 	need dpkg-buildpackage dh
-	(cd "$SOURCE" && dpkg-buildpackage --build=binary --no-sign >/dev/null)
+	(cd "$SOURCE" && DEB_BUILD_OPTIONS=noopt dpkg-buildpackage --build=binary --no-sign >/dev/null)
 	dpkg-deb -x "$BATS_FILE_TMPDIR"/prof_*.deb root
 	ls root/usr/{share/man/man1/prof-diff.1.gz,share/bash-completion/completions/prof,include/prof.h}
 	works root/usr

@@ -156,7 +156,7 @@ has_system_time() {
 }
 
 @test "the hook's own time is a row of its own" {
-	prof-record timeout 0.5 "$BIN/flow" past-32-bits || true
+	prof-record timeout 0.5 "$BIN/flow" for-ever || true
 	sampled "$(prof --format=tsv | column self_seconds mcount)" 0.02 0.6
 }
 

@@ -1,11 +1,11 @@
-/* x86-64 code, through Zydis. */
+/* Fingerprints and direct calls of x86-64 code. */
 #include <Zydis/Zydis.h>
 #include <elf.h>
 
 #include "record/cpu/cpu.h"
 #include "util/cursor.h"
 
-enum { CALL_OPCODE = 0xE8, JUMP_OPCODE = 0xE9, BRANCH_BYTES = 5 };
+enum { CALL_OPCODE = 0xE8, JUMP_OPCODE = 0xE9, SHORT_JUMP_OPCODE = 0xEB };
 
 bool cpu_understands(const struct layout *layout)
 {
@@ -63,13 +63,15 @@ uint64_t cpu_fingerprint(struct machine_code function)
 
 bool cpu_find_branch(struct machine_code code, size_t *offset, uint64_t *target)
 {
-	for (size_t at = *offset; at + BRANCH_BYTES <= code.size; at++) {
-		if (code.bytes[at] != CALL_OPCODE && code.bytes[at] != JUMP_OPCODE)
+	for (size_t at = *offset; at < code.size; at++) {
+		uint8_t opcode = code.bytes[at];
+		if (opcode != CALL_OPCODE && opcode != JUMP_OPCODE && opcode != SHORT_JUMP_OPCODE)
 			continue;
-		struct cursor distance = cur_make(code.bytes + at + 1, BRANCH_BYTES - 1, false);
-		*target = code.addr + at + BRANCH_BYTES + (uint64_t)(int32_t)cur_u32(&distance);
+		struct cursor c = cur_make(code.bytes + at + 1, code.size - at - 1, false);
+		int64_t distance = opcode == SHORT_JUMP_OPCODE ? (int64_t)(cur_u8(&c) ^ 0x80) - 0x80 : (int32_t)cur_u32(&c);
+		*target = code.addr + at + 1 + c.at + (uint64_t)distance;
 		*offset = at;
-		return true;
+		return !cur_failed(&c);
 	}
 	return false;
 }

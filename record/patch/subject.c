@@ -7,6 +7,7 @@
 #include "util/cursor.h"
 #include "util/text.h"
 
+#define FIPS_CHECK "BORINGSSL_integrity_test"
 #define LOADER_HOOK "_dl_debug_state"
 /* Each new thread calls this, from the first function that it enters. */
 #define THREAD_HOOK "__ctype_init"
@@ -23,7 +24,7 @@ struct finder {
 
 bool is_loader(const struct elffile *f)
 {
-	return elffile_symbol_value(f, LOADER_HOOK, &(uint64_t){0});
+	return elffile_export(f, LOADER_HOOK);
 }
 
 bool is_chosen_module(const struct counting *choice, const struct module *m)
@@ -53,7 +54,7 @@ const char *refusal_of(const struct elffile *f)
 		return "it is Go code, whose runtime must know every address that it stops at";
 	if (has_text_relocations(f))
 		return "the loader changes its code";
-	if (elffile_symbol_value(f, "BORINGSSL_integrity_test", &(uint64_t){0}))
+	if (elffile_export(f, FIPS_CHECK) || elffile_symbol_value(f, FIPS_CHECK, &(uint64_t){0}))
 		return "it checks its own code";
 	return NULL;
 }
@@ -241,9 +242,8 @@ static void settle_routines(struct finder *f)
 {
 	struct subject *s = f->subject;
 	uint64_t entry = elffile_interpreter(f->file) ? f->file->header.e_entry : 0;
-	uint64_t thread_hook = 0, loader_hook = 0;
-	elffile_symbol_value(f->file, THREAD_HOOK, &thread_hook);
-	elffile_symbol_value(f->file, LOADER_HOOK, &loader_hook);
+	uint64_t thread_hook = f->is_libc ? elffile_export(f->file, THREAD_HOOK) : 0;
+	uint64_t loader_hook = f->is_loader ? elffile_export(f->file, LOADER_HOOK) : 0;
 	size_t kept = 0, code = 0;
 	vec_each (each, s->routines) {
 		struct routine r = *each, *before = kept ? &s->routines.at[kept - 1] : NULL;
@@ -271,7 +271,7 @@ void subject_create(struct subject *s, const struct module *m, const struct elff
 	*s = (struct subject){&m->layout, .arcs = choice->calls == CALLS_ARCS};
 	struct finder f = {s, m, file, choice, .chosen = is_chosen_module(choice, m)};
 	f.is_loader = is_loader(file);
-	f.is_libc = elffile_symbol_value(file, THREAD_HOOK, &(uint64_t){0});
+	f.is_libc = elffile_export(file, THREAD_HOOK);
 	read_sections(&f);
 	find_routines(&f);
 	settle_routines(&f);

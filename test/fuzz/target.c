@@ -34,6 +34,8 @@ static const struct target targets[] = {
 
 static void write_file(const char *path, const uint8_t *data, size_t size)
 {
+	/* A file system may wait for the disk when a file is truncated and written again. */
+	unlink(path);
 	FILE *f = fopen(path, "w");
 	if (!f || (size && fwrite(data, size, 1, f) != 1) || fclose(f) != 0)
 		abort();

@@ -1,5 +1,5 @@
 """prof-diff's error rates on seeded simulations of one-second runs of 300 functions."""
-import runs
+import shutil
 from fixture import *
 
 TRIALS = 60
@@ -13,13 +13,17 @@ def simulate(machine, victim_factor=1):
     speed = machine()
     weights = [share * rng.gauss(1, 0.03) * (victim_factor if i == VICTIM else 1) for i, share in enumerate(shares)]
     samples = collections.Counter(rng.choices(range(300), weights, k=round(1000 * speed * sum(weights))))
-    return {f"f{i}": (samples[i], 1000) for i in range(300)}
+    return "".join([f"f{i}\t{samples[i]}e-3\t{samples[i]}\t1000\n" for i in range(300)])
 
 
 def trial(machine, count, victim_factor):
     """The functions listed, and whether it failed."""
-    runs.write(f"base{count}", [simulate(machine) for _ in range(count)], 10**6)
-    runs.write(f"new{count}", [simulate(machine, victim_factor) for _ in range(count)], 10**6)
+    for side, factor in ("base", 1), ("new", victim_factor):
+        shutil.rmtree(f"{side}{count}", ignore_errors=True)
+        os.mkdir(f"{side}{count}")
+        for run in range(count):
+            with open(f"{side}{count}/{run}", "w") as out:
+                out.write("name\tself_seconds\tsamples\tcalls\n" + simulate(machine, factor))
     done = subprocess.run(["prof-diff", "--format=tsv", f"base{count}", f"new{count}"], stdout=subprocess.PIPE, text=True)
     assert done.returncode in (0, 1)
     return [r["name"] for r in table(done.stdout)], done.returncode

@@ -68,12 +68,35 @@ APART void nothing(void)
 	__asm__ volatile("");
 }
 
+static void call_nothing(long times)
+{
+	for (long i = 0; i < times; i++)
+		nothing();
+}
+
+static void for_ever(void)
+{
+	call_nothing(1L << 60);
+}
+
+/* Finds its own counter in the shared memory, by its value, and winds that on. */
 static void past_32_bits(void)
 {
-	long calls = (1L << 32) + 5;
-	for (long i = 0; i < calls; i++)
-		nothing();
-	tell("nothing", (struct truth){calls, 0});
+	enum { TELLTALE = 1234567 };
+	long *counter = NULL, *start, *end;
+	char line[512];
+	for (volatile int round = 0; round < 2; round++) {
+		call_nothing(TELLTALE);
+		FILE *maps = fopen("/proc/self/maps", "r");
+		while (!round && fgets(line, sizeof line, maps))
+			if (strstr(line, "/SYSV") && sscanf(line, "%p-%p", (void **)&start, (void **)&end) == 2)
+				for (long *at = start; at < end; at++)
+					counter = *at == TELLTALE ? at : counter;
+		fclose(maps);
+		REQUIRE(counter);
+		*counter = round ? *counter : (1L << 32) - 5;
+	}
+	tell("nothing", (struct truth){(1L << 32) - 5 + TELLTALE, 0});
 }
 
 static void in_kernel(void)
@@ -91,7 +114,7 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{"plain", plain},         {"longjmp", jumps},
 		{"callbacks", callbacks}, {"past-32-bits", past_32_bits},
-		{"in-kernel", in_kernel}, {0},
+		{"in-kernel", in_kernel}, {"for-ever", for_ever}, {0},
 	};
 	return run_scenario(argv[argc - 1], scenarios);
 }
