@@ -120,7 +120,7 @@ check: all $(B)/replay
 	@BUILD='$(B)' SANITIZE='$(SANITIZE)' test/run.sh $(SUITES)
 
 lint: $(B)/versions.h
-	@tools/lint.sh $(B)/lint -I$(B) $(OWN_FLAGS) $(RECORD_FLAGS)
+	@tools/lint.sh -I$(B) $(OWN_FLAGS) $(RECORD_FLAGS)
 
 FUZZ_SANITIZE := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 # Instrumented, the limit on a trace's replay steps would take long enough to look like a hang.
@@ -131,7 +131,10 @@ fuzz: all
 
 $(B)/fuzzer: LIBS += -fsanitize=fuzzer
 $(B)/replay: $(B)/obj/test/fuzz/replay.o
-$(B)/fuzzer $(B)/replay: $(B)/obj/test/fuzz/target.o $(filter-out %/main.o,$(DIFF:%.c=$(B)/obj/%.o)) $(B)/core.a
+FUZZED := test/fuzz/target.c test/fuzz/planner.c $(filter-out %/main.c,$(DIFF)) \
+	$(wildcard record/cpu/*.c) record/patch/pack.c record/patch/subject.c
+$(B)/fuzzer $(B)/replay: LIBS += -lZydis
+$(B)/fuzzer $(B)/replay: $(FUZZED:%.c=$(B)/obj/%.o) $(B)/core.a
 	$(CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) -o $@ $(filter %.o,$^) $(B)/core.a $(LIBS) $(LDLIBS)
 
 bench: all

@@ -217,7 +217,8 @@ struct buckets {
 	 * which carry where the next bucket starts. It is 0 if the granule holds several bounds. */
 	uint32_t *table; /* NULL if the counters are by granule */
 	/* Each worker counts in 16 bits, so that its counters stay in the cache, and carries. The
-	 * counter of a granule with a bound inside is kept full, so that every sample there carries. */
+	 * counter of a granule with a bound inside is kept full, so that every sample there
+	 * carries. */
 	uint16_t *counts[MAX_WORKERS];
 	_Atomic uint64_t *carried;
 };
@@ -264,7 +265,8 @@ static bool splits_granule(const struct buckets *b, size_t bound)
 /* Looks for a granule that leaves few bounds inside one, without too many counters. */
 static bool choose_plain_granule(struct buckets *b, uint64_t span)
 {
-	for (b->shift = SPLIT_BITS; b->shift > 0 && span >> b->shift <= 32 * b->n + 65536; b->shift--) {
+	for (b->shift = SPLIT_BITS; b->shift > 0 && span >> b->shift <= 32 * b->n + 65536;
+	     b->shift--) {
 		size_t inside = 0;
 		for (size_t i = 1; i < b->n && inside <= b->n / 64; i++)
 			inside += splits_granule(b, i);
@@ -416,7 +418,9 @@ static __attribute__((noinline)) void carry(const struct target *t, uint64_t pc)
 	const struct buckets *b = t->buckets;
 	uint64_t offset = pc - t->base, start = b->base + (offset >> t->shift << t->shift);
 	size_t bucket = search_bucket(t, pc);
-	bool kept_full = !t->table && (b->bounds[bucket] > start || (bucket + 1 < b->n && b->bounds[bucket + 1] - start < 1U << t->shift));
+	bool kept_full = !t->table &&
+			 (b->bounds[bucket] > start ||
+			  (bucket + 1 < b->n && b->bounds[bucket + 1] - start < 1U << t->shift));
 	if (kept_full)
 		t->counts[offset >> t->shift] = UINT16_MAX;
 	b->carried[bucket] += kept_full ? 1 : UINT16_MAX + 1;
@@ -437,7 +441,8 @@ static inline void count_anywhere(struct worker *w, uint64_t pc)
 }
 
 /* These count samples for as long as t's granules can tell them, and return how many. */
-static __attribute__((noinline)) size_t count_by_granule(const struct target *t, const uint64_t *pcs, size_t n)
+static __attribute__((noinline)) size_t count_by_granule(const struct target *t,
+							 const uint64_t *pcs, size_t n)
 {
 	const struct target in_registers = *t;
 	size_t i = 0;
@@ -454,14 +459,16 @@ static __attribute__((noinline)) size_t count_by_granule(const struct target *t,
 
 /* The buckets are all found before any is counted: otherwise each increment's load would have to
  * wait for the addresses of the stores before it, and so for their cache misses. */
-static __attribute__((noinline)) size_t count_by_table(const struct target *t, const uint64_t *pcs, size_t n)
+static __attribute__((noinline)) size_t count_by_table(const struct target *t, const uint64_t *pcs,
+						       size_t n)
 {
 	const struct target in_registers = *t;
 	uint32_t buckets[BATCH_SAMPLES];
 	size_t found = 0;
 #pragma GCC unroll 4
 	for (; found < n; found++)
-		if (__builtin_expect(!(buckets[found] = indexed_bucket(&in_registers, pcs[found])), 0))
+		if (__builtin_expect(!(buckets[found] = indexed_bucket(&in_registers, pcs[found])),
+				     0))
 			break;
 #pragma GCC unroll 4
 	for (size_t i = 0; i < found; i++)
@@ -476,7 +483,8 @@ static void count_batch(struct worker *w, const uint64_t *pcs, size_t n)
 {
 	const struct target *usual = target_of(w, pcs[0]);
 	size_t i = 0;
-	for (size_t strays = 0; usual && usual->all_inside && i < n && strays <= 16 + i / 16; strays++) {
+	for (size_t strays = 0; usual && usual->all_inside && i < n && strays <= 16 + i / 16;
+	     strays++) {
 		i += (usual->table ? count_by_table : count_by_granule)(usual, pcs + i, n - i);
 		if (i < n)
 			count_anywhere(w, pcs[i++]);

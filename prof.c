@@ -46,7 +46,7 @@ static const char help_report[] = USAGE
 static const char help_examples[] =
 	"\n"
 	"Examples:\n"
-	"  cc -O2 -p prog.c && prof-record ./a.out && prof -g -m mon.out a.out\n"
+	"  cc -O2 prog.c && prof-record --calls ./a.out && prof -g -m mon.out a.out\n"
 	"  prof --top=10 --unit=ns\n"
 	"  prof -m perf.data --by=thread\n"
 	"  prof --format=html --output=profile.html\n";
@@ -151,8 +151,7 @@ static bool *switch_of(struct view *v, int option)
 		{'s', &v->summary},       {'z', &v->zeros},
 		{OPT_TOTAL, &v->total},   {OPT_FOLD_CLONES, &v->fold_clones},
 		{OPT_CYCLES, &v->cycles}, {OPT_COUNTS, &v->counts},
-		{OPT_USAGE, &v->usage},
-		{OPT_UNCOUNTED, &v->uncounted},
+		{OPT_USAGE, &v->usage},   {OPT_UNCOUNTED, &v->uncounted},
 	};
 	for (size_t i = 0; i < COUNT_OF(switches); i++)
 		if (switches[i].option == option)

@@ -127,7 +127,10 @@ static bool read_samples_exactly(struct versioned *v, struct run run)
 		if (i && frame.pc == last.pc && frame.caller == last.caller)
 			profile_add_again(p, tally, one);
 		else
-			tally = profile_add(p, profile_push(p, (stack_id)frame.caller, versioned_site(v, frame.pc)), v->context, one);
+			tally = profile_add(p,
+					    profile_push(p, (stack_id)frame.caller,
+							 versioned_site(v, frame.pc)),
+					    v->context, one);
 		last = frame;
 	}
 	v->callers.n = 0;

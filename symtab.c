@@ -213,7 +213,9 @@ static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
 			c.nl.flags = PROF_SYMBOL_LOCAL;
 			c.nl.source = source;
 		}
-		c.nl.flags |= c.type == STT_NOTYPE ? NL_LABEL : c.type == STT_GNU_IFUNC ? NL_RESOLVER : 0;
+		c.nl.flags |= c.type == STT_NOTYPE      ? NL_LABEL
+			      : c.type == STT_GNU_IFUNC ? NL_RESOLVER
+							: 0;
 		GElf_Versym version;
 		c.old_version = gelf_getversym(versions, i, &version) && (version & 0x8000);
 		if (!is_solaris(m->rules))
@@ -401,7 +403,8 @@ static void index_namelist(struct module *m)
 	m->marks = NULL;
 	const char *file = base_name(m->path);
 	bool is_agent = starts_with(file, "libprof.so") || strcmp(file, "libprof-calls.so") == 0 ||
-			strcmp(file, "libprof-timer.so") == 0 || strcmp(file, "libprof-patch.so") == 0;
+			strcmp(file, "libprof-timer.so") == 0 ||
+			strcmp(file, "libprof-patch.so") == 0;
 	m->values = mem_resize(m->values, m->nl.n, sizeof *m->values);
 	for (size_t i = 0; i < m->nl.n; i++) {
 		struct nl *nl = &m->nl.at[i];

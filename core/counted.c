@@ -27,8 +27,8 @@ bool module_counts_calls(const struct module *m, const struct nl *nl)
 	return m->hints.all_counted || locate(m->counted.bounds, m->counted.n, nl->value + 1) % 2;
 }
 
-void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr, const char *name,
-			   const char *reason)
+void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr,
+			   const char *name, const char *reason)
 {
 	if (!(*map_slot(&p->uncounted_index, link_addr, m->id))++)
 		vec_push(p->uncounted, (struct uncounted){m, link_addr, profile_string(p, name),

@@ -25,7 +25,8 @@ static void ask_files(struct module *m, struct line_query *q)
 static void place_module(struct profile *p, struct module *m, const struct keyed *sites, size_t n)
 {
 	struct line_query q = {mem_zero(n, sizeof *q.at), n, m->nl.n && m->values[0] == 0,
-			       .wants_bounds = p->detail.line_bounds, .wants_inlinings = p->detail.inlinings};
+			       .wants_bounds = p->detail.line_bounds,
+			       .wants_inlinings = p->detail.inlinings};
 	for (size_t i = 0; i < n; i++) {
 		const struct site *s = &p->sites.at[sites[i].value];
 		q.at[i] = (struct position){s->addr, s->nl ? s->nl->value : 0,

@@ -29,12 +29,15 @@ void profile_destroy(struct profile *p)
 		return;
 	catalog_destroy(&p->catalog);
 	warnings_destroy(&p->warnings);
-	void *arrays[] = {p->sites.at, p->frames.at, p->contexts.at,  p->tallies.at,
-			  p->arcs.at,  p->usage.at,  p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->uncounted.at};
+	void *arrays[] = {p->sites.at,        p->frames.at,   p->contexts.at,   p->tallies.at,
+			  p->arcs.at,         p->usage.at,    p->side_files.at, p->fingerprints.at,
+			  p->direct_calls.at, p->uncounted.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
-	struct map *maps[] = {&p->site_index,    &p->timed_index, &p->name_index, &p->frame_index,
-			      &p->context_index, &p->tally_index, &p->arc_index,  &p->task_names, &p->code_index, &p->uncounted_index};
+	struct map *maps[] = {&p->site_index,     &p->timed_index,   &p->name_index,
+			      &p->frame_index,    &p->context_index, &p->tally_index,
+			      &p->arc_index,      &p->task_names,    &p->code_index,
+			      &p->uncounted_index};
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		map_destroy(maps[i]);
 	strings_destroy(&p->strings);
@@ -189,7 +192,8 @@ site_id profile_sourced_site(struct profile *p, const char *module, const char *
 		map_slot(&p->name_index, string_number(p, name), source_number << 32 | m->id);
 	if (!*known) {
 		source = profile_string(p, source);
-		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), source, nl_flags_for(name), 0});
+		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), source,
+					    nl_flags_for(name), 0});
 		*known = (uint32_t)m->nl.n;
 	}
 	uint64_t index = *known - 1, file_number = file ? string_number(p, file) : 0;

@@ -246,8 +246,8 @@ void profile_add_direct_call(struct profile *p, const char *caller, const char *
 /* core/counted.c. Ranges are link-time, and come in rising order. */
 void module_set_counted(struct module *m, uint64_t functions);
 void profile_add_counted_range(struct profile *p, struct module *m, uint64_t low, uint64_t high);
-void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr, const char *name,
-			   const char *reason);
+void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr,
+			   const char *name, const char *reason);
 /* Whether no call of that function can have been missed. */
 bool module_counts_calls(const struct module *m, const struct nl *nl);
 /* Borrows detours. Sites are from then on those of what an address stands for. */

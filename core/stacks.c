@@ -29,7 +29,8 @@ static struct code_place visit(struct unwind_client *client, uint64_t addr)
 	struct detour d;
 	if (map && mapping_detour(map, addr, &d))
 		return visit_detour(t, map, addr, d);
-	site_id id = t->sites[t->n++] = map ? profile_mapped_site(t->profile, map, addr) : profile_site(t->profile, t->space, addr, t->time_ns);
+	site_id id = t->sites[t->n++] = map ? profile_mapped_site(t->profile, map, addr)
+					    : profile_site(t->profile, t->space, addr, t->time_ns);
 	const struct site *site = &t->profile->sites.at[id];
 	return (struct code_place){site->module->kind == MODULE_FILE ? site->module->id : 0,
 				   site->addr, 0};

@@ -51,7 +51,8 @@ described_list frames_find(const struct elffile *f)
 	struct map common = {0};
 	Dwarf_CFI_Entry entry;
 	for (Dwarf_Off at = 0, next;
-	     data && data->d_buf && !dwarf_next_cfi(f->header.e_ident, data, true, at, &next, &entry);
+	     data && data->d_buf &&
+	     !dwarf_next_cfi(f->header.e_ident, data, true, at, &next, &entry);
 	     at = next) {
 		if (dwarf_cfi_cie_p(&entry)) {
 			*map_slot(&common, at, 0) = read_common(&entry.cie);

@@ -65,7 +65,8 @@ static void name_inlines(struct finder *f, Dwarf_Die *parent, int depth)
 			struct line_query *q = f->query;
 			name = name ? strings_add(&q->strings, name) : NULL;
 			if (name && q->wants_inlinings)
-				vec_push(q->inlinings, (struct inlining){(size_t)(each - q->at), name});
+				vec_push(q->inlinings,
+					 (struct inlining){(size_t)(each - q->at), name});
 			for (; name && each < end; each++)
 				each->inlined = name;
 		}

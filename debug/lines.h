@@ -26,7 +26,7 @@ struct line_query {
 	VEC(struct position) bounds; /* the first and last line of each of those functions */
 	bool wants_inlinings;
 	VEC(struct inlining) inlinings; /* at any depth; one position of each inlined range */
-	struct strings strings;      /* owns the answers' */
+	struct strings strings;         /* owns the answers' */
 };
 
 /* Answers the query from a file's DWARF. False if it has none. */

@@ -13,7 +13,9 @@ show() {
 	"$@"
 }
 
-show "${cc[@]}" -O2 -g -pg -fPIC -shared -o libprimes.so primes.c
-show "${cc[@]}" -O2 -g -pg -pthread main.c ./libprimes.so
-show prof-record ./a.out
+flags=(-O2 -g)
+[ "$(uname -m)" = x86_64 ] || flags+=(-pg)
+show "${cc[@]}" "${flags[@]}" -fPIC -shared -o libprimes.so primes.c
+show "${cc[@]}" "${flags[@]}" -pthread main.c ./libprimes.so
+show prof-record --calls ./a.out
 show prof --unit=ns --top=5

@@ -103,10 +103,11 @@ bool check_outcome(const struct comparison *c, struct error *e)
 	for (size_t side = 0; side < SIDES && !c->limits->any_status; side++) {
 		const struct run_summary *run = c->sides[side].runs.at;
 		bool less_time = c->whole.direction == (side == NEW ? -1 : 1);
-		bool fewer_calls = c->has_calls && whole[side].calls * (1 + c->limits->max_calls / 100) <
-							   whole[!side].calls;
-		if (!run->end || run->end == PROF_NONE || c->sides[!side].runs.at->end != PROF_NONE ||
-		    !(less_time || fewer_calls))
+		bool fewer_calls =
+			c->has_calls &&
+			whole[side].calls * (1 + c->limits->max_calls / 100) < whole[!side].calls;
+		if (!run->end || run->end == PROF_NONE ||
+		    c->sides[!side].runs.at->end != PROF_NONE || !(less_time || fewer_calls))
 			continue;
 		struct arena arena = {0};
 		error_set(e, STATUS_CANNOT,

@@ -74,8 +74,7 @@ static void explain(struct comparison *c, struct share *shares, uint32_t i,
 static bool may_be_explained(const struct change *f, const struct change *self)
 {
 	bool by_time = f->verdict == SLOWER || f->verdict == FASTER || f->runs_needed;
-	return by_time && f->verdict != MOVED && !self->regression &&
-	       self->direction != f->leaning;
+	return by_time && f->verdict != MOVED && !self->regression && self->direction != f->leaning;
 }
 
 void judge_inclusive(struct comparison *c, const struct comparison *own)

@@ -6,7 +6,7 @@
 
 #define UNEQUAL 1.25 /* of the lengths of a pair */
 
-const char *const verdict_names[] = {"slower",      "more-calls", "new", "gone",
+const char *const verdict_names[] = {"slower",      "more-calls", "new",  "gone",
 				     "fewer-calls", "faster",     "same", "moved"};
 
 bool is_listed(const struct comparison *c, const struct change *change)
@@ -28,7 +28,9 @@ static bool is_in_doubt(const struct comparison *c)
 enum tone tone_of(const struct comparison *c, const struct change *change)
 {
 	if (!change)
-		return has_regression(c) ? TONE_WORSE : is_in_doubt(c) ? TONE_DOUBTFUL : TONE_BETTER;
+		return has_regression(c) ? TONE_WORSE
+		       : is_in_doubt(c)  ? TONE_DOUBTFUL
+					 : TONE_BETTER;
 	if (change->regression)
 		return TONE_WORSE;
 	if (change->verdict == SAME || change->verdict == MOVED || change->explained_by)
@@ -112,8 +114,8 @@ static const char *describe_doubt(struct comparison *c)
 const char *sensitivity(struct comparison *c)
 {
 	size_t base = c->sides[BASE].runs.n, new = c->sides[NEW].runs.n;
-	const char *runs = arena_printf(&c->arena, "%zu run%s against %zu%s.", base, plural(base), new,
-					c->paired ? ", in pairs" : "");
+	const char *runs = arena_printf(&c->arena, "%zu run%s against %zu%s.", base, plural(base),
+					new, c->paired ? ", in pairs" : "");
 	double whole = percent_of(c->whole.smallest, c->whole.side[BASE].amount);
 	if (!c->unit)
 		return arena_printf(&c->arena, "%s Only call counts could be compared.", runs);
@@ -123,8 +125,8 @@ const char *sensitivity(struct comparison *c)
 		&c->arena,
 		"%s The smallest change they could show is about %.*f%% of the whole, or %.0f%% of a "
 		"function that takes %.0f%% of it.%s",
-		runs, whole < 2, whole,
-		100 * c->typical_smallest, 100 * TYPICAL_SHARE, describe_doubt(c));
+		runs, whole < 2, whole, 100 * c->typical_smallest, 100 * TYPICAL_SHARE,
+		describe_doubt(c));
 }
 
 static const char *describe_trivial(struct comparison *c)
@@ -148,10 +150,11 @@ const char *remarks(struct comparison *c)
 	double base = c->whole.side[BASE].amount, new = c->whole.side[NEW].amount;
 	const char *all = arena_printf(
 		&c->arena, "%s%s%s", c->trivial ? describe_trivial(c) : "",
-		c->may_have_moved ? " Other functions lost as much, but no call is known to link them. "
-				    "If the work only moved, recording with --stacks or building "
-				    "with -g would show that."
-				  : "",
+		c->may_have_moved
+			? " Other functions lost as much, but no call is known to link them. "
+			  "If the work only moved, recording with --stacks or building "
+			  "with -g would show that."
+			: "",
 		c->paired && fmax(base, new) > UNEQUAL * fmin(base, new)
 			? " The longer command ran partly alone, so take small changes with care, or "
 			  "use --alternate."
@@ -220,8 +223,8 @@ struct cells change_cells(const struct comparison *c, const struct change *chang
 	if (!change)
 		return cells;
 	const struct series *s = change->side;
-	bool tolerated =
-		!change->regression && !change->explained_by && (change->verdict == SLOWER || change->verdict == MORE_CALLS);
+	bool tolerated = !change->regression && !change->explained_by &&
+			 (change->verdict == SLOWER || change->verdict == MORE_CALLS);
 	CELL(cells, CELL_VERDICT, "%s%s", verdict_names[change->verdict],
 	     tolerated             ? " (tolerated)"
 	     : change->runs_needed ? " (undecided)"

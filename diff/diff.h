@@ -69,21 +69,21 @@ struct comparison {
 	struct arena arena;
 	const char *unit; /* NULL if only calls can be compared */
 	bool side_has_calls[SIDES], has_calls;
-	bool paired;                /* each run shared its time and CPUs with one of the other side */
+	bool paired; /* each run shared its time and CPUs with one of the other side */
 	VEC(struct change) changes; /* worst first, once ranked */
 	struct change whole;
 	struct graph graph; /* valid until they are ranked */
 
 	double typical_smallest; /* as a fraction, for a function of TYPICAL_SHARE */
 	unsigned runs_for_limit; /* to see the tolerated growth in the whole; 0 if these can */
-	bool may_have_moved;     /* a regression could be moved time, which the profiles cannot tell */
+	bool may_have_moved; /* a regression could be moved time, which the profiles cannot tell */
 	size_t regressions, undecided, moved, faster, trivial;
 };
 
 #define TYPICAL_SHARE 0.05
 
-#define each_caller(item, graph, key) \
-	for (const struct call *item = (graph)->calls.at + (graph)->first[key]; \
+#define each_caller(item, graph, key)                                                              \
+	for (const struct call *item = (graph)->calls.at + (graph)->first[key];                    \
 	     (item) < (graph)->calls.at + (graph)->first[(key) + 1]; (item)++)
 
 /* NULL if no function of that name has time or calls. */

@@ -231,7 +231,8 @@ static struct comparison judge_sides(struct options *o, const struct comparison 
 	struct comparison own = judged(checked, NULL);
 	bool knows_more = false;
 	for (size_t side = 0; side < SIDES && own.may_have_moved; side++)
-		knows_more |= side_add_inlinings(&o->sides[side], run_options(o, side, STATICS_SHOWN));
+		knows_more |=
+			side_add_inlinings(&o->sides[side], run_options(o, side, STATICS_SHOWN));
 	if (knows_more) {
 		comparison_destroy(&own);
 		own = judged(checked, NULL);

@@ -140,8 +140,8 @@ enum trait { BY_MODULE_KEY, BY_SOURCE, BY_RANK };
 struct group_facts {
 	uint32_t values[SIDES]; /* how many different values of the trait */
 	uint64_t runs[SIDES];
-	bool unknown;           /* some row lacks it */
-	bool shares_run;        /* two of its rows are in one run */
+	bool unknown;    /* some row lacks it */
+	bool shares_run; /* two of its rows are in one run */
 };
 
 /* 0 if the row does not have the trait. */
@@ -272,7 +272,7 @@ static void index_graph(struct comparison *c, uint32_t keys)
 void match_functions(struct comparison *c)
 {
 	struct matcher m = {c, .modules_known = !c->sides[BASE].lacks_modules &&
-					     !c->sides[NEW].lacks_modules};
+						!c->sides[NEW].lacks_modules};
 	for (uint32_t side = 0; side < SIDES; side++)
 		add_side(&m, side);
 	pair_renamed_modules(&m);

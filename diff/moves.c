@@ -17,10 +17,10 @@ enum { MAX_STEPS = 3, MAX_VISITS = 256 }; /* in looking for one function's calle
 #define LEAST_SHARE 0.0005
 
 struct member {
-	uint32_t leader;           /* by index in the changes, as are these */
-	uint32_t next;             /* round its group */
-	uint32_t partner;          /* 1 + the first that it was joined with, or 0 */
-	double net;                /* of a leader: its group's growth */
+	uint32_t leader;  /* by index in the changes, as are these */
+	uint32_t next;    /* round its group */
+	uint32_t partner; /* 1 + the first that it was joined with, or 0 */
+	double net;       /* of a leader: its group's growth */
 };
 
 struct tie {
@@ -170,7 +170,8 @@ static void join_nearest(struct mover *m, bool (*fits)(const struct mover *, uin
 	vec_each (gainer, m->candidates) {
 		const struct change *f = &m->all[*gainer];
 		while (f->leaning > 0 && is_large(m->comparison, f) &&
-		       exceeds(group_of(m, *gainer)->net, f->growth, m->comparison->limits->max_time)) {
+		       exceeds(group_of(m, *gainer)->net, f->growth,
+			       m->comparison->limits->max_time)) {
 			const uint32_t *best = NULL;
 			double least = INFINITY;
 			vec_each (loser, m->candidates) {
@@ -253,7 +254,8 @@ static void excuse(const struct mover *m, const struct balance *b, uint32_t i)
 	struct change *f = &m->all[i];
 	f->regression = false;
 	f->runs_needed = 0;
-	/* Where the whole grew, a new function and a gone one may have nothing to do with each other. */
+	/* Where the whole grew, a new function and a gone one may have nothing to do with each
+	 * other. */
 	if (!is_large(c, f) || (!b->has_kin && c->whole.direction > 0))
 		return;
 	f->verdict = MOVED;

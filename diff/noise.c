@@ -78,7 +78,8 @@ static double scatter(const struct noise *n, const struct change *f)
 	if (n->comparison->paired) {
 		double sides = fmax(1, (s[BASE].amounts != NULL) + (s[NEW].amounts != NULL));
 		for (size_t run = 0; run < (size_t)n->runs[BASE]; run++)
-			sum += square(deviation(n, f, NEW, run) - deviation(n, f, BASE, run)) / sides;
+			sum += square(deviation(n, f, NEW, run) - deviation(n, f, BASE, run)) /
+			       sides;
 		return sum;
 	}
 	for (size_t side = 0; side < SIDES; side++)
@@ -144,7 +145,8 @@ static void measure_functions(struct noise *n)
 	vec_each (f, c->changes) {
 		varying += f->side[BASE].calls_scatter > 0 || f->side[NEW].calls_scatter > 0;
 		tested += is_large(c, f);
-		/* Weighted by size, as a small function's own noise is lost in its sampling error. */
+		/* Weighted by size, as a small function's own noise is lost in its sampling error.
+		 */
 		if (is_large(c, f) && f->side[BASE].amounts && f->side[NEW].amounts) {
 			excess += scatter(n, f) - n->df * period_of(n, f);
 			weights += n->df * mean_amount(f);
@@ -162,8 +164,9 @@ static void measure_functions(struct noise *n)
 		double variance = dispersion(n, f) * n->per_mean *
 				  expected_variance(n, period_of(n, f), mean_amount(f));
 		if (variance > 0)
-			vec_push(n->references, (struct reference){f, after / before,
-								   square(mean_amount(f)) / variance});
+			vec_push(n->references,
+				 (struct reference){f, after / before,
+						    square(mean_amount(f)) / variance});
 	}
 	if (n->references.n)
 		qsort(n->references.at, n->references.n, sizeof *n->references.at,
@@ -250,7 +253,8 @@ struct finding test_time(struct noise *n, const struct change *f, double factor)
 		double error = sqrt(e->variance);
 		found.smallest = fmin(found.smallest,
 				      (quantile(n->test_t, n->alpha, e->df) + POWER_Z) * error);
-		/* When the rest changed and this did not, it differs from the rest but is the same. */
+		/* When the rest changed and this did not, it differs from the rest but is the same.
+		 */
 		bool moved = e == tests || (plain * e->value > 0 && fabs(plain) > 2 * error);
 		double p = moved ? p_value(*e) : 1;
 		found.with_the_rest = e != tests && p >= n->alpha;

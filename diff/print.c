@@ -24,7 +24,8 @@ static void put_text_row(FILE *out, struct comparison *c, const struct change *c
 			 const int *widths)
 {
 	struct cells cells = change_cells(c, change);
-	put_coloured(out, c, change ? tone_of(c, change) : TONE_PLAIN, widths[CELL_VERDICT], cells.at[CELL_VERDICT]);
+	put_coloured(out, c, change ? tone_of(c, change) : TONE_PLAIN, widths[CELL_VERDICT],
+		     cells.at[CELL_VERDICT]);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
 		if (widths[i])
 			fprintf(out, "  %*s", widths[i], cells.at[i]);

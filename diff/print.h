@@ -20,7 +20,8 @@ const char *sensitivity(struct comparison *c);
 /* What else the reader should know, before the last; "" if there is nothing. */
 const char *remarks(struct comparison *c);
 
-/* A function's name with what tells it from others and what explains it, in the comparison's arena. */
+/* A function's name with what tells it from others and what explains it, in the comparison's arena.
+ */
 const char *full_name(struct comparison *c, const struct change *change);
 
 enum {

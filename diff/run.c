@@ -101,7 +101,8 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 	/* A pipe cannot be read twice, but our copy of it can. */
 	char *copy = f.stat.st_nlink ? NULL : mem_printf("/proc/self/fd/%d", f.fd);
 	run->is_text = saved_probe(&f) && !(copy && is_profile(copy));
-	bool ok = run->is_text ? saved_read(&f, run, e) : load_profile(run, copy ? copy : path, o, e);
+	bool ok =
+		run->is_text ? saved_read(&f, run, e) : load_profile(run, copy ? copy : path, o, e);
 	if (!ok && copy && starts_with(e->text, copy)) {
 		struct error cause = *e;
 		*e = (struct error){0};

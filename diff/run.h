@@ -48,7 +48,8 @@ struct run_options {
 	bool inlinings; /* and from debug information, which is slow */
 };
 
-/* Reads a profile or a saved report. Only what the user typed may be a pipe. The run must be destroyed either way. */
+/* Reads a profile or a saved report. Only what the user typed may be a pipe. The run must be
+ * destroyed either way. */
 bool run_load(struct diff_run *run, const char *path, bool typed, const struct run_options *o,
 	      struct error *e);
 void run_destroy(struct diff_run *run);

@@ -37,7 +37,8 @@ static uint32_t account_of(struct diff_side *side, const struct entry *row, cons
 		entry.name = side->strings.all.at[name];
 		entry.amount = entry.total = 0;
 		vec_push(side->accounts,
-			 (struct account){entry, .is_ignored = ignore && is_ignored(ignore, row->name)});
+			 (struct account){entry,
+					  .is_ignored = ignore && is_ignored(ignore, row->name)});
 		*slot = (uint32_t)side->accounts.n;
 	}
 	return *slot - 1;
@@ -80,8 +81,8 @@ static void add_entries(struct diff_side *side, const struct diff_run *run, cons
 	}
 	for (size_t i = 0; i < side->accounts.n; i++)
 		if (calls[i] > 0)
-			side->accounts.at[i].calls = moments_merge(side->accounts.at[i].calls,
-								   (struct moments){1, calls[i], 0});
+			side->accounts.at[i].calls = moments_merge(
+				side->accounts.at[i].calls, (struct moments){1, calls[i], 0});
 	free(calls);
 }
 

@@ -18,7 +18,8 @@ static double runs_of(const struct comparison *c, size_t side)
 static void add_calls(struct gathered *g, const struct account *a, double runs)
 {
 	if (g->runs & a->runs) {
-		struct moments had = moments_pad(g->calls, runs), more = moments_pad(a->calls, runs);
+		struct moments had = moments_pad(g->calls, runs),
+			       more = moments_pad(a->calls, runs);
 		g->calls = (struct moments){runs, had.sum + more.sum, had.scatter + more.scatter};
 	} else {
 		g->calls = moments_merge(g->calls, a->calls);
@@ -41,8 +42,8 @@ static void add_item(struct comparison *c, const struct item *item, struct gathe
 	s->present = true;
 	if (c->unit)
 		s->amount += (c->inclusive ? entry->total : entry->amount) / runs_of(c, item->side);
-	g->codes_differ |= item->account->codes_differ ||
-			   (g->code && entry->code && g->code != entry->code);
+	g->codes_differ |=
+		item->account->codes_differ || (g->code && entry->code && g->code != entry->code);
 	if (entry->code) {
 		g->code = entry->code;
 		g->address = MAX(g->address, entry->address);

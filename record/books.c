@@ -94,10 +94,11 @@ void books_close(struct scene *scene, uint64_t start_unix_ns)
 	if (!p->weight && !p->arcs.n && (p->flags & PROF_WAS_PAUSED))
 		profile_warn(p, "the profile is empty: the program turned profiling off");
 	else if (!p->weight && !p->arcs.n && !p->warnings.n)
-		profile_warn(p,
-			     "the profile is empty: the command used %.1f ms of CPU time, with a "
-			     "sample due every %.1f ms, and has no code built with -p (--calls needs none)",
-			     (double)profile_used_ns(p) / 1e6, (double)p->period / 1e6);
+		profile_warn(
+			p,
+			"the profile is empty: the command used %.1f ms of CPU time, with a "
+			"sample due every %.1f ms, and has no code built with -p (--calls needs none)",
+			(double)profile_used_ns(p) / 1e6, (double)p->period / 1e6);
 	profile_check_coverage(p);
 	if (p->lost[PROF_LOST_SAMPLES])
 		profile_warn(p, "%" PRIu64 " samples were lost; try a lower rate with -F",

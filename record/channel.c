@@ -148,7 +148,8 @@ static void take_module(struct channel *c, const struct held_note *held)
 	struct identity id = {.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
 	memcpy(id.build_id, note.build_id, id.build_id_size);
 	struct module *m = module_get(&p->catalog, note.path, &id);
-	channel_add_module(c, note.id, (struct mapping){note.start, note.end, note.start - note.bias, true, m});
+	channel_add_module(c, note.id,
+			   (struct mapping){note.start, note.end, note.start - note.bias, true, m});
 	if (note.is_program && !p->catalog.program && !c->scene->tasks.births_told) {
 		profile_set_program(p, m);
 		profile_mapped_site(p, &c->modules.at[c->modules.n - 1], note.start);

@@ -15,7 +15,7 @@ struct image {
 	bool checkable; /* its pid means the same here, so its end can be noticed */
 	bool exiting, ended;
 	uint32_t last_stubs; /* see stubs_note */
-	ProfUsage usage; /* once it is exiting */
+	ProfUsage usage;     /* once it is exiting */
 };
 
 /* Takes the notes of patching, and sees to freeing them. */
@@ -54,8 +54,8 @@ size_t channel_image(struct channel *c, uint32_t id, uint32_t pid);
 /* The key of a process, or of one of its threads; PROF_NONE if that cannot yet be told. */
 uint64_t channel_process_key(struct channel *c, size_t image);
 uint64_t channel_thread_key(struct channel *c, size_t image, uint32_t tid, uint64_t time_ns);
-/* Whose the counters in a note are; name is used if the thread has none. False if that cannot yet be
- * told. */
+/* Whose the counters in a note are; name is used if the thread has none. False if that cannot yet
+ * be told. */
 bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct note *head,
 		     const char name[TASK_NAME_BYTES], context_id *context);
 void channel_add_module(struct channel *c, uint32_t id, struct mapping map);

@@ -35,7 +35,8 @@ static void drop_outer_agent(void)
 	char *rest = mem_printf("%s", old);
 	unsetenv("LD_PRELOAD");
 	for (const char *item; (item = strsep(&rest, ": "));)
-		if (*item && !ends_with(item, AGENT_FOR_CALLS) && !ends_with(item, AGENT_FOR_TIMER) && !ends_with(item, AGENT_FOR_PATCHES))
+		if (*item && !ends_with(item, AGENT_FOR_CALLS) &&
+		    !ends_with(item, AGENT_FOR_TIMER) && !ends_with(item, AGENT_FOR_PATCHES))
 			extend_variable("LD_PRELOAD", item, false);
 }
 

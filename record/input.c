@@ -20,9 +20,10 @@ enum { BLOCK_BYTES = 1 << 16, SHOWN_BYTES = 4096, LOOK_MS = 2 };
 
 static bool refuse(int cause, struct error *e)
 {
-	return fail(e, STATUS_CANNOT,
-		    "cannot give each run the same standard input: %s; have the command open a file",
-		    strerror(cause));
+	return fail(
+		e, STATUS_CANNOT,
+		"cannot give each run the same standard input: %s; have the command open a file",
+		strerror(cause));
 }
 
 bool replay_open(struct replay *r, struct error *e)

@@ -89,7 +89,8 @@ static bool take_counting(struct counting *c, int option, const char *value, str
 		return parse_regex("--calls-exclude-module", value, &c->not_modules, e);
 	if (option == 'C')
 		return true;
-	char *all = mem_printf("%s%c%zu:%s", c->patterns ? c->patterns : "", option, strlen(value), value);
+	char *all = mem_printf("%s%c%zu:%s", c->patterns ? c->patterns : "", option, strlen(value),
+			       value);
 	free(c->patterns);
 	c->patterns = all;
 	return option == 'x' ? parse_regex("--calls-match", value, &c->functions, e)
@@ -146,8 +147,8 @@ static bool split_commands(struct options *o, char **words, struct error *e)
 	while (*words && strcmp(*words, SEPARATOR) != 0)
 		words++;
 	if (!*words || !words[1] || words == o->plan.sides[0].argv)
-		return fail(e, STATUS_CANNOT,
-			    "%s needs two commands, with " SEPARATOR " between", o->pairing);
+		return fail(e, STATUS_CANNOT, "%s needs two commands, with " SEPARATOR " between",
+			    o->pairing);
 	if (strcmp(o->plan.sides[0].output, o->plan.sides[1].output) == 0)
 		return fail(e, STATUS_CANNOT, "the two commands need a directory each");
 	*words = NULL;

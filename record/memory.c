@@ -155,7 +155,8 @@ uint64_t memory_publish(struct memory *m, const void *bytes, size_t size)
 	const uint64_t grain = 1 << MIN_NOTE_ORDER;
 	uint64_t link = pool_take(m->control, (size + grain - 1) / grain * grain);
 	unsigned segment = link_segment(link);
-	if (!link || !m->segments[segment] || link_offset(link) > pool_segment_bytes(segment) - size)
+	if (!link || !m->segments[segment] ||
+	    link_offset(link) > pool_segment_bytes(segment) - size)
 		return 0;
 	memcpy(m->segments[segment] + link_offset(link), bytes, size);
 	return link;

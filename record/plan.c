@@ -40,7 +40,8 @@ static struct outcome record_once(const struct plan *plan, struct signals *signa
 	struct target *target = command_create(&(struct launch){.argv = side->argv}, signals, e);
 	if (!target)
 		return (struct outcome){0};
-	struct session *s = open_session(&plan->recipe, target, side->argv, side->output, PROF_NONE);
+	struct session *s =
+		open_session(&plan->recipe, target, side->argv, side->output, PROF_NONE);
 	sessions_run(&s, 1, signals);
 	return session_finish(s, signals);
 }

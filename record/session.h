@@ -11,7 +11,8 @@ struct outcome {
 };
 
 /* Takes over the target, and starts the sources on it. description and pair, its
- * PROF_FACT_PAIR, are stored with the profile. Failures, here and later, are printed, and show in the outcome. */
+ * PROF_FACT_PAIR, are stored with the profile. Failures, here and later, are printed, and show in
+ * the outcome. */
 struct session *session_create(const struct recipe *recipe, struct target *target,
 			       const char *description, uint64_t pair, const char *output);
 /* Starts the targets in order, and records until all have ended. */

@@ -266,7 +266,8 @@ static inline uint64_t pool_take(struct control *c, uint64_t size)
 {
 	for (unsigned segment = 0; segment < POOL_SEGMENTS; segment++) {
 		uint64_t room = pool_segment_bytes(segment);
-		uint64_t offset = size <= room ? atomic_fetch_add(&c->pool_used[segment], size) : room;
+		uint64_t offset =
+			size <= room ? atomic_fetch_add(&c->pool_used[segment], size) : room;
 		if (offset + size <= room)
 			return make_link(segment, offset);
 	}

@@ -34,10 +34,13 @@ bool sources_start(struct scene *scene, source_list *list, struct invitation *in
 	else if (patches)
 		return false;
 	else if (scene->recipe->counting.calls)
-		profile_warn(scene->profile, "--calls can patch only x86-64 code; build with -p instead");
+		profile_warn(scene->profile,
+			     "--calls can patch only x86-64 code; build with -p instead");
 
 	snprintf(invitation->agent, sizeof invitation->agent, "%s/%s", scene->recipe->agents,
-		 patches ? AGENT_FOR_PATCHES : timer ? AGENT_FOR_TIMER : AGENT_FOR_CALLS);
+		 patches ? AGENT_FOR_PATCHES
+		 : timer ? AGENT_FOR_TIMER
+			 : AGENT_FOR_CALLS);
 	channel_address(channel, invitation->address, sizeof invitation->address);
 	return true;
 }

@@ -218,8 +218,8 @@ static void put_module(struct saver *s, const struct place *place)
 			continue;
 		/* An old-style symbol reaches to the next, whatever its size. */
 		uint64_t size = m->has_synonyms ? 1 : nl->size;
-		fwrite(&(ProfSymbol){nl->value, size, (uint16_t)nl->flags}, sizeof(ProfSymbol),
-		       1, o.body);
+		fwrite(&(ProfSymbol){nl->value, size, (uint16_t)nl->flags}, sizeof(ProfSymbol), 1,
+		       o.body);
 		mon_put_string(o.body, nl->name);
 		mon_put_string(o.body, nl->source);
 	}

@@ -30,3 +30,8 @@ holds() {
 @test "the gate's cases hold" {
 	holds gate
 }
+
+@test "the cases of --calls hold" {
+	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 code is patched"
+	holds calls
+}

@@ -21,7 +21,7 @@ works() {
 	chmod -R a+rwX "$work"
 	[ "$(id -u)" != 0 ] || as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 	run "${as_user[@]}" env -i -C "$work" PATH="$work/moved/bin:/usr/bin:/bin" sh -ec '
-		cc -O2 -p prog.c && prof-record ./a.out && prof -g -m mon.out a.out
+		cc -O2 -p prog.c && prof-record --calls ./a.out && prof -g -m mon.out a.out
 		command -v pkg-config || exit 0
 		export PKG_CONFIG_PATH=$(dirname $(find moved -name libprof.pc))
 		echo "#include <prof.h>" >>prog.c

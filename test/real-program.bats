@@ -19,7 +19,8 @@ agrees_with_perf() {
 	[ -f $DUKTAPE/duktape.c ] || not_installed duktape-dev
 	# Its hashes and its sort are seeded from an address and the time, so its calls would differ between runs.
 	sed -E 's/(res->(hash_seed|rnd_state\[[01]\])) \^?= .*/\1 = 1;/' $DUKTAPE/duktape.c >duktape.c
-	cc -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE -o js duktape.c "$PROGRAMS/js.c" -lm
+	compile_once hooked.o duktape.c -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE
+	cc -O1 -p -o js hooked.o "$PROGRAMS/js.c" -lm
 	./js "$PROGRAMS/workload.js" 100
 	gprof -b -p js >theirs
 	prof-record ./js "$PROGRAMS/workload.js" 100
@@ -30,7 +31,8 @@ for name in ours:
         ours[name] -= sum(int(r["calls"]) for r in rows("--callers=" + name) if r["name"] == name)
 assert len(ours) > 300
 same(ours, theirs)'
-	cc -O1 -I$DUKTAPE -o plain duktape.c "$PROGRAMS/js.c" -lm
+	compile_once plain.o duktape.c -O1 -I$DUKTAPE
+	cc -O1 -o plain plain.o "$PROGRAMS/js.c" -lm
 	agrees_with_perf ./plain "$PROGRAMS/workload.js" 300
 }
 

@@ -130,7 +130,7 @@ on_240_cpus() {
 		func spin() (n int) { for i := 0; i < 1e9; i++ { n += i }; return }
 		func main() { println(spin()) }
 	END
-	GOCACHE=$PWD/cache go build spin.go
+	GOCACHE=$GO_CACHE go build spin.go
 	prof-record --clock=timer ./spin
 	sampled "$(percent main.spin)" 85 100
 }

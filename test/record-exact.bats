@@ -175,7 +175,7 @@ has_system_time() {
 	need go
 	need_perf_clock
 	printf 'package main\n//go:noinline\nfunc spin() (n int) { for i := 0; i < 3e8; i++ { n += i }; return }\nfunc main() { println(spin()) }\n' >spin.go
-	GOCACHE=$PWD/cache go build spin.go
+	GOCACHE=$GO_CACHE go build spin.go
 	prof-record ./spin
 	same "$(prof --format=tsv --top=1 | column name)" main.spin
 }

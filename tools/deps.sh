@@ -12,7 +12,7 @@ declare -A groups=(
 		graphviz libdevel-nytprof-perl chromium qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
 		musl-tools libclang-rt-dev pkgconf groff-base git debhelper dpkg-dev duktape-dev"
 	[bench]="python3 g++ time linux-perf duktape-dev valgrind lua5.4 sqlite3 ripgrep xz-utils"
-	[lint]="clang clang-format clang-tidy libclang-rt-dev shellcheck"
+	[lint]="python3 clang clang-format clang-tidy libclang-rt-dev shellcheck"
 )
 
 wanted=()

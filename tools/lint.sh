@@ -1,7 +1,11 @@
 #!/bin/bash
-# lint.sh COMPILER_FLAG...: formatting, static analysis and both compilers' warnings, on all code.
+# lint.sh COMPILER_FLAG...: the layers, formatting, static analysis and both compilers' warnings, on all code.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+objects=$(mktemp -d)
+trap 'rm -r "$objects"' EXIT
+strict=(-Irecord/lib -fopenmp -Werror)
 
 # sources PATTERN...
 sources() {
@@ -19,14 +23,24 @@ echo "clang-format"
 sources '*.c' '*.h' '*.cc' | xargs clang-format --dry-run -Werror
 echo "shellcheck"
 { sources '*.sh' '*.bash' '*.bats' && echo .ci/run; } | xargs shellcheck --external-sources
-for compiler in gcc clang; do
-	echo "$compiler -Werror"
-	sources '*.c' | each "$compiler" "$@" -Irecord/lib -fopenmp -O2 -Werror -c -o /dev/null FILE
-	printf '%s\n' record/lib/*.c | grep -vE 'symbols|wrap-[els]' | each "$compiler" "$@" -DPROF_STATIC -O2 -Werror -c -o /dev/null FILE
-	printf '%s\n' record/lib/*.c | each "$compiler" "$@" -DPROF_PRELOAD -O2 -Werror -c -o /dev/null FILE
+echo "gcc -Werror"
+sources '*.c' | grep -vE '^\./record/lib/patch' | sed 's|^\./||; s|\.c$||' >"$objects/all"
+xargs dirname <"$objects/all" | sort -u | (cd "$objects" && xargs mkdir -p)
+each gcc "$@" "${strict[@]}" -O2 -c -o "$objects/FILE.o" FILE.c <"$objects/all"
+echo "clang -Werror"
+each clang "$@" "${strict[@]}" -O2 -fsyntax-only FILE.c <"$objects/all"
+echo "the agent's other forms"
+for compiler in "gcc -c -o /dev/null" "clang -fsyntax-only"; do
+	read -ra compiler <<<"$compiler"
+	printf '%s\n' record/lib/*.c | grep -vE 'patch|symbols|wrap-[els]' | each "${compiler[@]}" "$@" "${strict[@]}" -O2 -DPROF_STATIC FILE
+	printf '%s\n' record/lib/*.c | each "${compiler[@]}" "$@" "${strict[@]}" -O2 -DPROF_PRELOAD FILE
 done
+echo "layers"
+rm -r "$objects"/{test,bench,demo,record/lib}
+python3 -B tools/layers.py "$objects"
 echo "clang-tidy"
 {
-	sources '*.c' | each clang-tidy --quiet FILE -- "$@" -Irecord/lib -fopenmp
+	each clang-tidy --quiet FILE.c -- "$@" -Irecord/lib -fopenmp <"$objects/all"
+	printf '%s\n' record/lib/patch-*.c | each clang-tidy --quiet FILE -- "$@" -DPROF_PRELOAD
 	sources '*.cc' | each clang-tidy --quiet FILE -- -Wall -Wextra
 } 2>&1 | sed '/ warnings\? generated\.$/d'

@@ -37,8 +37,7 @@ bool mon_open_extension(struct mon_object *o, uint32_t kind, uint32_t version)
 {
 	*o = (struct mon_object){0};
 	o->body = open_memstream(&o->bytes, &o->size);
-	ProfExtension head = {
-		{PROF_DUMMY_T, PROF_OBJECT_VER, 0}, .kind = kind, .version = version};
+	ProfExtension head = {{PROF_DUMMY_T, PROF_OBJECT_VER, 0}, .kind = kind, .version = version};
 	memcpy(head.magic, PROF_EXT_MAGIC, sizeof head.magic);
 	if (o->body)
 		fwrite(&head, sizeof head, 1, o->body);

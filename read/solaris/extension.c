@@ -179,7 +179,9 @@ static bool read_packed(struct versioned *v, struct cursor *c)
 		if (cur_failed(c) || !find_frame(v, frame.caller, &caller) ||
 		    __builtin_mul_overflow(cost.samples, v->period, &cost.weight))
 			return false;
-		profile_add(v->profile, profile_push(v->profile, caller, versioned_site(v, frame.pc)), v->context, cost);
+		profile_add(v->profile,
+			    profile_push(v->profile, caller, versioned_site(v, frame.pc)),
+			    v->context, cost);
 	}
 	return true;
 }

@@ -68,7 +68,8 @@ bool cpu_find_branch(struct machine_code code, size_t *offset, uint64_t *target)
 		if (opcode != CALL_OPCODE && opcode != JUMP_OPCODE && opcode != SHORT_JUMP_OPCODE)
 			continue;
 		struct cursor c = cur_make(code.bytes + at + 1, code.size - at - 1, false);
-		int64_t distance = opcode == SHORT_JUMP_OPCODE ? (int64_t)(cur_u8(&c) ^ 0x80) - 0x80 : (int32_t)cur_u32(&c);
+		int64_t distance = opcode == SHORT_JUMP_OPCODE ? (int64_t)(cur_u8(&c) ^ 0x80) - 0x80
+							       : (int32_t)cur_u32(&c);
 		*target = code.addr + at + 1 + c.at + (uint64_t)distance;
 		*offset = at;
 		return !cur_failed(&c);

@@ -41,8 +41,9 @@ static uint64_t patch_point(const struct planner *p)
 /* Counting changes the flags, which no compiled function expects anything of. */
 static bool reads_flags(const struct planner *p)
 {
-	const ZydisAccessedFlagsMask status = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF |
-					      ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF;
+	const ZydisAccessedFlagsMask status = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF |
+					      ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |
+					      ZYDIS_CPUFLAG_OF;
 	struct instruction i;
 	uint64_t at = p->routine->addr;
 	for (int n = 0; n < FLAGS_LOOK_AHEAD && read_instruction(p, at, &i); n++) {
@@ -254,7 +255,8 @@ static bool follow(const struct planner *p, const struct instruction *i, uint32_
 	for (const ZydisDecodedOperand *o = operands; o < operands + in.operand_count; o++) {
 		if (o->type != ZYDIS_OPERAND_TYPE_REGISTER ||
 		    !(o->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) ||
-		    ZydisRegisterGetLargestEnclosing(in.machine_mode, o->reg.value) != ZYDIS_REGISTER_RSP)
+		    ZydisRegisterGetLargestEnclosing(in.machine_mode, o->reg.value) !=
+			    ZYDIS_REGISTER_RSP)
 			continue;
 		*depth += (uint32_t)in.raw.imm[0].value.s;
 		return in.mnemonic == ZYDIS_MNEMONIC_SUB && in.raw.imm[0].value.s > 0;
@@ -274,10 +276,11 @@ static bool try_call(struct planner *p)
 				return false;
 			continue;
 		}
-		bool is_plain = is_direct_branch(&i.in)
-					? i.in.length <= JUMP_BYTES + 1 && i.in.raw.imm[0].size == 32
-					: is_rip_relative(&i.in) && i.in.length == JUMP_BYTES + 1 &&
-						  i.in.raw.modrm.reg == 2;
+		bool is_plain =
+			is_direct_branch(&i.in)
+				? i.in.length <= JUMP_BYTES + 1 && i.in.raw.imm[0].size == 32
+				: is_rip_relative(&i.in) && i.in.length == JUMP_BYTES + 1 &&
+					  i.in.raw.modrm.reg == 2;
 		if (!is_plain || at > p->routine->addr + HEAD_BYTES || is_entered_inside(p, at))
 			return false;
 		for (const struct branch *b = NULL; (b = next_branch(p, b, at));)
@@ -301,8 +304,8 @@ static enum reason check_routine(const struct planner *p)
 
 static bool try_otherwise(struct planner *p)
 {
-	return try_call(p) || !try_jump(p, SHORT_JUMP_BYTES, false) || !try_jump(p, JUMP_BYTES, true) ||
-	       !try_jump(p, SHORT_JUMP_BYTES, true);
+	return try_call(p) || !try_jump(p, SHORT_JUMP_BYTES, false) ||
+	       !try_jump(p, JUMP_BYTES, true) || !try_jump(p, SHORT_JUMP_BYTES, true);
 }
 
 static int compare_ways(const void *a, const void *b)

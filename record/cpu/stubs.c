@@ -149,7 +149,8 @@ static void copy_plain(struct draft *d, const struct instruction *from)
 
 /* Every branch becomes a long one. Returns whether its distance is still to be filled in, as it
  * leads to what is overwritten. */
-static bool copy_branch(struct draft *d, const struct displacement *m, const struct instruction *from)
+static bool copy_branch(struct draft *d, const struct displacement *m,
+			const struct instruction *from)
 {
 	uint64_t target = target_of(&from->in, from->addr);
 	if (from->in.mnemonic == ZYDIS_MNEMONIC_JMP)
@@ -179,7 +180,8 @@ static void copy_moved(struct draft *d, const struct displacement *m, uint32_t *
 	}
 	copies[m->nmoved] = here(d);
 	for (size_t i = 0; i < m->nmoved; i++) {
-		size_t to = inner[i] ? moved_at(m, target_of(&m->moved[i].in, m->moved[i].addr)) : 0;
+		size_t to =
+			inner[i] ? moved_at(m, target_of(&m->moved[i].in, m->moved[i].addr)) : 0;
 		if (inner[i])
 			store(d->stubs.at + copies[i + 1] - 4, copies[to] - copies[i + 1]);
 	}

@@ -32,8 +32,8 @@ size_t moved_at(const struct displacement *m, uint64_t addr);
 
 void stubs_begin(struct draft *d);
 void stubs_displace(struct draft *d, const struct survey *v, const struct displacement *m);
-/* A call that every entry reaches stays where it is, and is aimed at the stub. depth is how much the
- * function has pushed by then. */
+/* A call that every entry reaches stays where it is, and is aimed at the stub. depth is how much
+ * the function has pushed by then. */
 void stubs_intercept(struct draft *d, const struct survey *v, const struct routine *r,
 		     const struct instruction *call, uint32_t depth);
 

@@ -11,6 +11,7 @@ struct pass {
 	uint32_t index; /* NO_ROUTINE between them */
 	uint64_t start, end;
 	VEC(uint64_t) tables; /* addresses that it takes */
+	uint64_t work_end;    /* of its last instruction that is no padding */
 	bool jumps_indirectly, uses_gs, failed, is_final;
 	VEC(struct branch) crossings; /* jumps from one routine to another, so far */
 	uint64_t thread_start;        /* the routine whose callers get HOOK_THREAD, or 0 */
@@ -99,8 +100,8 @@ static void note_operands(struct pass *p, const ZydisDecodedInstruction *in, uin
 		mark(v, in->raw.imm[0].value.u, MARK_TAKEN);
 		mark(v, (uint64_t)in->raw.disp.value, MARK_TAKEN);
 	}
-	if (p->index != NO_ROUTINE && in->raw.modrm.mod != NO_MEMORY && in->raw.modrm.rm == HAS_SIB &&
-	    in->raw.sib.base == SP_NUMBER && in->raw.disp.value < 0)
+	if (p->index != NO_ROUTINE && in->raw.modrm.mod != NO_MEMORY &&
+	    in->raw.modrm.rm == HAS_SIB && in->raw.sib.base == SP_NUMBER && in->raw.disp.value < 0)
 		v->traits[p->index].uses_red_zone = true;
 	p->jumps_indirectly |= in->mnemonic == ZYDIS_MNEMONIC_JMP;
 	p->uses_gs |= (in->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) ||
@@ -126,6 +127,11 @@ static void read_table(struct pass *p, uint64_t table)
 		if (target == p->start && p->index != NO_ROUTINE)
 			v->traits[p->index].loops_by_table = true;
 	}
+}
+
+static bool is_filler(const ZydisDecodedInstruction *in)
+{
+	return in->mnemonic == ZYDIS_MNEMONIC_NOP || in->mnemonic == ZYDIS_MNEMONIC_INT3;
 }
 
 static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
@@ -154,23 +160,29 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 		} else {
 			note_jump(p, &in, start + at);
 		}
-		p->is_final = is_final(&in);
 		at += in.length;
+		if (!is_filler(&in)) {
+			p->is_final = is_final(&in);
+			p->work_end = start + at;
+		}
 	}
 	for (size_t i = 0; p->jumps_indirectly && i < p->tables.n; i++)
 		read_table(p, p->tables.at[i]);
 }
 
+/* Between sections it is zeros. */
 static bool is_padding(const struct survey *v, uint64_t start, uint64_t end)
 {
 	struct machine_code code = code_at(v, start);
 	ZydisDecodedInstruction in;
 	if (end - start > code.size)
 		return false;
+	while (end > start && !code.bytes[end - start - 1] && !code.bytes[0])
+		end--;
 	for (size_t at = 0; at < end - start; at += in.length)
 		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&v->decoder, NULL, code.bytes + at,
 							      end - start - at, &in)) ||
-		    (in.mnemonic != ZYDIS_MNEMONIC_NOP && in.mnemonic != ZYDIS_MNEMONIC_INT3))
+		    !is_filler(&in))
 			return false;
 	return true;
 }
@@ -190,15 +202,18 @@ static void decode_all(struct pass *p)
 	const struct subject *s = v->subject;
 	decode_between(p, v->low, s->routines.n ? s->routines.at[0].addr : v->high);
 	for (uint32_t i = 0; i < s->routines.n; i++) {
-		const struct routine *r = &s->routines.at[i];
-		uint64_t end = r->addr + r->size, next = i + 1 < s->routines.n ? r[1].addr : v->high;
+		struct routine *r = &s->routines.at[i];
+		uint64_t end = r->addr + r->size,
+			 next = i + 1 < s->routines.n ? r[1].addr : v->high;
 		decode(p, i, r->addr, end);
 		v->traits[i].undecodable = p->failed;
 		v->uses_gs |= p->uses_gs && !p->failed && !r->is_part;
 		if (!is_padding(v, end, next)) {
 			decode_between(p, end, next);
 		} else if (p->is_final && !p->failed) {
-			v->traits[i].pad_low = (uint32_t)end;
+			/* A symbol with no size of its own reaches over its padding. */
+			r->size = p->work_end - r->addr;
+			v->traits[i].pad_low = (uint32_t)p->work_end;
 			v->traits[i].pad_high = (uint32_t)next;
 		}
 	}
@@ -211,15 +226,16 @@ static void find_parts(struct pass *p)
 	struct subject *s = v->subject;
 	vec_each (b, p->crossings) {
 		uint32_t other = routine_at(s, b->to);
-		v->traits[b->routine].rejoins |= other != NO_ROUTINE && !s->routines.at[other].is_part &&
+		v->traits[b->routine].rejoins |= other != NO_ROUTINE &&
+						 !s->routines.at[other].is_part &&
 						 b->to != s->routines.at[other].addr;
 	}
 	for (size_t i = 0; i < s->routines.n; i++) {
 		struct routine *r = &s->routines.at[i];
 		const struct traits *t = &v->traits[i];
 		uint8_t marks = marks_at(v, r->addr);
-		bool by_jump = t->by_condition || t->rejoins || t->uses_red_zone ||
-			       (marks & MARK_TABLED);
+		bool by_jump =
+			t->by_condition || t->rejoins || t->uses_red_zone || (marks & MARK_TABLED);
 		if (!r->is_named && !(marks & MARK_CALLED))
 			r->is_part |= marks & MARK_TAKEN ? t->rejoins && t->jumper : by_jump;
 	}

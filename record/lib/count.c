@@ -10,7 +10,9 @@
 
 #if __SIZEOF_POINTER__ == 8
 _Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open) == 0 &&
-		       offsetof(struct thread, quick) == THREAD_QUICK && offsetof(struct thread, quick_mask) == THREAD_QUICK_MASK && offsetof(struct index, mask) == INDEX_MASK &&
+		       offsetof(struct thread, quick) == THREAD_QUICK &&
+		       offsetof(struct thread, quick_mask) == THREAD_QUICK_MASK &&
+		       offsetof(struct index, mask) == INDEX_MASK &&
 		       offsetof(struct index, buckets) == INDEX_BUCKETS &&
 		       offsetof(struct counter, to) == COUNTER_TO &&
 		       offsetof(struct counter, from) == COUNTER_FROM &&

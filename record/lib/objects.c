@@ -120,8 +120,8 @@ static uint32_t announce(const struct object *o, bool transient)
 
 static struct object describe(const struct dl_phdr_info *info, const char *name)
 {
-	struct object o = {name ? name : "", info->dlpi_addr, UINTPTR_MAX, 0,
-			   info->dlpi_phdr, info->dlpi_phnum, NULL, 0};
+	struct object o = {name ? name : "", info->dlpi_addr,  UINTPTR_MAX, 0,
+			   info->dlpi_phdr,  info->dlpi_phnum, NULL,        0};
 	for (const ElfW(Phdr) *h = o.headers; h < o.headers + o.nheaders; h++) {
 		uintptr_t start = o.bias + h->p_vaddr;
 		if (h->p_type == PT_LOAD && start < o.start)
@@ -253,7 +253,9 @@ uint32_t prof_modules_of(const uintptr_t *words, size_t n, uint32_t ids[SAMPLE_M
 	ids[nfound++] = program_id;
 	for (const uintptr_t *word = words; word < words + n && nfound < SAMPLE_MODULES; word++) {
 		/* Only the innermost frames can be in a stub. */
-		uint32_t stubs = &prof_patcher && word < words + NEAR_TOP_WORDS ? prof_patcher.stubs_at(*word) : 0;
+		uint32_t stubs = &prof_patcher && word < words + NEAR_TOP_WORDS
+					 ? prof_patcher.stubs_at(*word)
+					 : 0;
 		if (stubs)
 			ids[nfound++] = stubs;
 		if (stubs || !may_be_in_library(*word))

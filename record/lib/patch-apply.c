@@ -88,8 +88,8 @@ uintptr_t prof_stubs_create(const struct patched *m, uint32_t first_counter)
 	each_of (uint32_t, at, m, PART_AIMS)
 		add_to(stubs + *at, m->info.dlpi_addr - (uintptr_t)stubs);
 	each_of (uint32_t, at, m, PART_COUNTERS)
-		add_to(stubs + *at, offsetof(struct calls_note, counters) +
-					    first_counter++ * sizeof(uint64_t));
+		add_to(stubs + *at,
+		       offsetof(struct calls_note, counters) + first_counter++ * sizeof(uint64_t));
 	return (uintptr_t)stubs;
 }
 
@@ -122,7 +122,8 @@ static bool let_write(const struct patched *m, bool on)
 			    (h->p_flags & PF_W ? PROT_WRITE : 0);
 		if (!(h->p_flags & PF_X))
 			continue;
-		ok &= sys(SYS_mprotect, first, size, on ? usual | PROT_READ | PROT_WRITE : usual) == 0;
+		ok &= sys(SYS_mprotect, first, size, on ? usual | PROT_READ | PROT_WRITE : usual) ==
+		      0;
 		/* Where nearly every page will be copied, that is quicker in one go. */
 		if (ok && on && m->patch->bytes[PART_EDITS] / sizeof(struct edit) > 2 * size / PAGE)
 			sys(SYS_madvise, first, size, POPULATE_FOR_WRITING);

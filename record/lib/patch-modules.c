@@ -209,7 +209,8 @@ static uint32_t look_for_changes(void)
 	LIBC(dl_iterate_phdr)(meet, &(size_t){0});
 	uint32_t flags = 0;
 	for (struct patched *m = modules; m < modules + nmodules; m++) {
-		if (m->seen && !m->module && (m->module = prof_objects_announce(&m->info, running))) {
+		if (m->seen && !m->module &&
+		    (m->module = prof_objects_announce(&m->info, running))) {
 			ask(m);
 			flags |= m->patch ? m->patch->flags : 0;
 		} else if (!m->seen && m->info.dlpi_phdr) {

@@ -112,8 +112,9 @@ EXPORT long syscall(long number, ...)
 	enum { CLONE3 = 435 };
 	long result = NEXT(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 	bool cloned = number == SYS_clone || number == CLONE3;
-	if (!result && (number == SYS_fork ||
-			(cloned && !((number == CLONE3 ? *(long *)a[0] : a[0]) & (CLONE_VM | CLONE_SETTLS)))))
+	if (!result &&
+	    (number == SYS_fork ||
+	     (cloned && !((number == CLONE3 ? *(long *)a[0] : a[0]) & (CLONE_VM | CLONE_SETTLS)))))
 		prof_in_child();
 	return result;
 }

@@ -251,7 +251,8 @@ static void start(char **environment)
 	if (&prof_wraps_threads)
 		wake_fully();
 	struct visit v;
-	if (&prof_patcher && prof_process.recorded && prof_process.control->calls && prof_enter(&v)) {
+	if (&prof_patcher && prof_process.recorded && prof_process.control->calls &&
+	    prof_enter(&v)) {
 		prof_patcher.start();
 		prof_leave(&v);
 	}

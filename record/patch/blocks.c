@@ -1,5 +1,5 @@
-/* The threads' counters for the stubs. A thread counts up to its very last instruction, so its block
- * is taken back only once the kernel says that it has gone. */
+/* The threads' counters for the stubs. A thread counts up to its very last instruction, so its
+ * block is taken back only once the kernel says that it has gone. */
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -32,7 +32,8 @@ void blocks_add_tenancy(struct blocks *b, uint32_t id, uint32_t earlier_id, stru
 void blocks_add(struct blocks *b, const struct held_note *held)
 {
 	size_t image = channel_image(b->channel, held->head.process, held->head.pid);
-	vec_push(b->all, (struct block){*held, image, .tid = ((struct calls_note *)held->note)->tid});
+	vec_push(b->all,
+		 (struct block){*held, image, .tid = ((struct calls_note *)held->note)->tid});
 }
 
 void blocks_check(struct blocks *b)
@@ -41,9 +42,10 @@ void blocks_check(struct blocks *b)
 	bool is_due = began_ns >= b->check_at_ns;
 	vec_each (block, b->all) {
 		const struct image *image = &b->channel->images.at[block->image];
-		block->ended |= image->ended ||
-				(is_due && image->checkable && block->tid != image->pid &&
-				 syscall(SYS_tgkill, image->pid, block->tid, 0) != 0 && errno == ESRCH);
+		block->ended |=
+			image->ended ||
+			(is_due && image->checkable && block->tid != image->pid &&
+			 syscall(SYS_tgkill, image->pid, block->tid, 0) != 0 && errno == ESRCH);
 	}
 	if (is_due)
 		b->check_at_ns = next_look_ns(began_ns, CHECK_EVERY_NS);
@@ -74,8 +76,8 @@ static void read_tenancy(struct profile *p, struct block *block, const struct te
 		uint64_t taken = count && i < block->ntaken ? block->taken[i] : 0;
 		if (count <= taken)
 			continue;
-		profile_add_arc(p, (struct arc){0, site_of(p, t->plan, i - t->first_counter), context,
-						false, count - taken});
+		profile_add_arc(p, (struct arc){0, site_of(p, t->plan, i - t->first_counter),
+						context, false, count - taken});
 		if (i < block->ntaken)
 			block->taken[i] = count;
 	}

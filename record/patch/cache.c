@@ -64,14 +64,16 @@ static char *name_for(const struct module *m, const struct counting *choice)
 /* The file is the patch and then its CRC. */
 static struct patch *load(int folder, const char *name)
 {
-	struct file f = {name, .fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+	struct file f = {
+		name, .fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
 	struct error ignored = {0};
 	if (f.fd < 0)
 		return NULL;
 	uint8_t *bytes = NULL;
 	if (is_ours_alone(f.fd) && fstat(f.fd, &f.stat) == 0 && f.stat.st_size <= MAX_PATCH_BYTES) {
 		f.size = (uint64_t)f.stat.st_size;
-		bytes = f.size > sizeof(struct patch) + 4 ? file_load(&f, 0, f.size, &ignored) : NULL;
+		bytes = f.size > sizeof(struct patch) + 4 ? file_load(&f, 0, f.size, &ignored)
+							  : NULL;
 	}
 	uint32_t sum = bytes ? (uint32_t)crc32_z(0, bytes, f.size - sizeof sum) : 0;
 	if (bytes && memcmp(bytes + f.size - sizeof sum, &sum, sizeof sum) == 0) {
@@ -103,7 +105,8 @@ static void save(int folder, const char *name, const struct patch *p)
 	size_t size = patch_size(p);
 	uint32_t sum = (uint32_t)crc32_z(0, (const Bytef *)p, size);
 	if (fd >= 0) {
-		bool whole = write(fd, p, size) == (ssize_t)size && write(fd, &sum, sizeof sum) == sizeof sum;
+		bool whole = write(fd, p, size) == (ssize_t)size &&
+			     write(fd, &sum, sizeof sum) == sizeof sum;
 		if (close(fd) != 0 || !whole || renameat(folder, temporary, folder, name) != 0)
 			unlinkat(folder, temporary, 0);
 	}

@@ -42,7 +42,10 @@ size_t patch_size(const struct patch *p)
 	return (size_t)((const char *)patch_part(p, PARTS) - (const char *)p);
 }
 
-#define BYTES_OF(v) {(v).at, (v).n * sizeof *(v).at}
+#define BYTES_OF(v)                                                                                \
+	{                                                                                          \
+		(v).at, (v).n * sizeof *(v).at                                                     \
+	}
 
 struct patch *patch_create(const struct module *m, const struct elffile *f,
 			   const struct counting *choice)

@@ -23,7 +23,8 @@ static const char *const failures[PATCH_OUTCOMES] = {
 	[PATCH_NO_MEMORY] = "there was no memory for its stubs or counters",
 	[PATCH_TOO_MANY] = "the process has too many functions; choose with --calls-module",
 	[PATCH_UNANSWERED] = "prof-record did not answer in time",
-	[PATCH_REGISTER_TAKEN] = "the program uses %gs, which the counters need; --calls=arcs does not",
+	[PATCH_REGISTER_TAKEN] =
+		"the program uses %gs, which the counters need; --calls=arcs does not",
 	[PATCH_NO_THREAD_HOOK] = "its C library could not be patched, to give each thread counters",
 	[PATCH_GAVE_UP] = "the program began to use %gs, which the counters need, so all counting "
 			  "stopped there; --calls=arcs does not need it",
@@ -35,10 +36,12 @@ static bool follow(const struct module_plan *plan, enum part part, uint64_t at, 
 {
 	enum { PAD_BYTES = 5 };
 	const struct patch *p = plan->patch;
-	const struct way_back *way = find_way(patch_part(p, part), p->bytes[part] / sizeof *way, at);
+	const struct way_back *way =
+		find_way(patch_part(p, part), p->bytes[part] / sizeof *way, at);
 	if (!way || (part == PART_PADS && at - way->at >= PAD_BYTES))
 		return false;
-	*d = (struct detour){plan->module, way_origin(way, at), way->pushed, way->kind == WAY_COUNTS};
+	*d = (struct detour){plan->module, way_origin(way, at), way->pushed,
+			     way->kind == WAY_COUNTS};
 	return true;
 }
 
@@ -95,7 +98,8 @@ static void make_plan(struct plans *all, struct module_plan *plan)
 		namelist_load(m);
 		plan->patch = patch_get(m, &f, choice);
 		plan->is_loader = is_loader(&f);
-		plan->link = memory_publish(&all->channel->memory, plan->patch, patch_size(plan->patch));
+		plan->link =
+			memory_publish(&all->channel->memory, plan->patch, patch_size(plan->patch));
 		why = plan->link ? NULL : failures[PATCH_NO_MEMORY];
 	}
 	elffile_close(&f);
@@ -143,14 +147,16 @@ static void tell_counted(struct profile *p, const struct module_plan *plan)
 {
 	const struct patch *patch = plan->patch;
 	struct module *m = plan->module;
-	const uint32_t *ranges = patch_part(patch, PART_RANGES), *left = patch_part(patch, PART_LEFT);
+	const uint32_t *ranges = patch_part(patch, PART_RANGES),
+		       *left = patch_part(patch, PART_LEFT);
 	module_set_counted(m, patch->bytes[PART_COUNTED] / sizeof(uint32_t));
 	for (size_t i = 0; i < patch->bytes[PART_RANGES] / sizeof *ranges; i += 2)
 		profile_add_counted_range(p, m, ranges[i], ranges[i + 1]);
 	for (size_t i = 0; i < patch->bytes[PART_LEFT] / sizeof *left; i += 2) {
 		const struct nl *nl = nllookup(m, left[i]);
 		if (left[i + 1] && left[i + 1] < REASONS)
-			profile_add_uncounted(p, m, left[i], nl ? nl->name : "", reasons[left[i + 1]]);
+			profile_add_uncounted(p, m, left[i], nl ? nl->name : "",
+					      reasons[left[i + 1]]);
 	}
 }
 
@@ -162,7 +168,8 @@ void plan_report(struct plans *all, struct module_plan *plan, enum patch_outcome
 		plan->applied = true;
 		tell_counted(p, plan);
 		if (plan->is_loader && chosen)
-			leave_module(p, plan->module, "the loader runs before counting begins", false);
+			leave_module(p, plan->module, "the loader runs before counting begins",
+				     false);
 	} else if (outcome < PATCH_OUTCOMES && failures[outcome]) {
 		/* What stops one module tends to stop them all. */
 		bool particular = outcome == PATCH_MISFITS || outcome == PATCH_TOO_MANY;
@@ -205,8 +212,9 @@ void plans_explain(struct plans *all)
 	vec_each (each, p->catalog.modules) {
 		struct module *m = *each;
 		bool asked = m->id < all->by_module.n && all->by_module.at[m->id];
-		const char *why = ran[m->id] && !asked && m->kind == MODULE_FILE && m->path[0] == '/' &&
-						  !is_own(m) && is_chosen_module(choice, m)
+		const char *why = ran[m->id] && !asked && m->kind == MODULE_FILE &&
+						  m->path[0] == '/' && !is_own(m) &&
+						  is_chosen_module(choice, m)
 					  ? why_unseen(m)
 					  : NULL;
 		if (why)

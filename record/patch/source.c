@@ -33,7 +33,8 @@ static void *be_porter(void *patching)
 	struct control *c = p->channel->memory.control;
 	for (uint32_t heard = 0; !p->stopping; c->pulse++) {
 		c->closed = false;
-		syscall(SYS_futex, &c->bell, FUTEX_WAIT, heard, &(struct timespec){0, PULSE_NS}, NULL, 0);
+		syscall(SYS_futex, &c->bell, FUTEX_WAIT, heard, &(struct timespec){0, PULSE_NS},
+			NULL, 0);
 		uint32_t rung = c->bell;
 		if (rung != heard)
 			eventfd_write(p->source.fd, 1);
@@ -93,7 +94,8 @@ static void take_stubs(struct patching *p, const struct note *head, struct stubs
 
 static void take_note(struct listener *listener, const struct held_note *held)
 {
-	struct patching *p = (struct patching *)((char *)listener - offsetof(struct patching, listener));
+	struct patching *p =
+		(struct patching *)((char *)listener - offsetof(struct patching, listener));
 	if (held->head.kind == NOTE_WANT) {
 		answer(p, held->note);
 	} else if (held->head.kind == NOTE_CALLS) {
@@ -136,7 +138,8 @@ static void explain(struct source *s, uint64_t missing_ns)
 	uint32_t threads = p->channel->memory.control->uncounted_threads;
 	if (threads)
 		profile_warn(p->channel->scene->profile,
-			     "the calls of %u threads were not counted, for want of memory", threads);
+			     "the calls of %u threads were not counted, for want of memory",
+			     threads);
 }
 
 static void destroy(struct source *s)

@@ -105,7 +105,21 @@ static struct machine_code bytes_at(const struct finder *f, uint64_t addr, uint6
 
 static int compare_code(const void *a, const void *b)
 {
-	return ORDER(((const struct machine_code *)a)->addr, ((const struct machine_code *)b)->addr);
+	return ORDER(((const struct machine_code *)a)->addr,
+		     ((const struct machine_code *)b)->addr);
+}
+
+/* With the few bytes up to the next section, which a last short function may need. */
+static uint64_t padded_size(const struct finder *f, Elf_Scn *section, const GElf_Shdr *h)
+{
+	enum { MOST_PADDING = 15 };
+	GElf_Shdr next;
+	bool adjoins = (h->sh_flags & SHF_EXECINSTR) &&
+		       gelf_getshdr(elf_nextscn(f->file->elf, section), &next) &&
+		       (next.sh_flags & SHF_EXECINSTR) &&
+		       next.sh_addr - (h->sh_addr + h->sh_size) <= MOST_PADDING &&
+		       next.sh_offset - h->sh_offset == next.sh_addr - h->sh_addr;
+	return adjoins ? next.sh_addr - h->sh_addr : h->sh_size;
 }
 
 /* By sections, since one segment may hold both code and constants. */
@@ -120,21 +134,24 @@ static void read_sections(struct finder *f)
 	for (Elf_Scn *scn = NULL; (scn = elf_nextscn(elf, scn)) && gelf_getshdr(scn, &h);) {
 		const char *name = elf_strptr(elf, names, h.sh_name);
 		if (!(h.sh_flags & SHF_ALLOC) || h.sh_type == SHT_NOBITS || !name ||
-		    h.sh_addr >= MAX_PATCHED_ADDRESS || h.sh_size >= MAX_PATCHED_ADDRESS - h.sh_addr)
+		    h.sh_addr >= MAX_PATCHED_ADDRESS ||
+		    h.sh_size >= MAX_PATCHED_ADDRESS - h.sh_addr)
 			continue;
 		if (h.sh_type == SHT_RELA)
 			add_relocations(f, scn, &h);
 		if ((h.sh_type != SHT_PROGBITS && !(h.sh_flags & SHF_WRITE)) ||
 		    starts_with(name, ".eh_frame") || starts_with(name, ".gcc_except"))
 			continue;
-		struct machine_code bytes = bytes_at(f, h.sh_addr, h.sh_offset, h.sh_size);
+		struct machine_code bytes =
+			bytes_at(f, h.sh_addr, h.sh_offset, padded_size(f, scn, &h));
 		if (starts_with(name, ".plt") || starts_with(name, ".iplt") || !bytes.size)
 			continue;
 		if (h.sh_flags & SHF_EXECINSTR)
 			vec_push(s->code, bytes);
 		else
 			vec_push(s->data, bytes);
-		if (!(h.sh_flags & SHF_EXECINSTR) && ((h.sh_flags & SHF_WRITE) || !s->layout->relocatable))
+		if (!(h.sh_flags & SHF_EXECINSTR) &&
+		    ((h.sh_flags & SHF_WRITE) || !s->layout->relocatable))
 			vec_push(scanned, bytes);
 	}
 	if (s->code.n)
@@ -158,10 +175,17 @@ static enum reason reason_by_name(const struct finder *f, const struct nl *nl)
 {
 	/* V8 copies its builtins; the JVM and libc look at where a signal came; and compilers' own
 	 * helpers may be reached with the flags or the stack in any state. */
-	static const char *const delicate[] = {
-		"Builtins_*", "v8_*embedded_blob*", "SafeFetch*", "_SafeFetch*",
-		"__syscall_cancel_arch*", "__pthread_*able_asynccancel", "__x86_*thunk*",
-		"__llvm_retpoline*", "__morestack*", "OUTLINED_FUNCTION*", NULL};
+	static const char *const delicate[] = {"Builtins_*",
+					       "v8_*embedded_blob*",
+					       "SafeFetch*",
+					       "_SafeFetch*",
+					       "__syscall_cancel_arch*",
+					       "__pthread_*able_asynccancel",
+					       "__x86_*thunk*",
+					       "__llvm_retpoline*",
+					       "__morestack*",
+					       "OUTLINED_FUNCTION*",
+					       NULL};
 	static const char *const replaced[] = {"exec[lv]", "exec[lv]p", "execle", "execvpe", NULL};
 	if (nl->flags & NL_RESOLVER)
 		return REASON_RUNS_EARLY;
@@ -192,8 +216,9 @@ static bool is_wanted(struct finder *f, const struct nl *nl)
 static void add_named(struct finder *f, const struct nl *nl, const struct described *frame)
 {
 	struct subject *s = f->subject;
-	if (nl_flags_for(nl->name) || ((nl->flags & PROF_SYMBOL_PLT) &&
-				       nl_flags_for(arena_text(&f->arena, nl->name, strcspn(nl->name, "@")))))
+	if (nl_flags_for(nl->name) ||
+	    ((nl->flags & PROF_SYMBOL_PLT) &&
+	     nl_flags_for(arena_text(&f->arena, nl->name, strcspn(nl->name, "@")))))
 		vec_push(s->hooks, nl->value);
 	bool starts = frame && frame->addr == nl->value;
 	bool inside = frame && !starts && nl->value - frame->addr < frame->size;

@@ -377,7 +377,7 @@ struct source *perfclock_create(struct scene *scene, bool *for_memory, struct er
 					   .max_chain = UINT64_MAX,
 					   .monotonic = true,
 					   .key_of = key_now,
-.find_code = find_code,
+					   .find_code = find_code,
 					   .keeper = c};
 	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
 	if (!events_open(&c->events, scene->recipe, scene->target->pid, for_memory, e)) {

@@ -32,3 +32,7 @@ seed callgrind callgrind cachegrind
 seed jit jitdump oprofile perf-map
 seed elf a.out old32 real.so
 seed report report-*
+echo 'int g(int); int f(int n) { switch (n) { case 0: return g(1); case 1: return 7; case 2: return g(n) + 1; case 3: return 9;
+	case 4: n = g(5); } while (n > 9) n = g(n); return n; } int h(void) { return g(0) + 1; } void none(void) {}' |
+	cc -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro -o code.so -x c -
+seed planner code.so

@@ -30,6 +30,7 @@ static const struct target targets[] = {
 	{"jit", "perf-pipe", .jit = INPUT},
 	{"elf", "gmon", .program = INPUT},
 	{"report", .profile = NULL},
+	{"planner", .profile = NULL},
 };
 
 static void write_file(const char *path, const uint8_t *data, size_t size)
@@ -150,6 +151,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	write_input(t, data, size);
 	if (t->profile)
 		report_on(t, choice, out);
+	else if (strcmp(t->name, "planner") == 0)
+		fuzz_planner(INPUT, choice);
 	else
 		compare_report(out);
 	fclose(out);

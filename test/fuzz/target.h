@@ -9,5 +9,7 @@
 #define NEXT_FILE "\n--next--\n"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+/* planner.c */
+void fuzz_planner(const char *path, unsigned choice);
 
 #endif

@@ -7,6 +7,15 @@ compile() {
 	"${COMPILER:-cc}" -O2 -g -D_GNU_SOURCE -I"$ROOT/record/lib" -o "$BIN/$1" "$PROGRAMS/$2" "${@:3}"
 }
 
+# compile_once OUTPUT SOURCE [FLAG...]: an object file, made only if none is kept for that text.
+compile_once() {
+	local kept
+	kept=$KEPT/$({ cc --version && echo "${@:3}" && cat "$2"; } | cksum | tr ' ' -).o
+	mkdir -p "$KEPT"
+	[ -f "$kept" ] || { cc -c -o "$1" "${@:2}" && cp "$1" "$kept.$$" && mv "$kept.$$" "$kept"; }
+	cp "$kept" "$1"
+}
+
 compile_plugins() {
 	local name
 	for name in alpha beta; do

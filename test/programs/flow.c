@@ -89,7 +89,8 @@ static void past_32_bits(void)
 		call_nothing(TELLTALE);
 		FILE *maps = fopen("/proc/self/maps", "r");
 		while (!round && fgets(line, sizeof line, maps))
-			if (strstr(line, "/SYSV") && sscanf(line, "%p-%p", (void **)&start, (void **)&end) == 2)
+			if (strstr(line, "/SYSV") &&
+			    sscanf(line, "%p-%p", (void **)&start, (void **)&end) == 2)
 				for (long *at = start; at < end; at++)
 					counter = *at == TELLTALE ? at : counter;
 		fclose(maps);
@@ -112,9 +113,13 @@ static void in_kernel(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"plain", plain},         {"longjmp", jumps},
-		{"callbacks", callbacks}, {"past-32-bits", past_32_bits},
-		{"in-kernel", in_kernel}, {"for-ever", for_ever}, {0},
+		{"plain", plain},
+		{"longjmp", jumps},
+		{"callbacks", callbacks},
+		{"past-32-bits", past_32_bits},
+		{"in-kernel", in_kernel},
+		{"for-ever", for_ever},
+		{0},
 	};
 	return run_scenario(argv[argc - 1], scenarios);
 }
