@@ -132,7 +132,7 @@ static bool record_round(struct rounds *r, uint64_t round)
 {
 	size_t n = r->plan->nsides, order[] = {round % n, (round + 1) % n};
 	if (r->plan->cpus)
-		return record_at_once(r, order, n);
+		return record_at_once(r, order, COUNT_OF(order));
 	return record_at_once(r, order, 1) && (n == 1 || record_at_once(r, order + 1, 1));
 }
 

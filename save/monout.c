@@ -369,6 +369,7 @@ static void put_weights(struct saver *s, const struct keyed *tallies, size_t n)
 {
 	VEC(ProfWeight) weights = {0};
 	struct map places = {0};
+	vec_reserve(weights, 0);
 	for (size_t i = 0; i < n; i++) {
 		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
 		if (is_ticks(s, t))

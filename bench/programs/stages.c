@@ -2,7 +2,11 @@
  * real work to the function that gains by the refactoring. */
 #include <stddef.h>
 
+#ifdef __clang__
+#define APART __attribute__((noinline))
+#else
 #define APART __attribute__((noipa))
+#endif
 #define INLINE static inline __attribute__((always_inline))
 
 enum { AS_IT_WAS, INLINED, SPLIT, MOVED_TO_CALLER, INLINED_ONCE };

@@ -175,7 +175,7 @@ static bool is_padding(const struct survey *v, uint64_t start, uint64_t end)
 {
 	struct machine_code code = code_at(v, start);
 	ZydisDecodedInstruction in;
-	if (end - start > code.size)
+	if (!code.bytes || end - start > code.size)
 		return false;
 	while (end > start && !code.bytes[end - start - 1] && !code.bytes[0])
 		end--;

@@ -56,14 +56,14 @@ static uint32_t stubs_at(uintptr_t addr)
 static bool wait_for_answer(struct want_note *note)
 {
 	struct control *c = prof_process.control;
-	uint32_t pulse = c->pulse;
-	for (int silent = 0; !note->answered; silent = pulse == c->pulse ? silent + 1 : 0) {
+	for (int silent = 0; !note->answered;) {
 		if (silent == SILENT_WAITS)
 			c->closed = true;
 		if (c->closed)
 			return false;
-		pulse = c->pulse;
+		uint32_t pulse = c->pulse;
 		sys(SYS_futex, &note->answered, FUTEX_WAIT, 0, &((struct timespec){0, WAIT_NS}));
+		silent = pulse == c->pulse ? silent + 1 : 0;
 	}
 	return true;
 }

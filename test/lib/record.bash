@@ -9,11 +9,11 @@ compile() {
 
 # compile_once OUTPUT SOURCE [FLAG...]: an object file, made only if none is kept for that text.
 compile_once() {
-	local kept
-	kept=$KEPT/$({ cc --version && echo "${@:3}" && cat "$2"; } | cksum | tr ' ' -).o
+	local object
+	object=$KEPT/$({ cc --version && echo "${@:3}" && cat "$2"; } | cksum | tr ' ' -).o
 	mkdir -p "$KEPT"
-	[ -f "$kept" ] || { cc -c -o "$1" "${@:2}" && cp "$1" "$kept.$$" && mv "$kept.$$" "$kept"; }
-	cp "$kept" "$1"
+	[ -f "$object" ] || { cc -c -o "$1" "${@:2}" && cp "$1" "$object.$$" && mv "$object.$$" "$object"; }
+	cp "$object" "$1"
 }
 
 compile_plugins() {

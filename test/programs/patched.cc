@@ -26,7 +26,7 @@ APART long never_called(long x)
 
 APART long load(const volatile long *from)
 {
-	return *from;
+	return *from; // NOLINT(clang-analyzer-core.NullDereference): the fault is the test
 }
 
 APART void spin(long times)
