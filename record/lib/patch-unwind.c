@@ -4,8 +4,9 @@
 #ifdef __x86_64__
 #include "record/lib/patch.h"
 
-#ifdef VERSION_OF__dl_find_object
 #include <dlfcn.h>
+
+#if defined(VERSION_OF__dl_find_object) && defined(DLFO_STRUCT_HAS_EH_DBASE)
 
 enum { SP = 7, RETURN_ADDRESS = 16, OMITTED = 0xFF };
 enum { DEFINE_CFA = 0x0C, VALUE_IS = 0x16, CONSTANT_8 = 0x0E, SP_PLUS = 0x77 };

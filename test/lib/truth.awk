@@ -2,8 +2,9 @@
 # prof's TSV. Exits with 1 for wrong calls or no truth, and 3 if only a time is wrong.
 #
 # A clock that ticks evenly miscounts each stretch of work by less than a period, which is a
-# variance of at most a quarter; and never does worse than random samples would. To that come the
-# first and last period, and what interrupts and a hypervisor add or take.
+# variance of at most a quarter; and never does worse than random samples would. A thread that
+# gets its CPU back starts a new stretch. To that come the first and last period, and what
+# interrupts and a hypervisor add or take.
 function tolerance(seconds, stretches,    variance) {
 	variance = seconds / period
 	if (stretches / 4 < variance)
@@ -15,7 +16,7 @@ NR == FNR {
 	if ($1 == "truth") {
 		calls[$2] += $3
 		time[$2] += $4
-		stretches[$2] += $3 ? $3 : 1
+		stretches[$2] += ($3 ? $3 : 1) + $5
 	}
 	next
 }

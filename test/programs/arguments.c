@@ -92,7 +92,7 @@ int main(void)
 	const char *names[] = {"vectors",       "integers",  "variadic",
 			       "returns_large", "realigned", "nested"};
 	for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-		tell(names[i], (struct truth){ROUNDS, 0});
+		tell(names[i], (struct truth){ROUNDS, 0, 0});
 }
 
 #endif

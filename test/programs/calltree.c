@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "truth.h"
 
@@ -12,14 +13,28 @@ extern "C" {
 
 WORKER(leaf)
 
+static struct truth so_far(void)
+{
+	struct rusage usage;
+	getrusage(RUSAGE_THREAD, &usage);
+	return (struct truth){0, thread_ns(), usage.ru_nivcsw + usage.ru_nvcsw};
+}
+
+static void add_since(struct truth *t, struct truth start)
+{
+	struct truth now = so_far();
+	t->ns += now.ns - start.ns;
+	t->switches += now.switches - start.switches;
+}
+
 #define BRANCH(name, body)                                                                         \
 	static struct truth name##_truth;                                                          \
 	APART void name(int n)                                                                     \
 	{                                                                                          \
-		long start = thread_ns();                                                          \
+		struct truth start = so_far();                                                     \
 		body;                                                                              \
 		if (n == 0)                                                                        \
-			name##_truth.ns += thread_ns() - start;                                    \
+			add_since(&name##_truth, start);                                           \
 		__asm__ volatile("");                                                              \
 	}
 
@@ -76,13 +91,13 @@ int main(int argc, char **argv)
 	int nthreads = strcmp(argv[argc - 1], "storm") == 0 ? 2 : 0;
 	for (int i = 0; i < nthreads; i++)
 		pthread_create(&threads[i], NULL, storm, NULL);
-	long start = thread_ns();
+	struct truth start = so_far(), all = {0, 0, 0};
 	heavy(0);
 	light(0);
 	recursive(0);
 	through_libc(0);
 	through_signal(0);
-	struct truth all = {0, thread_ns() - start};
+	add_since(&all, start);
 	__atomic_store_n(&calm, 1, __ATOMIC_RELAXED);
 	for (int i = 0; i < nthreads; i++)
 		pthread_join(threads[i], NULL);

@@ -97,7 +97,7 @@ static void past_32_bits(void)
 		REQUIRE(counter);
 		*counter = round ? *counter : (1L << 32) - 5;
 	}
-	tell("nothing", (struct truth){(1L << 32) - 5 + TELLTALE, 0});
+	tell("nothing", (struct truth){(1L << 32) - 5 + TELLTALE, 0, 0});
 }
 
 static void in_kernel(void)

@@ -38,7 +38,7 @@ static APART void marks(void)
 	}
 	MARK(after);
 	burn(&part, 0);
-	tell("M.loop", (struct truth){25, 0});
+	tell("M.loop", (struct truth){25, 0, 0});
 	tell("M.after", part);
 }
 

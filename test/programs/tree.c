@@ -41,7 +41,7 @@ static void killed_in_plugin(void)
 {
 	void (*run)(long, int) = dlsym(dlopen("alpha.so", RTLD_NOW), "plugin_run");
 	run(0, 41);
-	tell("alpha_work", (struct truth){42, 0});
+	tell("alpha_work", (struct truth){42, 0, 0});
 	raise(SIGKILL);
 }
 
@@ -119,7 +119,7 @@ static void spawns(void)
 	execle("/no/such/program", "x", (char *)NULL, bare);
 	before_fork(100 * MS);
 	TELL(before_fork);
-	tell("linked_work", (struct truth){1, 0});
+	tell("linked_work", (struct truth){1, 0, 0});
 	execle(child_argv[0], "tree", "child", (char *)NULL, bare);
 }
 

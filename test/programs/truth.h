@@ -28,6 +28,7 @@
 
 struct truth {
 	long calls, ns;
+	long switches; /* how often it lost its CPU, where threads compete for them */
 };
 
 INLINE long thread_ns(void)
@@ -61,7 +62,8 @@ INLINE void burn(struct truth *t, long ns)
 /* A time of 0 is not compared. Several processes' lines for one name add up. */
 INLINE void tell(const char *name, struct truth t)
 {
-	dprintf(STDOUT_FILENO, "truth %s %ld %.4f\n", name, t.calls, (double)t.ns / 1e9);
+	dprintf(STDOUT_FILENO, "truth %s %ld %.4f %ld\n", name, t.calls, (double)t.ns / 1e9,
+		t.switches);
 }
 
 #define TELL(name) tell(#name, name##_truth)

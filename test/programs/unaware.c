@@ -25,7 +25,7 @@ static void no_eintr(void)
 		REQUIRE(nanosleep(&(struct timespec){0, 20000}, NULL) == 0);
 		REQUIRE(ppoll(NULL, 0, &(struct timespec){0, 20000}, NULL) == 0);
 	}
-	tell("work", (struct truth){work_truth.calls, 0});
+	tell("work", (struct truth){work_truth.calls, 0, 0});
 }
 
 static volatile sig_atomic_t own_ticks;
