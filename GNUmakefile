@@ -29,7 +29,7 @@ AGENT_LDFLAGS = $(filter-out -p -pg -fsanitize% -static -pie --coverage,$(LDFLAG
 CORE := profv.c modules.c symtab.c output.c \
 	$(sort $(wildcard core/*.c perf/*.c read/*.c read/*/*.c report/*.c save/*.c write/*.c \
 		 debug/*.c util/*.c))
-RECORD := $(sort $(wildcard record/*.c record/cpu/*.c record/patch/*.c record/perf/*.c))
+RECORD := $(sort $(wildcard record/*.c record/cpu/*.c record/patch/*.c record/perf/*.c record/waits/*.c))
 DIFF := $(sort $(wildcard diff/*.c))
 # The agent's parts: for all its forms, the dynamic ones, those with timers, the one that patches,
 # and those that can write a profile with no prof-record.

@@ -32,9 +32,13 @@ struct module *module_intern(struct catalog *c, enum module_kind kind, const cha
 		error_set(c->error, STATUS_MALFORMED, "more than the limit of %d modules",
 			  LIMIT_MODULES);
 
-	struct module *m = arena_alloc(&c->arena, sizeof *m);
-	vec_push(c->modules, m);
-	m->id = *id = (uint32_t)c->modules.n;
+	bool reused = kind == MODULE_ANONYMOUS && c->spare.n;
+	struct module *m = reused ? c->spare.at[--c->spare.n] : arena_alloc(&c->arena, sizeof *m);
+	if (!reused) {
+		vec_push(c->modules, m);
+		m->id = (uint32_t)c->modules.n;
+	}
+	*id = m->id;
 	m->kind = kind;
 	m->path = c->strings.all.at[name];
 	m->catalog = c;
@@ -62,11 +66,23 @@ static struct module *intern_file(struct catalog *c, const char *path,
 
 struct module *module_get(struct catalog *c, const char *path, const struct identity *expected)
 {
-	/* While recording, the kernel and libprof both tell of a file, and must get one module. */
 	struct identity now;
-	if (c->live && !(expected && expected->build_id_size) && identity_of(path, &now))
+	if (c->live && !expected && identity_of(path, &now))
 		expected = &now;
 	return intern_file(c, path, expected);
+}
+
+struct module *module_twin(const struct module *m)
+{
+	struct module *twin = module_intern(m->catalog, MODULE_FILE, m->path, ~m->pid);
+	twin->expected = m->expected;
+	return twin;
+}
+
+void catalog_set_fetcher(struct catalog *c, void (*fetch)(void *, struct module *), void *fetcher)
+{
+	c->fetch = fetch;
+	c->fetcher = fetcher;
 }
 
 const struct identity *module_identity(const struct module *m)
@@ -121,7 +137,7 @@ static bool count_mappings(const struct space *s, size_t n)
 
 struct space *space_create(struct catalog *c, uint64_t pid, const struct space *parent)
 {
-	struct space *s = arena_alloc(&c->arena, sizeof *s);
+	struct space *s = mem_zero(1, sizeof *s);
 	*s = (struct space){c, .pid = pid};
 	vec_push(c->spaces, s);
 	if (parent && count_mappings(s, parent->mappings.n))
@@ -135,6 +151,35 @@ void space_clear(struct space *s)
 	s->catalog->mappings -= s->mappings.n;
 	free(s->mappings.at);
 	*s = (struct space){s->catalog, .pid = s->pid};
+}
+
+void space_release(struct space *s)
+{
+	space_clear(s);
+	s->released = true;
+}
+
+static bool outlasts_sweep(void *catalog, uint64_t key, uint32_t *id)
+{
+	struct catalog *c = catalog;
+	if ((key & 0xFF) != MODULE_ANONYMOUS)
+		return true;
+	c->modules.at[*id - 1]->pid = PROF_NONE;
+	vec_push(c->spare, c->modules.at[*id - 1]);
+	return false;
+}
+
+void catalog_sweep(struct catalog *c)
+{
+	map_keep(&c->index, outlasts_sweep, c);
+	size_t kept = 0;
+	vec_each (s, c->spaces) {
+		if ((*s)->released)
+			free(*s);
+		else
+			c->spaces.at[kept++] = *s;
+	}
+	c->spaces.n = kept;
 }
 
 /* The index of the first mapping that ends above addr. */
@@ -342,8 +387,11 @@ void catalog_destroy(struct catalog *c)
 		free(m->nl.at);
 		free(m->stored.at);
 	}
-	vec_each (s, c->spaces)
+	vec_each (s, c->spaces) {
 		space_clear(*s);
+		free(*s);
+	}
+	free(c->spare.at);
 	free(c->modules.at);
 	free(c->spaces.at);
 	map_destroy(&c->index);

@@ -76,7 +76,7 @@ enum {
 	PROF_EXT_INFO = 1, /* ProfInfo, then strings: unit, clock, command */
 	PROF_EXT_MODULE,   /* ProfModuleInfo, strings: path, gap name; then each ProfSymbol */
 	PROF_EXT_NAMES,    /* u64 count, string: module; each: ProfName, strings: name, file */
-	PROF_EXT_CONTEXT,  /* ProfContext, strings: state, process name, thread name */
+	PROF_EXT_CONTEXT,  /* ProfContext, strings: state, process name, thread name, program */
 	PROF_EXT_STACKS,   /* u64 count; each ProfFrame */
 	PROF_EXT_CALLERS,  /* u64 count; a u32 frame number for each pc of the next buffer */
 	PROF_EXT_WEIGHTS,  /* u64 count; each ProfWeight */
@@ -87,6 +87,7 @@ enum {
 	PROF_EXT_CODE,     /* u64 count; each: u64 fingerprint, string: function */
 	PROF_EXT_DIRECT,   /* u64 count; each: strings: caller, callee */
 	PROF_EXT_COUNTED,  /* which functions of a module were patched, and which could not be */
+	PROF_EXT_WAITS,    /* as PROF_EXT_WEIGHTS, for time off the CPU */
 };
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
@@ -109,6 +110,8 @@ enum {
 	PROF_HAS_ACCESSES = 4,
 	PROF_WAS_PAUSED = 8,
 	PROF_HAS_ALL_CALLS = 16, /* as if every module had PROF_MODULE_ALL_CALLS */
+	PROF_HAS_WAITS = 32,
+	PROF_IS_PART = 64, /* of a profile, whose usage records cover more */
 };
 
 /* What a recording could not keep, by kind. */

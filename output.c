@@ -282,17 +282,15 @@ static int format_cell(char text[NUMBER_MAX], const struct table_layout *l, int 
 static void choose_columns(struct table_layout *l)
 {
 	static const char *const per_call[] = {"sec/call", "msec/call", "usec/call", "nsec/call"};
-	static const char *const groups[] = {[BY_THREAD] = "Thread",
-					     [BY_PROCESS] = "Process",
-					     [BY_CPU] = "CPU",
-					     [BY_LINE] = "Line",
-					     [BY_STATE] = "State"};
+	static const char *const groups[] = {
+		[BY_THREAD] = "Thread", [BY_PROCESS] = "Process", [BY_CPU] = "CPU",
+		[BY_LINE] = "Line",     [BY_STATE] = "State",     [BY_PROGRAM] = NULL};
 	const struct view *v = l->report->view;
 	const struct profile *p = l->report->profile;
 	bool time = profile_is_time(p), neighbours = v->callers || v->callees;
 	l->heading[ADDRESS] = v->radix ? "Address" : NULL;
 	l->heading[CALLS] = "#Calls";
-	l->group_heading = groups[v->by];
+	l->group_heading = v->unsplit && v->by == BY_STATE ? NULL : groups[v->by];
 	if (v->counts || (neighbours && !(p->flags & PROF_HAS_STACKS)))
 		return;
 	l->heading[SELF] = time ? "Seconds" : "Count";
@@ -307,13 +305,14 @@ static void choose_columns(struct table_layout *l)
 }
 
 /* Writes a row's group, if out is not NULL, and returns its width. */
-static int put_group(FILE *out, enum by by, const struct group *g)
+static int put_group(FILE *out, const struct view *v, const struct group *g)
 {
+	enum by by = v->by;
 	char number[NUMBER_MAX] = "";
 	if (g->number != PROF_NONE)
 		format_count(number, prof_task_id(g->number));
 	const char *first = by == BY_LINE ? base_name(g->text) : number;
-	const char *second = by == BY_LINE ? number : g->text;
+	const char *second = by == BY_LINE ? number : v->unsplit ? "" : g->text;
 	const char *between = !*first && !*second   ? "?"
 			      : !*first || !*second ? ""
 			      : by == BY_LINE       ? ":"
@@ -352,7 +351,7 @@ static void measure_columns(struct table_layout *l)
 			l->width[c] = MAX(l->width[c], format_cell(text, l, c, row, cumulative) +
 							       (c != ADDRESS));
 		}
-		int width = row->group ? put_group(NULL, r->view->by, row->group) : 0;
+		int width = row->group ? put_group(NULL, r->view, row->group) : 0;
 		l->group_width = MAX(l->group_width, MIN(width, 60));
 	}
 }
@@ -404,8 +403,8 @@ static void print_cells(FILE *out, const struct table_layout *l, const struct pr
 
 static void print_name(FILE *out, const struct table_layout *l, const struct profrec *row)
 {
-	if (row->group) {
-		int width = put_group(out, l->report->view->by, row->group);
+	if (l->group_heading) {
+		int width = put_group(out, l->report->view, row->group);
 		fprintf(out, "%*s", MAX(l->group_width - width, 0) + 2, "");
 	}
 	uint32_t module = l->module_number[row->module->id];

@@ -25,6 +25,7 @@ static const char help_report[] = USAGE
 	"\n"
 	"Views:\n"
 	"      --by=module|thread|process|cpu|line|state|lwp\n"
+	"      --by=program|process-totals|thread-totals|state-totals   one row for each\n"
 	"      --callers=FUNCTION, --callees=FUNCTION, --annotate=FUNCTION\n"
 	"      --total             add inclusive time, where there are stacks\n"
 	"      --sort=time|calls|name|address|total\n"
@@ -123,18 +124,29 @@ static bool set_order(struct options *o, enum order order)
 	return true;
 }
 
+static bool take_grouping(struct view *v, const char *value, struct error *e)
+{
+	static const enum by further[] = {BY_THREAD, BY_PROCESS, BY_THREAD, BY_STATE};
+	int chosen = 0;
+	if (!parse_choice("--by", value,
+			  "function|module|thread|process|cpu|line|state|program|lwp|"
+			  "process-totals|thread-totals|state-totals",
+			  &chosen, e))
+		return false;
+	v->by = chosen <= BY_PROGRAM ? (enum by)chosen : further[chosen - BY_PROGRAM - 1];
+	v->lwps = strcmp(value, "lwp") == 0;
+	v->unsplit = chosen >= BY_PROGRAM && !v->lwps;
+	return true;
+}
+
 static bool take_choice(struct options *o, int option, const char *value, struct error *e)
 {
 	int chosen = 0;
 	if (option == OPT_SORT)
 		return parse_choice("--sort", value, "time|calls|name|address|total", &chosen, e) &&
 		       set_order(o, (enum order)chosen);
-	if (option == OPT_BY &&
-	    parse_choice("--by", value, "function|module|thread|process|cpu|line|state|lwp",
-			 &chosen, e)) {
-		o->view.lwps = chosen > BY_STATE;
-		o->view.by = o->view.lwps ? BY_THREAD : (enum by)chosen;
-	}
+	if (option == OPT_BY)
+		return take_grouping(&o->view, value, e);
 	if (option == OPT_UNIT && parse_choice("--unit", value, "s|ms|us|ns", &chosen, e))
 		o->view.per_call_unit = (enum per_call)chosen;
 	return e->status == STATUS_OK;
@@ -239,6 +251,8 @@ static bool settle(struct options *o, struct error *e)
 
 	if (v->annotate)
 		v->by = BY_LINE;
+	if (v->by == BY_STATE && !o->input.reading.choice.time)
+		o->input.reading.choice.time = TIME_ANY;
 	v->total |= v->order == ORDER_TOTAL;
 	if (!o->order_flag && v->counts)
 		v->order = ORDER_NAME;
@@ -298,7 +312,8 @@ static bool write_report(struct options *o, const struct profile *p, struct outf
 static bool run(struct options *o, struct error *e)
 {
 	struct detail detail =
-		o->sum ? (struct detail){.exact_addresses = true} : view_detail(&o->view);
+		o->sum ? (struct detail){.exact_addresses = true, .waits_apart = true}
+		       : view_detail(&o->view);
 	struct profile *p = profile_load(o->profiles.at, o->profiles.n, &o->input.places,
 					 &o->input.reading, detail, e);
 	if (!p)

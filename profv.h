@@ -106,6 +106,7 @@ struct space {
 	struct catalog *catalog;
 	uint64_t pid; /* or PROF_NONE */
 	VEC(struct mapping) mappings;
+	bool released;
 };
 
 /* The figures of an old-style file's summary, and the range that its symbols must lie in. */
@@ -122,9 +123,13 @@ struct catalog {
 	bool statics;     /* local symbols count, where the rules leave that open */
 	bool live;        /* files may soon change, so each is identified when it is first met */
 	struct old_style old;
+	/* If set, called before a module's file is sought, to say where else it may be. */
+	void (*fetch)(void *fetcher, struct module *m);
+	void *fetcher;
 
 	struct module *program; /* or NULL */
 	VEC(struct module *) modules;
+	VEC(struct module *) spare; /* anonymous ones that no process has now */
 	VEC(struct space *) spaces;
 	size_t mappings; /* in all spaces */
 	struct map index, stored_index;
@@ -138,8 +143,13 @@ struct catalog {
 size_t locate(const uint64_t *addrs, size_t n, uint64_t key);
 
 void catalog_destroy(struct catalog *c);
+void catalog_set_fetcher(struct catalog *c, void (*fetch)(void *, struct module *), void *fetcher);
+/* Frees the spaces that were released, and takes back every anonymous module. */
+void catalog_sweep(struct catalog *c);
 /* The one module with this path and identity (NULL if unknown). Opens no file unless live. */
 struct module *module_get(struct catalog *c, const char *path, const struct identity *expected);
+/* A second module for the same file. */
+struct module *module_twin(const struct module *m);
 struct module *module_intern(struct catalog *c, enum module_kind kind, const char *path,
 			     uint64_t detail);
 /* Adds to what is known: strings that are not NULL, and what is true. */
@@ -155,6 +165,8 @@ uint64_t mapping_link_address(const struct mapping *map, uint64_t addr);
 struct space *space_create(struct catalog *c, uint64_t pid, const struct space *parent);
 /* Unmaps everything, and releases the memory. */
 void space_clear(struct space *s);
+/* The same, for one that will not be used again. */
+void space_release(struct space *s);
 /* Replaces whatever it overlaps. A NULL module only unmaps. */
 void space_map(struct space *s, struct mapping map);
 /* The mapping that holds addr, or NULL. Valid until s changes. */
@@ -176,7 +188,9 @@ struct keyed *module_take_hits(struct module *m, size_t *n);
 
 /* Sets m->file and m->layout, once. Returns whether there is a usable file; warns if not. */
 bool module_find(struct module *m);
-/* The same for the file at m->path and no other. Failure sets the catalog's error. */
+/* The file of a live module is now at path. Not for one that was sought and not found. */
+void module_move(struct module *m, const char *path);
+/* module_find for the file at m->path and no other. Failure sets the catalog's error. */
 bool module_require(struct module *m);
 /* Each fails quietly, and opens only the build that the profile saw. m's own file, if it has one,
  * is open as main. */

@@ -55,9 +55,27 @@ bool module_find(struct module *m)
 	if (m->sought || m->hints.fileless || m->kind != MODULE_FILE)
 		return m->file;
 	struct catalog *c = m->catalog;
+	if (c->fetch)
+		c->fetch(c->fetcher, m);
+	if (m->file)
+		return true;
 	struct sought sought = sought_for(m);
 	m->sought = true;
 	return (m->file = search_file(c->places, &sought, &m->layout, &c->arena, c->warnings));
+}
+
+void module_move(struct module *m, const char *path)
+{
+	struct elffile f;
+	struct error ignored = {0};
+	if (!m->file && elffile_open(&f, path, &ignored)) {
+		elffile_layout(&f, &m->layout, &m->catalog->arena);
+		elffile_close(&f);
+	} else if (!m->file) {
+		return;
+	}
+	m->sought = true;
+	m->file = strings_add(&m->catalog->strings, path);
 }
 
 bool module_require(struct module *m)

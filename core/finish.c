@@ -79,8 +79,9 @@ uint64_t profile_used_ns(const struct profile *p)
 
 uint64_t profile_sampled(const struct profile *p)
 {
-	uint64_t sampled = p->weight;
-	vec_each (t, p->tallies) {
+	/* Waits that have joined the tallies come last. */
+	uint64_t all = p->weight - (p->time == TIME_CPU ? 0 : p->waited), sampled = all;
+	for (const struct tally *t = p->tallies.at; all; all -= t++->cost.weight) {
 		const struct site *s = &p->sites.at[p->frames.at[t->stack].site];
 		if (s->module->kind == MODULE_NAMED && !*s->module->path &&
 		    strcmp(s->module->nl.at[s->addr].name, MARKER_UNSAMPLED) == 0)
@@ -92,7 +93,8 @@ uint64_t profile_sampled(const struct profile *p)
 void profile_check_coverage(struct profile *p)
 {
 	uint64_t used_ns = profile_used_ns(p);
-	if (used_ns == PROF_NONE || !profile_is_time(p) || (p->flags & PROF_WAS_PAUSED))
+	if (used_ns == PROF_NONE || !profile_is_time(p) ||
+	    (p->flags & (PROF_WAS_PAUSED | PROF_IS_PART)))
 		return;
 	double used = (double)used_ns / 1e9, scale = (double)p->scale;
 	double sampled = (double)profile_sampled(p) / scale;

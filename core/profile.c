@@ -8,7 +8,7 @@ struct profile *profile_create(const struct dialect *dialect, const struct place
 			       struct detail detail, struct error *e)
 {
 	struct profile *p = mem_zero(1, sizeof *p);
-	*p = (struct profile){dialect, detail, .error = e};
+	*p = (struct profile){dialect, detail, .error = e, .time = TIME_CPU};
 	p->catalog = (struct catalog){places,
 				      e,
 				      &p->warnings,
@@ -19,7 +19,7 @@ struct profile *profile_create(const struct dialect *dialect, const struct place
 	strings_add(&p->strings, "");
 	vec_push(p->sites, (struct site){0});
 	vec_push(p->frames, (struct frame){0});
-	vec_push(p->contexts, (struct context){PROF_NONE, PROF_NONE, PROF_NONE, NULL});
+	vec_push(p->contexts, (struct context){PROF_NONE, PROF_NONE, .cpu = PROF_NONE});
 	return p;
 }
 
@@ -29,15 +29,15 @@ void profile_destroy(struct profile *p)
 		return;
 	catalog_destroy(&p->catalog);
 	warnings_destroy(&p->warnings);
-	void *arrays[] = {p->sites.at,        p->frames.at,   p->contexts.at,   p->tallies.at,
-			  p->arcs.at,         p->usage.at,    p->side_files.at, p->fingerprints.at,
-			  p->direct_calls.at, p->uncounted.at};
+	void *arrays[] = {p->sites.at,        p->frames.at,    p->contexts.at,   p->tallies.at,
+			  p->arcs.at,         p->usage.at,     p->side_files.at, p->fingerprints.at,
+			  p->direct_calls.at, p->uncounted.at, p->waits.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
-	struct map *maps[] = {&p->site_index,     &p->timed_index,   &p->name_index,
-			      &p->frame_index,    &p->context_index, &p->tally_index,
-			      &p->arc_index,      &p->task_names,    &p->code_index,
-			      &p->uncounted_index};
+	struct map *maps[] = {&p->site_index,      &p->timed_index,   &p->name_index,
+			      &p->frame_index,     &p->context_index, &p->tally_index,
+			      &p->arc_index,       &p->task_names,    &p->code_index,
+			      &p->uncounted_index, &p->wait_index,    &p->frameless};
 	for (size_t i = 0; i < COUNT_OF(maps); i++)
 		map_destroy(maps[i]);
 	strings_destroy(&p->strings);
@@ -238,12 +238,22 @@ stack_id profile_stack(struct profile *p, const site_id *sites, size_t n)
 	return stack;
 }
 
+void profile_distrust_frames(struct profile *p, uint64_t pid)
+{
+	*map_slot(&p->frameless, pid, 0) = 1;
+}
+
+static bool is_same_text(const char *a, const char *b)
+{
+	return a == b || strcmp(a ? a : "", b ? b : "") == 0;
+}
+
 context_id profile_context(struct profile *p, struct context c)
 {
 	uint64_t state = c.state ? string_number(p, c.state) : 0;
 	c.state = state ? p->strings.all.at[state] : NULL;
 	if (p->detail.merge_tasks)
-		c.pid = c.tid = c.cpu = PROF_NONE;
+		c = (struct context){PROF_NONE, PROF_NONE, PROF_NONE, c.state, NULL};
 	if (c.pid == PROF_NONE && c.tid == PROF_NONE && c.cpu == PROF_NONE && !state)
 		return 0;
 	/* The key has room for 32 bits of each number; wider ones take further attempts. */
@@ -252,11 +262,12 @@ context_id profile_context(struct profile *p, struct context c)
 					    c.cpu << 32 ^ state);
 		if (!*slot) {
 			*slot = (context_id)p->contexts.n;
+			c.program = c.program && *c.program ? profile_string(p, c.program) : NULL;
 			vec_push(p->contexts, c);
 		}
 		const struct context *known = &p->contexts.at[*slot];
 		if (known->pid == c.pid && known->tid == c.tid && known->cpu == c.cpu &&
-		    known->state == c.state)
+		    known->state == c.state && is_same_text(known->program, c.program))
 			return *slot;
 	}
 }
@@ -302,6 +313,19 @@ size_t profile_add(struct profile *p, stack_id stack, context_id context, struct
 	}
 	profile_add_again(p, *slot - 1, cost);
 	return *slot - 1;
+}
+
+void profile_add_wait(struct profile *p, stack_id stack, context_id context, struct cost cost)
+{
+	uint32_t *slot = map_slot(&p->wait_index, stack, context);
+	if (!*slot) {
+		vec_push(p->waits, (struct tally){.stack = stack, .context = context});
+		*slot = (uint32_t)p->waits.n;
+	}
+	if (__builtin_add_overflow(p->waited, cost.weight, &p->waited))
+		error_set(p->error, STATUS_MALFORMED, "the waits add up to more than 2^64");
+	cost_add(&p->waits.at[*slot - 1].cost, &cost);
+	p->flags |= PROF_HAS_WAITS;
 }
 
 size_t profile_add_arc(struct profile *p, struct arc arc)

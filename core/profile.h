@@ -38,7 +38,8 @@ struct frame {
 /* Who ran a sample. Unknown numbers are PROF_NONE. */
 struct context {
 	uint64_t pid, tid, cpu;
-	const char *state; /* or NULL */
+	const char *state;   /* or NULL */
+	const char *program; /* its path, or NULL */
 };
 
 struct tally {
@@ -46,6 +47,14 @@ struct tally {
 	context_id context;
 	struct cost cost;
 };
+
+typedef VEC(struct tally) tally_list;
+
+/* TIME_ANY is wall time if there are waits, and otherwise CPU time. */
+enum time { TIME_DEFAULT, TIME_CPU, TIME_WAIT, TIME_WALL, TIME_ANY };
+
+#define STATE_RUNNING "running"
+#define STATE_QUEUED "wait-cpu"
 
 struct arc {
 	site_id from, to; /* from is inside the calling instruction, or 0 */
@@ -100,7 +109,7 @@ struct detours {
 struct detail {
 	bool statics;         /* list local symbols even of a Solaris file */
 	bool lwps;            /* a gprofng sample's thread is its LWP */
-	bool all_states;      /* and it counts even if that was not on a CPU */
+	bool waits_apart;     /* those that are chosen do not join the tallies */
 	bool exact_addresses; /* keep addresses apart even within one function */
 	bool merge_tasks;     /* do not keep processes, threads and CPUs apart */
 	bool all_symbols;     /* load whole namelists even where stored symbols would do */
@@ -123,6 +132,7 @@ struct profile {
 	const char *unit;    /* "seconds", or what else is counted */
 	uint64_t scale;      /* weight per unit */
 	uint64_t period;     /* the weight of one sample; 0 if that varies */
+	enum time time;      /* TIME_CPU, TIME_WAIT or TIME_WALL */
 	const char *clock;   /* what took the samples, or NULL */
 	const char *command; /* what was run, or NULL */
 	uint64_t flags;      /* PROF_HAS_*, PROF_WAS_PAUSED */
@@ -132,7 +142,8 @@ struct profile {
 	VEC(struct site) sites;
 	VEC(struct frame) frames;
 	VEC(struct context) contexts;
-	VEC(struct tally) tallies;
+	tally_list tallies; /* of the time that is measured */
+	tally_list waits;   /* time off the CPU, unless it has joined those */
 	VEC(struct arc) arcs;
 	VEC(struct usage) usage;
 	VEC(struct side_file) side_files;
@@ -140,11 +151,12 @@ struct profile {
 	VEC(struct direct_call) direct_calls;
 	VEC(struct uncounted) uncounted;
 	uint64_t weight;            /* of all tallies */
+	uint64_t waited;            /* of all waits, wherever they are now */
 	uint64_t stacked_weight;    /* of those from inputs that have stacks */
 	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, tally_index,
-		arc_index, task_names, code_index, uncounted_index;
+		wait_index, arc_index, task_names, frameless, code_index, uncounted_index;
 };
 
 /* A limit that is passed sets *e, and later calls are harmless; check profile_failed in loops. */
@@ -206,6 +218,9 @@ stack_id profile_push(struct profile *p, stack_id caller, site_id site);
 /* The stack of n >= 1 sites, innermost first. */
 stack_id profile_stack(struct profile *p, const site_id *sites, size_t n);
 
+/* The generated code of that process keeps no frame pointers. */
+void profile_distrust_frames(struct profile *p, uint64_t pid);
+
 context_id profile_context(struct profile *p, struct context c);
 /* The last name given wins. */
 void profile_name_process(struct profile *p, uint64_t pid, const char *name);
@@ -223,6 +238,9 @@ static inline void profile_add_again(struct profile *p, size_t tally, struct cos
 		error_set(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
 	cost_add(&p->tallies.at[tally].cost, &cost);
 }
+
+/* The context's state says what was waited for. */
+void profile_add_wait(struct profile *p, stack_id stack, context_id context, struct cost cost);
 
 /* Returns the arc's index in p->arcs. */
 size_t profile_add_arc(struct profile *p, struct arc arc);
@@ -256,6 +274,9 @@ bool mapping_detour(const struct mapping *map, uint64_t addr, struct detour *d);
 
 /* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
 void profile_redirect_sites(struct profile *p, const site_id *to);
+
+/* core/renew.c: takes out all that was recorded, so that no site, stack or context is valid. */
+void profile_renew(struct profile *p, map_filter *is_living, void *asker);
 
 /* core/finish.c: names every site. May be repeated as a live profile grows. */
 void profile_finish(struct profile *p);

@@ -5,17 +5,18 @@
 void profile_redirect_sites(struct profile *p, const site_id *to)
 {
 	__typeof__(p->frames) frames = p->frames;
-	__typeof__(p->tallies) tallies = p->tallies;
+	tally_list tallies = p->tallies, waits = p->waits;
 	__typeof__(p->arcs) arcs = p->arcs;
 	memset(&p->frames, 0, sizeof p->frames);
-	memset(&p->tallies, 0, sizeof p->tallies);
+	p->tallies = p->waits = (tally_list){0};
 	memset(&p->arcs, 0, sizeof p->arcs);
 	map_destroy(&p->frame_index);
 	map_destroy(&p->tally_index);
+	map_destroy(&p->wait_index);
 	map_destroy(&p->arc_index);
 	vec_each (s, p->sites)
 		s->alone = 0;
-	p->weight = 0;
+	p->weight = p->waited = 0;
 
 	stack_id *moved = mem_zero(frames.n, sizeof *moved);
 	vec_push(p->frames, (struct frame){0});
@@ -23,6 +24,8 @@ void profile_redirect_sites(struct profile *p, const site_id *to)
 		moved[i] = profile_push(p, moved[frames.at[i].caller], to[frames.at[i].site]);
 	vec_each (t, tallies)
 		profile_add(p, moved[t->stack], t->context, t->cost);
+	vec_each (t, waits)
+		profile_add_wait(p, moved[t->stack], t->context, t->cost);
 	vec_each (arc, arcs) {
 		arc->from = to[arc->from];
 		arc->to = to[arc->to];
@@ -31,5 +34,6 @@ void profile_redirect_sites(struct profile *p, const site_id *to)
 	free(moved);
 	free(frames.at);
 	free(tallies.at);
+	free(waits.at);
 	free(arcs.at);
 }

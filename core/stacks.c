@@ -17,9 +17,10 @@ static struct code_place visit_detour(struct tracing *t, const struct mapping *m
 	if (d.is_counting && !t->n)
 		t->sites[t->n++] = profile_marker(t->profile, MARKER_COUNTING);
 	if (!d.module)
-		return (struct code_place){map->module->id, mapping_link_address(map, addr), 0};
+		return (struct code_place){map->module->id,
+					   .link_addr = mapping_link_address(map, addr)};
 	t->sites[t->n++] = profile_module_site(t->profile, d.module, d.addr);
-	return (struct code_place){d.module->id, d.addr, d.pushed};
+	return (struct code_place){d.module->id, d.addr, .pushed = d.pushed};
 }
 
 static struct code_place visit(struct unwind_client *client, uint64_t addr)
@@ -32,8 +33,19 @@ static struct code_place visit(struct unwind_client *client, uint64_t addr)
 	site_id id = t->sites[t->n++] = map ? profile_mapped_site(t->profile, map, addr)
 					    : profile_site(t->profile, t->space, addr, t->time_ns);
 	const struct site *site = &t->profile->sites.at[id];
-	return (struct code_place){site->module->kind == MODULE_FILE ? site->module->id : 0,
-				   site->addr, 0};
+	if (site->module->kind == MODULE_FILE)
+		return (struct code_place){site->module->id, .link_addr = site->addr};
+	bool frameless = map_get(&t->profile->frameless, prof_task_id(t->space->pid), 0);
+	if (frameless && (t->profile->flags & PROF_HAS_STACKS))
+		profile_warn(t->profile,
+			     "stacks end at Java's generated code; for its callers, run "
+			     "it with -XX:+PreserveFramePointer");
+	return (struct code_place){.frameless = frameless};
+}
+
+static bool is_code(struct unwind_client *client, uint64_t addr)
+{
+	return space_find(((struct tracing *)client)->space, addr);
 }
 
 static bool open_module(struct unwind_client *client, uint32_t id, struct elffile *f)
@@ -45,11 +57,12 @@ stack_id profile_unwind(struct profile *p, struct unwinder *u, const struct spac
 			const struct snapshot *snap, uint64_t time_ns)
 {
 	site_id sites[UNWIND_MAX_FRAMES + 2];
-	struct tracing t = {{visit, open_module}, p, s, time_ns, 0, sites};
+	struct tracing t = {{visit, is_code, open_module}, p, s, time_ns, 0, sites};
 	enum unwind_step end = unwind(u, snap, &t.client);
 	if (end != STEP_END) {
 		sites[t.n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
-		profile_lose(p, end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS, 1);
+		profile_lose(p, end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS,
+			     !snap->frame_bytes);
 	}
 	return profile_stack(p, sites, t.n);
 }

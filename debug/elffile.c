@@ -148,6 +148,21 @@ void elffile_layout(const struct elffile *f, struct layout *l, struct arena *are
 		l->origin = 0;
 }
 
+const uint8_t *elffile_code(const struct elffile *f, const struct layout *l, uint64_t addr,
+			    size_t size)
+{
+	for (const struct segment *s = l->segments; s < l->segments + l->nsegments; s++) {
+		Elf_Data *data = addr - s->addr < s->file_size
+					 ? elf_getdata_rawchunk(
+						   f->elf, (int64_t)(addr - s->addr + s->file_off),
+						   size, ELF_T_BYTE)
+					 : NULL;
+		if (data)
+			return data->d_buf;
+	}
+	return NULL;
+}
+
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header)
 {
 	size_t names;

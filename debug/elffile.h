@@ -29,6 +29,9 @@ void elffile_let_go(struct elffile *f);
 
 void elffile_identity(const struct elffile *f, struct identity *id);
 void elffile_layout(const struct elffile *f, struct layout *l, struct arena *arena);
+/* The bytes at a link-time address, which last as long as f; or NULL. */
+const uint8_t *elffile_code(const struct elffile *f, const struct layout *l, uint64_t addr,
+			    size_t size);
 /* The first section with this name or type, or NULL. */
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
 Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);

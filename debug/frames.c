@@ -73,3 +73,15 @@ described_list frames_find(const struct elffile *f)
 	map_destroy(&common);
 	return list;
 }
+
+static int compare_addresses(const void *left, const void *right)
+{
+	return ORDER(((const struct described *)left)->addr,
+		     ((const struct described *)right)->addr);
+}
+
+void frames_sort(described_list *list)
+{
+	if (list->n)
+		qsort(list->at, list->n, sizeof *list->at, compare_addresses);
+}

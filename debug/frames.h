@@ -14,5 +14,6 @@ typedef VEC(struct described) described_list;
 
 /* For x86-64 files. In no order. */
 described_list frames_find(const struct elffile *f);
+void frames_sort(described_list *list);
 
 #endif

@@ -208,6 +208,63 @@ static enum unwind_step step_by_frame_pointer(struct frame_state *f, const struc
 	return STEP_ON;
 }
 
+static bool needs_frame_pointer(const struct rule *rule, const struct machine *mach)
+{
+	const Dwarf_Op *op = rule->cfa.ops;
+	return rule->cfa.n == 1 && op->atom == DW_OP_bregx && op->number == mach->fp;
+}
+
+/* Arguments that were pushed for a call may lie between the frame's own bytes and the stack
+ * pointer, so it is the first place from there on that has a return address above it. */
+static void recover_frame_pointer(struct unwinder *u, const struct snapshot *snap,
+				  struct frame_state *f, const struct machine *mach,
+				  struct code_place place)
+{
+	enum { MOST_PUSHED_BYTES = 128 };
+	uint32_t bytes;
+	if (!snap->frame_bytes || !snap->frame_bytes(snap->measurer, place, &bytes))
+		return;
+	uint64_t lowest = f->regs[mach->sp] + bytes, pc;
+	for (uint64_t fp = (lowest + 15) & ~15ULL;
+	     fp <= lowest + MOST_PUSHED_BYTES && frame_read(f, fp + mach->word_bytes, &pc);
+	     fp += 16) {
+		if (u->client->is_code(u->client, pc)) {
+			set_register(f, mach->fp, true, fp);
+			return;
+		}
+	}
+}
+
+/* The chain can take over from a frame that keeps a frame pointer, if it agrees with the stack so
+ * far. It is followed only through such frames: past any other it would skip a caller. */
+static enum unwind_step follow_chain(struct unwinder *u, const struct snapshot *snap,
+				     const struct machine *mach, struct code_place place,
+				     size_t next)
+{
+	for (; next < MIN(snap->chain_length, UNWIND_MAX_FRAMES / 2); next++) {
+		const struct rule *rule = rule_at(u, place, mach);
+		if (rule && rule->outermost)
+			return STEP_END;
+		if (!rule || !needs_frame_pointer(rule, mach) ||
+		    !u->client->is_code(u->client, snap->chain[next]))
+			return STEP_CUT;
+		place = u->client->visit(u->client, snap->chain[next] - 1);
+	}
+	return STEP_CUT;
+}
+
+/* How many links of the chain lie below the frame pointer; or SIZE_MAX if it does not lead there.
+ */
+static size_t links_below(const struct snapshot *snap, const struct machine *mach,
+			  struct frame_state f)
+{
+	size_t links = 0;
+	for (uint64_t fp = snap->regs[mach->fp]; fp != f.regs[mach->fp]; links++)
+		if (links == snap->chain_length || !frame_read(&f, fp, &fp))
+			return SIZE_MAX;
+	return f.known >> mach->fp & 1 ? links : SIZE_MAX;
+}
+
 static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 			     const struct machine *mach, struct code_place place)
 {
@@ -220,8 +277,14 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		const struct rule *rule = rule_at(u, place, mach);
 		uint64_t pc = 0, sp = f.regs[mach->sp];
 		f.regs[mach->sp] += place.pushed;
+		if (!rule && place.frameless)
+			return STEP_CUT;
+		if (rule && !(f.known >> mach->fp & 1) && needs_frame_pointer(rule, mach))
+			recover_frame_pointer(u, snap, &f, mach, place);
 		enum unwind_step step = rule ? step_by_rule(&f, rule, mach, &pc)
 					     : step_by_frame_pointer(&f, mach, &pc);
+		if (step == STEP_CUT && snap->chain_length && n < UNWIND_MAX_FRAMES / 2)
+			return follow_chain(u, snap, mach, place, links_below(snap, mach, f));
 		pc &= mach->address_mask;
 		if (step != STEP_ON || !pc)
 			return step == STEP_ON ? STEP_END : step;
@@ -236,6 +299,16 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		place = u->client->visit(u->client, pc - !interrupted);
 	}
 	return STEP_CUT;
+}
+
+void snapshot_set_stack_pointer(struct snapshot *snap, uint64_t sp)
+{
+	for (const struct machine *m = machines; m < machines + COUNT_OF(machines); m++) {
+		if (m->elf == snap->machine) {
+			snap->regs[m->sp] = sp;
+			snap->known |= 1ULL << m->sp;
+		}
+	}
 }
 
 enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct unwind_client *c)

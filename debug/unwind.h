@@ -22,6 +22,14 @@ struct stack_copy {
 	uint64_t addr, size; /* run-time */
 };
 
+/* Where a frame's code is: in a file, by the caller's number for that, or with 0 in none. */
+struct code_place {
+	uint32_t file;
+	uint64_t link_addr;
+	uint32_t pushed; /* bytes on the stack that the rules for that address do not know of */
+	bool frameless;  /* it keeps no frame pointer */
+};
+
 struct snapshot {
 	unsigned machine; /* EM_X86_64, EM_386 or EM_AARCH64; any other fails to unwind */
 	uint64_t pc;
@@ -30,20 +38,22 @@ struct snapshot {
 	const uint8_t *stack;       /* from the stack pointer up */
 	size_t stack_size;
 	struct stack_copy outer; /* on a signal stack: of the stack that was interrupted, if any */
+	/* If set, says how far at least the frame pointer is above the stack pointer there. */
+	bool (*frame_bytes)(void *measurer, struct code_place place, uint32_t *bytes);
+	void *measurer;
+	/* Return addresses that were found by following frame pointers, innermost first. */
+	const uint64_t *chain;
+	size_t chain_length;
 };
 
-/* Where a frame's code is: in a file, by the caller's number for that, or with 0 in none. */
-struct code_place {
-	uint32_t file;
-	uint64_t link_addr;
-	uint32_t pushed; /* bytes on the stack that the rules for that address do not know of */
-};
+void snapshot_set_stack_pointer(struct snapshot *snap, uint64_t sp);
 
 struct elffile;
 
 struct unwind_client {
 	/* Told of each frame, innermost first, by a run-time address inside its instruction. */
 	struct code_place (*visit)(struct unwind_client *c, uint64_t addr);
+	bool (*is_code)(struct unwind_client *c, uint64_t addr);
 	bool (*open)(struct unwind_client *c, uint32_t file, struct elffile *f);
 };
 

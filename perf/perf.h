@@ -84,8 +84,16 @@ void perf_queue_destroy(struct perf_queue *q);
 struct perf_process {
 	struct space *space;
 	const char *jit_dump; /* the one it mapped, or NULL */
+	const char *program;  /* its path, or NULL */
 	uint64_t threads;     /* alive; 0 if its start was not seen */
 	bool just_execed;     /* its next mapping is its program */
+};
+
+/* What a record says of a file that was mapped. Unknown parts are zero. */
+struct perf_file {
+	const char *path;
+	struct identity id;
+	uint64_t inode;
 };
 
 struct perf_tasks {
@@ -97,8 +105,9 @@ struct perf_tasks {
 	const char *kernel_file; /* its ELF file, if the user gave one */
 	/* If set, gives the key by which the profile knows the task that now has an id. */
 	uint64_t (*key_of)(void *keeper, uint64_t id);
-	/* If set, gives what the recorder has put in a range of anonymous memory; or NULL. */
-	const struct mapping *(*find_code)(void *keeper, uint64_t start, uint64_t end);
+	/* If set, it is what gives a mapping its module, or none. */
+	void (*identify)(void *keeper, const struct space *s, const struct perf_file *file,
+			 struct mapping *map);
 	void *keeper;
 	VEC(struct perf_process) processes;
 	VEC(struct identity) identities;
@@ -116,8 +125,13 @@ void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct id
  */
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r);
 /* Maps code of a process. map has no module yet. */
-void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const struct identity *id,
+void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const struct perf_file *file,
 		    struct mapping map);
+/* Whether the kernel's name for a mapping is one for memory with no file. */
+bool perf_is_anonymous(const char *path);
+bool perf_is_jit_dump(const char *path);
+/* Forgets the processes that do not stay. */
+void perf_tasks_sweep(struct perf_tasks *t, map_filter *stays, void *asker);
 struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid);
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);
 /* From the sample's call chain, its copy of the stack, or its ip alone. */

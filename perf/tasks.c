@@ -40,6 +40,22 @@ struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
 	return &t->processes.at[*slot - 1];
 }
 
+void perf_tasks_sweep(struct perf_tasks *t, map_filter *stays, void *asker)
+{
+	size_t kept = 0;
+	map_destroy(&t->by_pid);
+	vec_each (process, t->processes) {
+		uint64_t pid = process->space->pid;
+		if (!stays(asker, pid, NULL)) {
+			space_release(process->space);
+			continue;
+		}
+		t->processes.at[kept++] = *process;
+		*map_slot(&t->by_pid, pid, 0) = (uint32_t)kept;
+	}
+	t->processes.n = kept;
+}
+
 static struct perf_kernel *kernel_of(struct perf_tasks *t)
 {
 	if (!t->kernel)
@@ -59,7 +75,7 @@ const char *perf_cached_copy(struct profile *p, const struct identity *id, const
 
 /* ---- Following the records ---- */
 
-static bool is_anonymous(const char *path)
+bool perf_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {"//anon",    "[heap]",         "[stack", "[anon",
 					       "/dev/zero", "/anon_hugepage", "/SYSV",  "/memfd:"};
@@ -77,31 +93,34 @@ static struct module *mapped_module(struct profile *p, const char *path, const s
 	bool vdso = strcmp(path, VDSO_PATH) == 0;
 	/* Without a build id, nothing says that this kernel's vDSO is the one that was sampled. */
 	struct hints hints = {.fileless = path[0] == '[' && !(vdso && m->expected.build_id_size)};
-	if (!m->hints.copies[1] && !p->detail.live)
+	if (!m->hints.copies[1])
 		hints.copies[1] = perf_cached_copy(p, id, vdso ? "vdso" : "elf");
 	module_hint(m, hints);
 	return m;
 }
 
-static bool is_jit_dump(const char *path)
+bool perf_is_jit_dump(const char *path)
 {
 	return starts_with(base_name(path), "jit-") && ends_with(path, ".dump");
 }
 
-void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const char *path, const struct identity *id,
+void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const struct perf_file *file,
 		    struct mapping map)
 {
 	struct profile *p = t->profile;
 	struct perf_process *process = perf_process(t, pid);
-	if (is_jit_dump(path))
-		process->jit_dump = profile_string(p, path);
-	else if (!is_anonymous(path))
-		map.module = mapped_module(p, path, id);
-	if (map.module && process->just_execed)
+	if (perf_is_jit_dump(file->path))
+		process->jit_dump = profile_string(p, file->path);
+	else if (t->identify)
+		t->identify(t->keeper, process->space, file, &map);
+	else if (!perf_is_anonymous(file->path))
+		map.module = mapped_module(p, file->path, &file->id);
+	if (map.module && process->just_execed) {
 		profile_set_program(p, map.module);
-	const struct mapping *ours =
-		!map.module && t->find_code ? t->find_code(t->keeper, map.start, map.end) : NULL;
-	space_map(process->space, ours ? *ours : map);
+		process->program = map.module->path;
+		process->just_execed = false;
+	}
+	space_map(process->space, map);
 }
 
 static uint64_t next_task(const struct perf_tasks *t, struct cursor *c)
@@ -127,21 +146,27 @@ static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 
 	bool kernel = (r->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 	const char *listed_as = kernel && starts_with(path, PERF_KERNEL) ? PERF_KERNEL : path;
-	uint32_t listed = map_get(&t->identity_by_path, strings_number(&p->strings, listed_as), 0);
+	uint32_t number, listed = strings_find(&p->strings, listed_as, &number)
+					  ? map_get(&t->identity_by_path, number, 0)
+					  : 0;
 	struct identity id = listed ? t->identities.at[listed - 1] : (struct identity){0};
+	uint64_t inode = 0;
 	if (file.size && (r->misc & MISC_MMAP_BUILD_ID)) {
 		uint8_t id_size = cur_u8(&file);
 		id = (struct identity){.build_id_size = MIN(id_size, PERF_BUILD_ID_BYTES)};
 		cur_bytes(&file, 3);
 		cur_copy(&file, id.build_id, id.build_id_size);
+	} else if (file.size) {
+		cur_u64(&file);
+		inode = cur_u64(&file);
 	}
 	if (kernel) {
 		perf_kernel_map(kernel_of(t), path, map, &id);
 		return true;
 	}
 
-	bool is_code = !(r->misc & PERF_RECORD_MISC_MMAP_DATA) || is_jit_dump(path);
-	perf_tasks_map(t, pid, is_code ? path : "", &id, map);
+	bool is_code = !(r->misc & PERF_RECORD_MISC_MMAP_DATA) || perf_is_jit_dump(path);
+	perf_tasks_map(t, pid, &(struct perf_file){is_code ? path : "", id, inode}, map);
 	return true;
 }
 
@@ -179,10 +204,11 @@ static bool follow_fork(struct perf_tasks *t, const struct perf_record *r)
 	if (pid == parent_pid || (r->misc & PERF_RECORD_MISC_FORK_EXEC))
 		return true;
 	profile_name_process(p, pid, profile_thread_name(p, parent_tid));
-	const struct space *parent = perf_process(t, parent_pid)->space;
+	struct perf_process parent = *perf_process(t, parent_pid);
 	struct perf_process *child = perf_process(t, pid);
-	space_clear(child->space);
-	child->space = space_create(&p->catalog, pid, parent);
+	space_release(child->space);
+	child->space = space_create(&p->catalog, pid, parent.space);
+	child->program = parent.program;
 	child->threads = 1;
 	return true;
 }
@@ -213,7 +239,9 @@ bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
 
 context_id perf_context(struct perf_tasks *t, const struct perf_sample *s)
 {
-	return profile_context(t->profile, (struct context){s->pid, s->tid, s->cpu, NULL});
+	return profile_context(t->profile,
+			       (struct context){s->pid, s->tid, s->cpu,
+						.program = perf_process(t, s->pid)->program});
 }
 
 static site_id site_at(struct perf_tasks *t, const struct space *space, unsigned mode,

@@ -275,6 +275,7 @@ struct profile *profile_load(const char *const *paths, size_t n, const struct pl
 		ok = add_argument(&l, paths[i]);
 	sort_sources(&l);
 
+	detail.merge_tasks &= !choice_needs_tasks(&reading->choice);
 	detail.exact_addresses |= reading->jit_files.n > 0;
 	const struct dialect *dialect = ok ? choose_dialect(&l) : NULL;
 	struct profile *p = dialect ? profile_create(dialect, places, detail, e) : NULL;
@@ -283,6 +284,7 @@ struct profile *profile_load(const char *const *paths, size_t n, const struct pl
 		profile_finish(p);
 		profile_check_coverage(p);
 		profile_check_program(p);
+		profile_choose(p, &reading->choice);
 	}
 	vec_each (source, l.sources)
 		file_close(&source->input.file);

@@ -6,6 +6,9 @@
 #include "util/text.h"
 
 const char input_options_help[] =
+	"      --time=cpu|wait|wall  which time is measured; waits need prof-record --wall\n"
+	"      --thread=WHICH, --process=WHICH, --not-thread=WHICH, --not-process=WHICH\n"
+	"                          only, or all but, those: ids with commas, or a REGEX for names\n"
 	"      --sysroot=DIR       find the profiled files under DIR\n"
 	"      --debug-dir=DIR     look for debug files in DIR too\n"
 	"      --kernel=FILE       the kernel's ELF file, for a trace or perf.data\n"
@@ -24,10 +27,24 @@ static bool check_exists(const char *option, const char *path, struct error *e)
 	       fail(e, STATUS_CANNOT, "%s: %s: %s", option, path, strerror(errno));
 }
 
+static bool take_tasks(struct choice *c, int which, const char *value, struct error *e)
+{
+	static const char *const options[] = {"--thread", "--process", "--not-thread",
+					      "--not-process"};
+	struct task_pattern *pattern = &c->tasks[which];
+	if (pattern->text)
+		return fail(e, STATUS_CANNOT,
+			    "%s is given once: join ids with a comma, names with |",
+			    options[which]);
+	pattern->text = value;
+	return !value[strspn(value, "0123456789,")] ||
+	       parse_regex(options[which], value, &pattern->names, e);
+}
+
 bool input_options_take(struct input_options *o, int option, const char *value, struct error *e)
 {
 	double mhz;
-	int native;
+	int native, time;
 	switch (option) {
 	case OPT_SYSROOT:
 		o->places.sysroot = value;
@@ -54,17 +71,26 @@ bool input_options_take(struct input_options *o, int option, const char *value, 
 	case OPT_INPUT_FORMAT:
 		o->reading.input_format = value;
 		return true;
-	default:
+	case OPT_TIME:
+		if (!parse_choice("--time", value, "cpu|wait|wall", &time, e))
+			return false;
+		o->reading.choice.time = (enum time)(TIME_CPU + time);
+		return true;
+	case OPT_RULES:
 		if (!parse_choice("--rules", value, "classic|native", &native, e))
 			return false;
 		o->reading.force_native = native;
 		o->reading.force_classic = !native;
 		return true;
+	default:
+		return take_tasks(&o->reading.choice, option - OPT_TASKS, value, e);
 	}
 }
 
 void input_options_destroy(struct input_options *o)
 {
+	for (size_t i = 0; i < TASK_PATTERNS; i++)
+		regex_destroy(o->reading.choice.tasks[i].names);
 	free(o->places.debug_dirs.at);
 	free(o->reading.jit_files.at);
 }

@@ -16,7 +16,9 @@ enum {
 	OPT_MHZ,
 	OPT_INPUT_FORMAT,
 	OPT_RULES,
-	OPT_OWN, /* a command numbers its own options from here */
+	OPT_TIME,
+	OPT_TASKS,                           /* and on, for each of the TASK_PATTERNS */
+	OPT_OWN = OPT_TASKS + TASK_PATTERNS, /* a command numbers its own options from here */
 };
 
 /* clang-format off */
@@ -29,7 +31,12 @@ enum {
 	{"methods", no_argument, NULL, OPT_METHODS}, \
 	{"mhz", required_argument, NULL, OPT_MHZ}, \
 	{"input-format", required_argument, NULL, OPT_INPUT_FORMAT}, \
-	{"rules", required_argument, NULL, OPT_RULES}
+	{"rules", required_argument, NULL, OPT_RULES}, \
+	{"time", required_argument, NULL, OPT_TIME}, \
+	{"thread", required_argument, NULL, OPT_TASKS + CHOSEN_THREADS}, \
+	{"process", required_argument, NULL, OPT_TASKS + CHOSEN_PROCESSES}, \
+	{"not-thread", required_argument, NULL, OPT_TASKS + SHUNNED_THREADS}, \
+	{"not-process", required_argument, NULL, OPT_TASKS + SHUNNED_PROCESSES}
 /* clang-format on */
 
 struct input_options {

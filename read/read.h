@@ -2,7 +2,7 @@
 #ifndef READ_READ_H
 #define READ_READ_H
 
-#include "core/profile.h"
+#include "core/choice.h"
 #include "util/cursor.h"
 
 /* What the user said about reading the inputs. Strings are borrowed, or NULL. */
@@ -12,6 +12,7 @@ struct reading {
 	bool force_classic, force_native;
 	bool methods;      /* the method view of a trace */
 	uint64_t clock_hz; /* of a traced CPU; 0 for the default */
+	struct choice choice;
 };
 
 /* One profile named on the command line: a file or a directory. */

@@ -24,9 +24,12 @@ size_t channel_image(struct channel *c, uint32_t id, uint32_t pid)
 {
 	uint32_t *slot = map_slot(&c->image_by_id, id, 0);
 	if (!*slot) {
-		vec_push(c->running, c->images.n);
-		vec_push(c->images, (struct image){.pid = pid, .key = PROF_NONE});
-		*slot = (uint32_t)c->images.n;
+		size_t index = c->spare.n ? c->spare.at[--c->spare.n] : c->images.n;
+		if (index == c->images.n)
+			vec_push(c->images, (struct image){0});
+		c->images.at[index] = (struct image){pid, id, .key = PROF_NONE};
+		vec_push(c->running, index);
+		*slot = (uint32_t)index + 1;
 	}
 	return *slot - 1;
 }
@@ -59,7 +62,8 @@ bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct
 {
 	struct profile *p = c->scene->profile;
 	struct context who = {channel_process_key(c, image),
-			      channel_thread_key(c, image, tid, head->time_ns), PROF_NONE, NULL};
+			      channel_thread_key(c, image, tid, head->time_ns), PROF_NONE,
+			      .program = c->images.at[image].program};
 	if (who.pid == PROF_NONE || who.tid == PROF_NONE)
 		return false;
 	if (!*profile_thread_name(p, who.tid))
@@ -81,6 +85,9 @@ static void take_process(struct channel *c, const struct note *head, struct proc
 	image->began_ns = image->process_began_ns = head->time_ns;
 	memcpy(image->name, note.name, TASK_NAME_BYTES);
 	image->last_stubs = note.last_stubs;
+	image->parent = note.parent;
+	uint32_t parent = map_get(&c->image_by_id, note.parent, 0);
+	image->program = parent ? c->images.at[parent - 1].program : NULL;
 
 	uint32_t *latest = map_slot(&c->image_by_pid, head->pid, namespace);
 	struct image *before = *latest && *latest != index + 1 ? &c->images.at[*latest - 1] : NULL;
@@ -128,9 +135,9 @@ static void notice_ends(struct channel *c)
 
 /* ---- Modules ---- */
 
-void channel_add_module(struct channel *c, uint32_t id, struct mapping map)
+void channel_add_module(struct channel *c, const struct note *head, uint32_t id, struct mapping map)
 {
-	vec_push(c->modules, map);
+	vec_push(c->modules, (struct announced){id, head->process, map});
 	*map_slot(&c->module_by_id, id, 0) = (uint32_t)c->modules.n;
 }
 
@@ -143,23 +150,30 @@ static void take_module(struct channel *c, const struct held_note *held)
 		vec_push(c->private_plugins, profile_string(p, note.path));
 		return;
 	}
-	if (ends_with(note.path, " (deleted)"))
-		note.path[strlen(note.path) - strlen(" (deleted)")] = '\0';
-	struct identity id = {.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
-	memcpy(id.build_id, note.build_id, id.build_id_size);
-	struct module *m = module_get(&p->catalog, note.path, &id);
-	channel_add_module(c, note.id,
-			   (struct mapping){note.start, note.end, note.start - note.bias, true, m});
+	size_t index = channel_image(c, held->head.process, held->head.pid);
+	struct image *image = &c->images.at[index];
+	struct perf_file file = {note.path,
+				 .id.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
+	memcpy(file.id.build_id, note.build_id, file.id.build_id_size);
+	struct mapping map = {note.start, note.end, note.start - note.bias, true,
+			      files_module(&c->scene->files,
+					   image->checkable ? (pid_t)image->pid : 0, &file,
+					   note.start, note.end)};
+	if (!map.module)
+		map.module = module_get(&p->catalog, note.path, &file.id);
+	channel_add_module(c, &held->head, note.id, map);
+	if (note.is_program)
+		image->program = map.module->path;
 	if (note.is_program && !p->catalog.program && !c->scene->tasks.births_told) {
-		profile_set_program(p, m);
-		profile_mapped_site(p, &c->modules.at[c->modules.n - 1], note.start);
+		profile_set_program(p, map.module);
+		profile_mapped_site(p, &map, note.start);
 	}
 }
 
 const struct mapping *channel_module(const struct channel *c, uint32_t id)
 {
 	uint32_t found = map_get(&c->module_by_id, id, 0);
-	return found ? &c->modules.at[found - 1] : NULL;
+	return found ? &c->modules.at[found - 1].map : NULL;
 }
 
 /* ---- The source ---- */
@@ -225,6 +239,48 @@ static void drain(struct source *s)
 			     atomic_exchange(&c->memory.control->lost[kind], 0));
 }
 
+static bool is_kept_image(void *channel, uint64_t key, uint32_t *index)
+{
+	(void)key;
+	return ((struct channel *)channel)->images.at[*index - 1].id;
+}
+
+static struct image *image_with(const struct channel *c, uint32_t id)
+{
+	uint32_t found = map_get(&c->image_by_id, id, 0);
+	return found ? &c->images.at[found - 1] : NULL;
+}
+
+/* An image is needed for a period after its end, and while any that was forked from it is. */
+static void renew(struct source *s)
+{
+	struct channel *c = (struct channel *)s;
+	vec_each (image, c->images)
+		for (struct image *at = image->ended_before ? NULL : image; at && !at->needed;
+		     at = image_with(c, at->parent))
+			at->needed = true;
+	vec_each (image, c->images) {
+		if (image->id && !image->needed) {
+			*image = (struct image){.ended = true};
+			vec_push(c->spare, (size_t)(image - c->images.at));
+		}
+		image->ended_before = image->ended;
+		image->needed = false;
+	}
+	map_keep(&c->image_by_id, is_kept_image, c);
+	map_keep(&c->image_by_pid, is_kept_image, c);
+	size_t kept = 0;
+	map_destroy(&c->module_by_id);
+	vec_each (m, c->modules) {
+		if (!image_with(c, m->by))
+			continue;
+		c->modules.at[kept++] = *m;
+		*map_slot(&c->module_by_id, m->id, 0) = (uint32_t)kept;
+	}
+	c->modules.n = kept;
+	c->untimed_ns = c->timed_ns = c->sampled_ns = 0;
+}
+
 /* By now every birth has been told. */
 static void explain(struct source *s, uint64_t missing_ns)
 {
@@ -249,8 +305,8 @@ static void destroy(struct source *s)
 {
 	struct channel *c = (struct channel *)s;
 	memory_destroy(&c->memory);
-	void *arrays[] = {c->images.at, c->counters.at, c->private_plugins.at, c->running.at,
-			  c->modules.at};
+	void *arrays[] = {c->images.at,  c->counters.at, c->private_plugins.at,
+			  c->running.at, c->spare.at,    c->modules.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	map_destroy(&c->image_by_id);
@@ -270,7 +326,8 @@ static uint32_t count_slots(uint32_t stack_bytes)
 
 struct channel *channel_create(struct scene *scene, bool slots, struct error *e)
 {
-	static const struct source_kind kind = {drain, update, update, explain, destroy};
+	static const struct source_kind kind = {drain,  NULL,    update, renew,
+						update, explain, destroy};
 	struct channel *c = mem_zero(1, sizeof *c);
 	c->scene = scene;
 	c->stack_bytes = slots ? (uint32_t)scene->recipe->stack_bytes : 0;
@@ -281,7 +338,7 @@ struct channel *channel_create(struct scene *scene, bool slots, struct error *e)
 		free(c);
 		return NULL;
 	}
-	c->source = (struct source){&kind, c->memory.door};
+	c->source = (struct source){&kind, .fd = c->memory.door};
 	c->memory.control->stack_bytes = c->stack_bytes;
 	c->memory.control->slots = c->slots;
 	c->memory.control->slot_bytes = c->slot_bytes;

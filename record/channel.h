@@ -9,6 +9,10 @@
 /* A process between one fork or exec and the next. */
 struct image {
 	uint32_t pid;
+	uint32_t id, parent; /* as the agents number them */
+	const char *program; /* its path, or NULL */
+	bool ended_before;   /* the last renewal */
+	bool needed;
 	uint64_t key; /* PROF_NONE until the tasks can tell */
 	uint64_t began_ns, process_began_ns;
 	char name[TASK_NAME_BYTES + 1];
@@ -16,6 +20,11 @@ struct image {
 	bool exiting, ended;
 	uint32_t last_stubs; /* see stubs_note */
 	ProfUsage usage;     /* once it is exiting */
+};
+
+struct announced {
+	uint32_t id, by; /* by: the id of an image */
+	struct mapping map;
 };
 
 /* Takes the notes of patching, and sees to freeing them. */
@@ -38,7 +47,8 @@ struct channel {
 	uint64_t untimed_ns, timed_ns, sampled_ns;
 
 	VEC(size_t) running; /* indexes into images */
-	VEC(struct mapping) modules;
+	VEC(size_t) spare;   /* the same, of those that were forgotten */
+	VEC(struct announced) modules;
 	struct map image_by_id, image_by_pid, module_by_id; /* 1 + index */
 	struct strings namespaces;                          /* the first is ours */
 	uint64_t check_at_ns;
@@ -58,7 +68,8 @@ uint64_t channel_thread_key(struct channel *c, size_t image, uint32_t tid, uint6
  * be told. */
 bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct note *head,
 		     const char name[TASK_NAME_BYTES], context_id *context);
-void channel_add_module(struct channel *c, uint32_t id, struct mapping map);
+void channel_add_module(struct channel *c, const struct note *head, uint32_t id,
+			struct mapping map);
 /* NULL if that module has not been announced. */
 const struct mapping *channel_module(const struct channel *c, uint32_t id);
 void channel_name_thread(struct channel *c, uint64_t key, const char name[TASK_NAME_BYTES]);

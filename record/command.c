@@ -1,6 +1,7 @@
 /* A command as a target: starting it, passing signals to it, and waiting for it. */
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ struct command {
 	struct target target;
 	struct signals *signals;
 	const char *name;
+	bool first_ended;
 	int gate; /* the invitation goes out by it, and a failed exec's errno comes back */
 };
 
@@ -56,6 +58,7 @@ static _Noreturn void become_command(const struct launch *l, const struct signal
 	if (l->input_fd != STDIN_FILENO)
 		dup2(l->input_fd, STDIN_FILENO);
 	sigaction(SIGCHLD, &s->on_child, NULL);
+	setrlimit(RLIMIT_NOFILE, &s->file_limit);
 	sigprocmask(SIG_SETMASK, &s->mask, NULL);
 	execvp(l->argv[0], l->argv);
 	int cause = errno;
@@ -63,18 +66,38 @@ static _Noreturn void become_command(const struct launch *l, const struct signal
 	_exit(EXIT_CANNOT_RUN);
 }
 
+static void add_usage(struct target *t, const struct rusage *used)
+{
+	ProfUsage more = usage_from_rusage(0, 0, used);
+	for (int i = 0; i < PROF_USAGE_FIELDS; i++) {
+		uint64_t *sum = &t->usage.value[i];
+		bool adds_up = i != PROF_PEAK_KB && more.value[i] != PROF_NONE;
+		*sum = adds_up ? *sum + more.value[i] : MAX(*sum, more.value[i]);
+	}
+}
+
+static void finish(struct target *t)
+{
+	t->ended = t->has_usage = true;
+	t->end_ns = monotonic_ns();
+	t->usage.value[PROF_WALL_NS] = t->end_ns - t->start_ns;
+}
+
 static void reap(struct command *c, int options)
 {
 	struct target *t = &c->target;
 	int status;
-	if (t->ended || wait4(t->pid, &status, options, &t->usage) != t->pid)
+	struct rusage used;
+	if (c->first_ended || wait4(t->pid, &status, options, &used) != t->pid)
 		return;
 	if (WIFSTOPPED(status)) {
 		signals_stop_with(c->signals, t->pid, WSTOPSIG(status));
 		return;
 	}
-	t->ended = true;
-	t->end_ns = monotonic_ns();
+	c->first_ended = true;
+	add_usage(t, &used);
+	if (!t->family.adopts)
+		finish(t);
 	t->killed_by = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	t->status = t->killed_by ? EXIT_SIGNAL + t->killed_by : WEXITSTATUS(status);
 }
@@ -92,20 +115,44 @@ static bool start(struct target *t, const struct invitation *invitation, struct 
 	return fail(e, STATUS_CANNOT, "cannot run %s: %s", c->name, strerror(cause));
 }
 
-/* A command that leads a group of its own would, alone, be leading ours if we do. */
+/* A command that leads a group of its own would, alone, be leading ours if we do. What it
+ * has left behind would get no signal, so one then only ends the recording. */
 static void pass_signal(struct target *t, struct arrival a)
 {
-	if (t->ended)
-		return;
-	if (!a.to_group)
+	if (((struct command *)t)->first_ended)
+		t->ended |= signals_asks_to_end(a.number);
+	else if (!a.to_group)
 		kill(t->pid, a.number);
 	else if (getpgid(t->pid) == t->pid && getpgrp() == getpid())
 		kill(-t->pid, a.number);
 }
 
+static bool reap_orphans(struct target *t)
+{
+	bool any = false;
+	struct rusage used;
+	vec_each (m, t->family.members) {
+		if (m->pid != t->pid && wait4(m->pid, NULL, WNOHANG, &used) == m->pid) {
+			add_usage(t, &used);
+			any = true;
+		}
+	}
+	return any;
+}
+
 static void tend(struct target *t)
 {
-	reap((struct command *)t, WNOHANG | WUNTRACED);
+	struct command *c = (struct command *)t;
+	bool was_ended = c->first_ended;
+	reap(c, WNOHANG | WUNTRACED);
+	if (!t->family.adopts)
+		return;
+	family_look(&t->family);
+	bool news = reap_orphans(t) || c->first_ended != was_ended;
+	if (c->first_ended && family_has_ended(&t->family, news)) {
+		reap_orphans(t);
+		finish(t);
+	}
 }
 
 static void destroy(struct target *t)
@@ -114,6 +161,7 @@ static void destroy(struct target *t)
 	shutdown(c->gate, SHUT_RDWR);
 	close(c->gate);
 	reap(c, 0);
+	family_destroy(&t->family);
 	free(c);
 }
 
@@ -121,6 +169,9 @@ struct target *command_create(const struct launch *launch, struct signals *s, st
 {
 	static const struct target_kind kind = {start, pass_signal, tend, destroy};
 	int gate[2];
+	/* A daemon then becomes our child, so that we learn of its end and its CPU time. */
+	if (launch->follow)
+		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gate) == 0 ? fork() : -1;
 	if (pid < 0) {
 		error_set(e, STATUS_CANNOT, "cannot start a process: %s", strerror(errno));
@@ -131,6 +182,9 @@ struct target *command_create(const struct launch *launch, struct signals *s, st
 		become_command(launch, s, gate[1]);
 	signals_start_witness(s);
 	struct command *c = mem_zero(1, sizeof *c);
-	*c = (struct command){{&kind, .pid = pid}, s, launch->argv[0], gate[0]};
+	*c = (struct command){{&kind, .pid = pid}, s, launch->argv[0], .gate = gate[0]};
+	family_begin(&c->target.family, s);
+	c->target.family.adopts = launch->follow;
+	family_add(&c->target.family, pid);
 	return &c->target;
 }

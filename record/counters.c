@@ -6,7 +6,7 @@
 
 /* A counter's sites, and how much of it is in the profile already. */
 struct taken {
-	site_id from, to;
+	site_id from, to; /* to is 0 until they are found */
 	uint64_t count;
 };
 
@@ -31,6 +31,13 @@ static site_id site_in(struct counters *c, const struct block *b, uint32_t modul
 		   : profile_site(c->profile, &nothing, addr, 0);
 }
 
+static void find_sites(struct counters *c, const struct block *b, struct counter counter,
+		       struct taken *t)
+{
+	t->to = site_in(c, b, counter.to_module, counter.to & ~COUNTER_DISARMED);
+	t->from = counter.from ? site_in(c, b, counter.from_module, counter.from - 1) : 0;
+}
+
 /* Finds the sites of the counters that are new. False if one must wait for its module's note. */
 static bool learn(struct counters *c, struct block *b)
 {
@@ -42,9 +49,8 @@ static bool learn(struct counters *c, struct block *b)
 		if ((counter.to_module && !channel_module(c->channel, counter.to_module)) ||
 		    (counter.from_module && !channel_module(c->channel, counter.from_module)))
 			return false;
-		struct taken t = {
-			.to = site_in(c, b, counter.to_module, counter.to & ~COUNTER_DISARMED)};
-		t.from = counter.from ? site_in(c, b, counter.from_module, counter.from - 1) : 0;
+		struct taken t = {0};
+		find_sites(c, b, counter, &t);
 		vec_push(b->taken, t);
 	}
 	return true;
@@ -61,6 +67,8 @@ static bool read_counts(struct counters *c, struct block *b)
 	for (size_t i = 0; i < b->taken.n; i++) {
 		struct taken *t = &b->taken.at[i];
 		uint64_t count = __atomic_load_n(&note->counters[i].count, __ATOMIC_RELAXED);
+		if (count != t->count && !t->to)
+			find_sites(c, b, note->counters[i], t);
 		if (count != t->count)
 			profile_add_arc(
 				p, (struct arc){t->from, t->to, context, false, count - t->count});
@@ -106,6 +114,13 @@ static void drain(struct source *s)
 static void update(struct source *s)
 {
 	tend((struct counters *)s, true);
+}
+
+static void renew(struct source *s)
+{
+	vec_each (b, ((struct counters *)s)->blocks)
+		vec_each (t, b->taken)
+			t->to = 0;
 }
 
 /* ---- Code whose hooks did not reach us ---- */
@@ -166,8 +181,9 @@ static void destroy(struct source *s)
 
 struct source *counters_create(struct scene *scene, struct channel *channel)
 {
-	static const struct source_kind kind = {drain, update, update, explain, destroy};
+	static const struct source_kind kind = {drain,  NULL,    update, renew,
+						update, explain, destroy};
 	struct counters *c = mem_zero(1, sizeof *c);
-	*c = (struct counters){{&kind, -1}, scene->profile, channel, {0}};
+	*c = (struct counters){{&kind, .fd = -1}, scene->profile, channel, {0}};
 	return &c->source;
 }

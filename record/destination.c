@@ -5,31 +5,41 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "record/periods.h"
 #include "save/save.h"
 
-bool destination_prepare(struct destination *d, const char *path, struct error *e)
+bool destination_prepare(struct destination *d, const char *path, const struct recipe *recipe,
+			 struct error *e)
 {
-	*d = (struct destination){.path = path};
+	*d = (struct destination){recipe->every_ns ? path : NULL, recipe->keep,
+				  .path = mem_printf("%s", path)};
+	if (d->directory && !periods_open(path, e))
+		return false;
 	/* A device or a pipe is opened only once. */
-	if (outfile_is_stream(path))
+	if (!d->directory && outfile_is_stream(path))
 		return true;
+	d->partial = mem_printf("%s%s.partial", path, d->directory ? "/" : "");
 	struct outfile trial;
-	if (!outfile_open(&trial, path, e))
+	if (!outfile_open(&trial, d->directory ? d->partial : path, e))
 		return false;
 	outfile_discard(&trial);
-	d->partial = mem_printf("%s.partial", path);
 	return true;
 }
 
 void destination_destroy(struct destination *d)
 {
 	free(d->partial);
+	free(d->path);
 }
 
-void destination_begin(struct destination *d)
+void destination_begin(struct destination *d, uint64_t unix_ns)
 {
 	if (d->partial)
 		unlink(d->partial);
+	if (d->directory) {
+		free(d->path);
+		d->path = periods_path(d->directory, unix_ns);
+	}
 }
 
 static bool save(struct profile *p, const char *path, bool is_private, const char *note,
@@ -39,23 +49,19 @@ static bool save(struct profile *p, const char *path, bool is_private, const cha
 	if (!outfile_open(&out, path, e))
 		return false;
 	out.is_private = is_private;
-	profile_finish(p);
 	save_monout(out.stream, p, true, note);
 	return outfile_commit(&out, e);
 }
 
-void destination_save_partial(struct destination *d, struct profile *p)
+bool destination_save_partial(struct destination *d, struct profile *p)
 {
-	if (!d->partial)
-		return;
 	struct error why = {0};
 	bool saved = save(p, d->partial, true,
 			  "this recording was not finished: it lacks its last moments", &why);
-	d->has_partial |= saved;
 	if (!saved && !d->warned)
 		say("warning: %s; the command carries on, and its profile is kept in memory",
 		    why.text);
-	d->warned |= !saved;
+	return saved;
 }
 
 /* Once we have been told to end, the wait for a FIFO's reader is short. *fd is then to be held
@@ -106,13 +112,13 @@ bool destination_save(struct destination *d, struct profile *p, const struct sig
 	struct error why = *p->error;
 	bool saved = !why.status && (d->partial ? save(p, d->path, false, NULL, &why)
 						: save_to_stream(d->path, p, s, &why));
-	vec_each (warning, p->warnings)
-		say("warning: %s", *warning);
+	if (saved && d->keep)
+		periods_trim(d->directory, d->keep);
 	if (!saved)
 		say("%s", why.text);
 	bool safe = saved ||
 		    (!profile_failed(p) && (save_in(getenv("TMPDIR"), p) || save_in(P_tmpdir, p)));
-	if (!d->partial || !d->has_partial)
+	if (!d->partial)
 		return saved;
 	if (safe)
 		unlink(d->partial);

@@ -11,7 +11,9 @@
 #include "util/text.h"
 #include "util/version.h"
 
-#define USAGE "usage: prof-record [options] [--] COMMAND [ARGUMENT...]\n"
+#define USAGE                                                                                      \
+	"usage: prof-record [options] [--] COMMAND [ARGUMENT...]\n"                                \
+	"       prof-record [options] -p PID[,PID...]\n"
 #define SEPARATOR ":::"
 
 static const char help[] = USAGE
@@ -19,7 +21,14 @@ static const char help[] = USAGE
 	"Runs COMMAND and writes a profile of it and its children: CPU time for any program, and\n"
 	"exact call counts with --calls, or for code built with -p or -pg.\n"
 	"\n"
-	"  -o, --output=FILE       the profile (mon.out); with --repeat, a directory (mon.runs)\n"
+	"  -o, --output=FILE       the profile (mon.out); a directory with --repeat (mon.runs)\n"
+	"                          or --every (mon.periods)\n"
+	"  -p, --pid=PID[,PID...]  attach to running processes, until they end or Ctrl-C\n"
+	"      --follow            record until the command's last descendant ends\n"
+	"      --delay=TIME        leave out the start; a TIME is such as 5, 500ms or 2m\n"
+	"      --duration=TIME     stop recording after that long; the program runs on\n"
+	"      --every=TIME        write consecutive profiles; with --keep=N, only the last N stay\n"
+	"      --wall              record waiting too, for prof --time=wait\n"
 	"      --clock=auto|perf|timer  perf events, or timers inside the program where those\n"
 	"                          are refused\n"
 	"  -F, --frequency=HZ      samples a second of CPU time (perf: 1000, or 8000 with\n"
@@ -44,6 +53,7 @@ static const char help[] = USAGE
 	"Examples:\n"
 	"  prof-record --calls ./a.out && prof\n"
 	"  prof-record --stacks make -j4 && prof --total\n"
+	"  prof-record -p $(pidof -s nginx) --duration=5 --wall && prof --time=wall\n"
 	"  prof-record --repeat=60s -o base --together=new ./old data " SEPARATOR " ./new data\n";
 
 enum { DEFAULT_STACK_BYTES = 16384, MAX_STACK_BYTES = 61440, MAX_HZ = 100000 };
@@ -97,6 +107,31 @@ static bool take_counting(struct counting *c, int option, const char *value, str
 			     : parse_regex("--calls-exclude", value, &c->not_functions, e);
 }
 
+static bool take_pids(pid_list *pids, const char *value, struct error *e)
+{
+	char *copy = mem_printf("%s", value), *rest = copy;
+	uint64_t pid;
+	for (const char *word;
+	     (word = strsep(&rest, ", \n")) && parse_count("-p", word, 1, INT32_MAX, &pid, e);)
+		vec_push(*pids, (pid_t)pid);
+	free(copy);
+	return !e->status;
+}
+
+static bool take_window(struct recipe *r, int option, const char *value, struct error *e)
+{
+	enum { SHORTEST_PERIOD_NS = 50000000 };
+	if (option == 'd')
+		return strcmp(value, "0") == 0 || parse_duration("--delay", value, &r->delay_ns, e);
+	if (option == 'D')
+		return parse_duration("--duration", value, &r->duration_ns, e);
+	if (option == 'k')
+		return parse_count("--keep", value, 1, UINT32_MAX, &r->keep, e);
+	return parse_duration("--every", value, &r->every_ns, e) &&
+	       (r->every_ns >= SHORTEST_PERIOD_NS ||
+		fail(e, STATUS_CANNOT, "--every takes at least 50ms"));
+}
+
 static bool take_option(struct options *o, int option, const char *value, struct error *e)
 {
 	int clock;
@@ -131,6 +166,17 @@ static bool take_option(struct options *o, int option, const char *value, struct
 				   &o->plan.recipe.stack_bytes, e);
 	case 'r':
 		return take_repeat(&o->plan, value, e);
+	case 'p':
+		return take_pids(&o->plan.pids, value, e);
+	case 'd':
+	case 'D':
+	case 'e':
+	case 'k':
+		return take_window(&o->plan.recipe, option, value, e);
+	case 'f':
+		return o->plan.recipe.follow = true;
+	case 'w':
+		return o->plan.recipe.waits = true;
 	case 'n':
 		return o->plan.recipe.omit_command = true;
 	case 'h':
@@ -157,6 +203,26 @@ static bool split_commands(struct options *o, char **words, struct error *e)
 	return true;
 }
 
+static bool check_target(const struct options *o, bool has_command, struct error *e)
+{
+	const struct recipe *r = &o->plan.recipe;
+	bool attaches = o->plan.pids.n;
+	const char *fault = NULL;
+	if (attaches == has_command)
+		fault = attaches
+				? "give a command or -p, not both; --duration says how long to stay"
+				: "no command to run";
+	else if ((o->plan.runs || o->pairing) && (attaches || r->follow || r->every_ns))
+		fault = "-p, --follow and --every are for one recording, not for repeated runs";
+	else if (attaches && r->counting.calls)
+		fault = "calls cannot be counted in a process that is already running";
+	else if (attaches && r->clock == CLOCK_TIMER)
+		fault = "-p needs the perf clock: the timer clock has to start with the program";
+	else if (r->keep && !r->every_ns)
+		fault = "--keep is for --every";
+	return !fault || fail(e, STATUS_CANNOT, "%s", fault);
+}
+
 static bool parse_options(struct options *o, int argc, char **argv, struct error *e)
 {
 	static const struct option long_options[] = {
@@ -174,18 +240,26 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		{"alternate", required_argument, NULL, 'a'},
 		{"together", required_argument, NULL, 't'},
 		{"cpus", required_argument, NULL, 'u'},
+		{"pid", required_argument, NULL, 'p'},
+		{"delay", required_argument, NULL, 'd'},
+		{"duration", required_argument, NULL, 'D'},
+		{"every", required_argument, NULL, 'e'},
+		{"keep", required_argument, NULL, 'k'},
+		{"follow", no_argument, NULL, 'f'},
+		{"wall", no_argument, NULL, 'w'},
 		{"omit-command", no_argument, NULL, 'n'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{0},
 	};
-	for (int option; (option = getopt_long(argc, argv, "+o:F:hV", long_options, NULL)) != -1;)
+	for (int option; (option = getopt_long(argc, argv, "+o:F:p:hV", long_options, NULL)) != -1;)
 		if (!take_option(o, option, optarg, e))
 			return false;
 	if (o->answer)
 		return true;
-	if (optind >= argc)
-		return fail(e, STATUS_CANNOT, "no command to run");
+	if (!check_target(o, optind < argc, e))
+		return false;
+	o->plan.recipe.gives_advice = !o->plan.runs && !o->pairing && !o->plan.recipe.every_ns;
 	if (o->plan.recipe.stack_bytes && OWN_MACHINE == EM_NONE)
 		return fail(e, STATUS_CANNOT, "stacks can be recorded only on x86-64 and aarch64");
 	o->plan.recipe.stack_bytes -= o->plan.recipe.stack_bytes % 8;
@@ -197,7 +271,9 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 	if (o->plan.sides[1].output && !o->plan.runs)
 		o->plan.runs = 1;
 	if (!o->plan.sides[0].output)
-		o->plan.sides[0].output = o->plan.runs ? "mon.runs" : "mon.out";
+		o->plan.sides[0].output = o->plan.runs              ? "mon.runs"
+					  : o->plan.recipe.every_ns ? "mon.periods"
+								    : "mon.out";
 	o->plan.sides[0].argv = argv + optind;
 	return !o->plan.sides[1].output || split_commands(o, argv + optind, e);
 }

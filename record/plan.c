@@ -1,4 +1,5 @@
-/* The plans: once, repeated, alternating and together. A round is one run of each side. */
+/* The plans: once, periodic, repeated, alternating and together. A round is one run of each side.
+ */
 #include "record/plan.h"
 
 #include <errno.h>
@@ -34,16 +35,32 @@ static struct session *open_session(const struct recipe *recipe, struct target *
 	return session_create(recipe, target, recipe->omit_command ? NULL : line, pair, output);
 }
 
+/* What a process that we attach to was started as. */
+static void read_command(pid_t pid, char *line, size_t size)
+{
+	memset(line, 0, size);
+	proc_read_text(pid, "cmdline", line, size - 1);
+	for (char *at = line; at[0] || at[1]; at++)
+		if (!*at)
+			*at = ' ';
+}
+
 static struct outcome record_once(const struct plan *plan, struct signals *signals, struct error *e)
 {
 	const struct side *side = &plan->sides[0];
-	struct target *target = command_create(&(struct launch){.argv = side->argv}, signals, e);
+	struct launch launch = {side->argv, .follow = plan->recipe.follow};
+	struct target *target = plan->pids.n ? attached_create(&plan->pids, signals, e)
+					     : command_create(&launch, signals, e);
 	if (!target)
 		return (struct outcome){0};
+	char line[MAX_COMMAND_BYTES], *attached[] = {line, NULL};
+	if (plan->pids.n)
+		read_command(target->pid, line, sizeof line);
 	struct session *s =
-		open_session(&plan->recipe, target, side->argv, side->output, PROF_NONE);
+		open_session(&plan->recipe, target, plan->pids.n ? attached : side->argv,
+			     side->output, PROF_NONE);
 	sessions_run(&s, 1, signals);
-	return session_finish(s, signals);
+	return session_finish(s);
 }
 
 /* All are forked before any is watched, so that none holds another's sources open. */
@@ -116,7 +133,7 @@ static bool record_at_once(struct rounds *r, const size_t *sides, size_t n)
 
 	struct outcome outcomes[MAX_AT_ONCE];
 	for (size_t i = 0; i < n; i++) {
-		outcomes[sides[i]] = session_finish(sessions[i], r->signals);
+		outcomes[sides[i]] = session_finish(sessions[i]);
 		whole = whole && note_outcome(r, sides[i], outcomes[sides[i]]);
 		free(paths[i]);
 	}

@@ -8,11 +8,12 @@ enum { MAX_RUNS = 100000 };
 
 struct side {
 	char *const *argv;
-	const char *output; /* a file; with runs, a directory */
+	const char *output; /* a file; with runs or periods, a directory */
 };
 
 struct plan {
 	struct recipe recipe;
+	pid_list pids; /* to attach to, in place of a command */
 	struct side sides[2];
 	size_t nsides;
 	uint64_t runs;      /* of each side; 0: once, into a file */

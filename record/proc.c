@@ -5,30 +5,112 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include "monv.h"
 #include "util/map.h"
 #include "util/progress.h"
 #include "util/text.h"
 
-bool proc_status(pid_t pid, struct proc_status *status)
+bool proc_read_text(pid_t id, const char *file, char *text, size_t size)
 {
-	char text[256];
-	snprintf(text, sizeof text, "/proc/%d/stat", pid);
-	int fd = open(text, O_RDONLY | O_CLOEXEC);
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, file);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
-	ssize_t n = read(fd, text, sizeof text - 1);
+	ssize_t n = read(fd, text, size - 1);
 	close(fd);
 	text[MAX(n, 0)] = '\0';
-	/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+	return n > 0;
+}
+
+size_t proc_read_memory(pid_t id, uint64_t addr, void *to, size_t size)
+{
+	ssize_t n = process_vm_readv(id, &(struct iovec){to, size}, 1,
+				     &(struct iovec){(void *)(uintptr_t)addr, size}, 1, 0);
+	return (size_t)MAX(n, 0);
+}
+
+/* The last of the numbers on the line that starts so. */
+static long last_number(const char *text, const char *label)
+{
+	char *at = strstr(text, label);
+	long number = 0;
+	for (at = at ? at + strlen(label) : NULL; at && *at == '\t';)
+		number = strtol(at + 1, &at, 10);
+	return number;
+}
+
+bool proc_identity(pid_t id, struct proc_identity *who)
+{
+	char text[4096];
+	if (!proc_read_text(id, "status", text, sizeof text))
+		return false;
+	*who = (struct proc_identity){
+		(pid_t)last_number(text, "\nTgid:"), (pid_t)last_number(text, "\nPPid:"),
+		(pid_t)last_number(text, "\nNStgid:"), (uid_t)last_number(text, "\nUid:")};
+	return who->pid;
+}
+
+static uint64_t ticks_to_ns(uint64_t ticks)
+{
+	return ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+static bool parse_status(const char *text, struct proc_status *status)
+{
+	enum { PARENT = 4, MINOR = 10, MAJOR = 12, USER = 14, SYSTEM, THREADS = 20, START = 22 };
 	const char *name = strchr(text, '('), *after = strrchr(text, ')');
 	if (!name || !after || strlen(after) < 5)
 		return false;
+	uint64_t field[START + 1];
+	char *at = (char *)after + 3;
+	for (int i = PARENT; i <= START; i++)
+		field[i] = strtoull(at, &at, 10);
+	*status = (struct proc_status){
+		.state = after[2],
+		.parent = (pid_t)field[PARENT],
+		.threads = field[THREADS],
+		.start_ticks = field[START],
+		.own = {{ticks_to_ns(field[USER]), ticks_to_ns(field[SYSTEM]), field[MINOR],
+			 field[MAJOR]}},
+		.children = {{ticks_to_ns(field[USER + 2]), ticks_to_ns(field[SYSTEM + 2]),
+			      field[MINOR + 1], field[MAJOR + 1]}},
+	};
 	snprintf(status->name, sizeof status->name, "%.*s", (int)(after - name - 1), name + 1);
-	status->state = after[2];
-	status->parent = (pid_t)strtol(after + 4, NULL, 10);
 	return true;
+}
+
+bool proc_status(pid_t id, struct proc_status *status)
+{
+	char text[512];
+	return proc_read_text(id, "stat", text, sizeof text) && parse_status(text, status);
+}
+
+bool proc_account(pid_t pid, struct proc_status *status)
+{
+	char text[512];
+	if (!proc_read_text(pid, "../../stat", text, sizeof text) || !parse_status(text, status))
+		return false;
+	/* That file has only hundredths of a second. */
+	clockid_t clock;
+	struct timespec used;
+	uint64_t *own = status->own.value;
+	if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0)
+		own[PROC_USER_NS] =
+			MAX(timespec_ns(used), own[PROC_SYSTEM_NS]) - own[PROC_SYSTEM_NS];
+	return true;
+}
+
+uint64_t proc_start_unix_ns(const struct proc_status *status)
+{
+	struct timespec now, up;
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &up);
+	return timespec_ns(now) - timespec_ns(up) + ticks_to_ns(status->start_ticks);
 }
 
 bool proc_descends_from(pid_t pid, pid_t ancestor)
@@ -59,6 +141,13 @@ void proc_add_threads(pid_t pid, pid_list *list)
 	add_numbered_entries(path, list);
 }
 
+void proc_add_descriptors(pid_t pid, pid_list *list)
+{
+	char path[48];
+	snprintf(path, sizeof path, "/proc/%d/fd", pid);
+	add_numbered_entries(path, list);
+}
+
 void proc_add_descendants(pid_list *list)
 {
 	pid_list all = {0};
@@ -84,22 +173,42 @@ void proc_add_descendants(pid_list *list)
 	free(all.at);
 }
 
+/* Anonymous code between two parts of one file lies inside that file's image. */
+static void note_file(struct proc_maps *maps, const struct proc_code *line)
+{
+	bool same = line->inode == maps->image_inode && line->file_off;
+	for (size_t i = maps->after_image; same && i < maps->code.n; i++) {
+		maps->code.at[i].host_path = arena_string(&maps->arena, line->path);
+		maps->code.at[i].host_inode = line->inode;
+	}
+	if (!same)
+		maps->image_start = line->start;
+	maps->image_inode = line->inode;
+}
+
 /* "START-END PERMISSIONS OFFSET DEVICE INODE   PATH" */
 static void add_line(struct proc_maps *maps, char *at)
 {
 	struct proc_code code = {.start = strtoull(at, &at, 16)};
 	code.end = strtoull(at + 1, &at, 16);
-	if (strlen(at) < 6 || at[3] != 'x')
+	if (strlen(at) < 6)
 		return;
+	bool executable = at[3] == 'x';
 	code.file_off = strtoull(at + 6, &at, 16);
-	for (int field = 0; field < 2; field++) {
-		at += strspn(at, " ");
-		at += strcspn(at, " \n");
-	}
 	at += strspn(at, " ");
-	code.path = arena_text(&maps->arena, at, strcspn(at, "\n"));
+	code.inode = strtoull(at + strcspn(at, " "), &at, 10);
+	at += strspn(at, " ");
+	at[strcspn(at, "\n")] = '\0';
+	code.path = executable ? arena_string(&maps->arena, at) : at;
 	code.deleted = ends_with(code.path, " (deleted)");
-	vec_push(maps->code, code);
+	bool has_file = code.inode && !starts_with(code.path, "/anon_hugepage");
+	if (has_file)
+		note_file(maps, &code);
+	code.image_start = maps->image_start;
+	if (executable)
+		vec_push(maps->code, code);
+	if (has_file)
+		maps->after_image = maps->code.n;
 }
 
 bool proc_maps_read(pid_t pid, struct proc_maps *maps)

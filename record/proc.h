@@ -7,12 +7,36 @@
 
 #include "util/mem.h"
 
+/* In the order of PROF_USER_NS and those after it. */
+enum { PROC_USER_NS, PROC_SYSTEM_NS, PROC_MINOR_FAULTS, PROC_MAJOR_FAULTS, PROC_USES };
+
+struct proc_use {
+	uint64_t value[PROC_USES];
+};
+
 struct proc_status {
 	char name[32], state;
 	pid_t parent;
+	uint64_t threads, start_ticks;
+	struct proc_use own, children; /* the children are those that it has waited for */
 };
 
-bool proc_status(pid_t pid, struct proc_status *status);
+/* Of the process that a thread belongs to. */
+struct proc_identity {
+	pid_t pid, parent;
+	pid_t own_pid; /* in its own namespace */
+	uid_t user;
+};
+
+/* One of a task's small files. On failure errno says why. */
+bool proc_read_text(pid_t id, const char *file, char *text, size_t size);
+/* Returns how many bytes there were. */
+size_t proc_read_memory(pid_t id, uint64_t addr, void *to, size_t size);
+bool proc_identity(pid_t id, struct proc_identity *who);
+/* Of one thread; quicker than that of its whole process, which proc_account gives. */
+bool proc_status(pid_t id, struct proc_status *status);
+bool proc_account(pid_t pid, struct proc_status *status);
+uint64_t proc_start_unix_ns(const struct proc_status *status);
 bool proc_descends_from(pid_t pid, pid_t ancestor);
 
 /* Release with free(list.at). */
@@ -21,17 +45,24 @@ typedef VEC(pid_t) pid_list;
 /* Appends the living descendants of those in the list. */
 void proc_add_descendants(pid_list *list);
 void proc_add_threads(pid_t pid, pid_list *list);
+void proc_add_descriptors(pid_t pid, pid_list *list);
 
 /* One range of executable memory. */
 struct proc_code {
 	uint64_t start, end, file_off; /* run-time */
 	const char *path;              /* "" if it has no file */
 	bool deleted;                  /* path now leads to another file, or to none */
+	uint64_t inode, image_start;   /* image_start: where its file's first byte is mapped */
+	/* With no file: that of the mappings on both sides of it, or NULL. */
+	const char *host_path;
+	uint64_t host_inode;
 };
 
 struct proc_maps {
 	VEC(struct proc_code) code; /* by address */
 	struct arena arena;
+	uint64_t image_start, image_inode; /* of the last file that was read */
+	size_t after_image;                /* an index into code */
 };
 
 /* Fills in a zeroed maps, which must be destroyed either way. False if there is no code. */

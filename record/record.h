@@ -26,7 +26,10 @@ struct recipe {
 	bool dense;           /* a higher default is wanted, where the clock has one */
 	uint64_t stack_bytes; /* 0: no stacks */
 	struct counting counting;
-	bool omit_command;
+	bool waits, follow;
+	/* The window. Each is 0 if it was not asked for; keep is a number of periods. */
+	uint64_t delay_ns, duration_ns, every_ns, keep;
+	bool omit_command, gives_advice;
 	const char *agents; /* the folder of the objects to preload, as LD_PRELOAD can name it */
 };
 

@@ -25,8 +25,25 @@ const struct mapping *scene_find_code(const struct scene *scene, uint64_t start,
 	return at ? &scene->added.at[at - 1].map : NULL;
 }
 
+void scene_add_ticks(struct scene *scene, stack_id stack, context_id context, uint64_t ticks)
+{
+	struct profile *p = scene->profile;
+	profile_add(p, stack, context, (struct cost){ticks * p->period, .samples = ticks});
+	struct context who = p->contexts.at[context];
+	if (scene->on_sample)
+		scene->on_sample(scene->listener, stack, &who);
+}
+
+void scene_renew(struct scene *scene)
+{
+	profile_renew(scene->profile, tasks_stays, &scene->tasks);
+	tasks_sweep(&scene->tasks);
+	scene->surveyed_sites = 0;
+}
+
 void scene_destroy(struct scene *scene)
 {
+	files_destroy(&scene->files);
 	tasks_destroy(&scene->tasks);
 	profile_destroy(scene->profile);
 	free(scene->added.at);

@@ -1,25 +1,36 @@
-/* The loop that every recording runs. */
+/* The loop that every recording runs, and its window of time. */
 #include "record/session.h"
 
 #include <poll.h>
 #include <time.h>
 
 #include "record/books.h"
+#include "record/code.h"
 #include "record/destination.h"
-#include "record/proc.h"
+#include "record/runtimes.h"
+#include "record/saver.h"
 #include "util/progress.h"
 
-enum { DRAIN_MS = 20, FIRST_SAVE_NS = 250000000, SAVE_EVERY_NS = 500000000 };
+enum { MS = 1000000, DRAIN_NS = 20 * MS, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
+/* Saving takes a twentieth of a CPU; or, to keep it from being more than 2 s late, up to half. */
+enum { SAVE_SHARE = 20, STALEST_NS = 2000 * MS };
+
+#define NEVER UINT64_MAX
 
 struct session {
 	struct scene scene;
 	struct target *target;
+	struct signals *signals;
 	source_list sources;
 	struct invitation invitation;
 	struct destination destination;
+	struct books books;
+	struct balance balance; /* of what is being saved */
+	struct saver saver;
 	struct error error;
-	bool started, running;
-	uint64_t start_unix_ns, save_at_ns;
+	bool started, running, recording;
+	bool concluded, written, saving_period, lost_period;
+	uint64_t open_at_ns, turn_at_ns, close_at_ns, save_at_ns;
 };
 
 #define TELL_SOURCES(session, what, ...)                                                           \
@@ -36,58 +47,237 @@ struct session *session_create(const struct recipe *recipe, struct target *targe
 	struct profile *p = profile_create(&native_dialect, &places, detail, &s->error);
 	s->target = target;
 	s->scene = (struct scene){recipe, target, .profile = p};
+	files_begin(&s->scene.files, p);
 	profile_set_command(p, description);
 	profile_set_fact(p, PROF_FACT_PAIR, pair);
-	profile_set_fact(p, PROF_FACT_END, PROF_END_UNFINISHED);
 	if (recipe->stack_bytes)
 		profile_mark(p, PROF_HAS_STACKS);
-	if (destination_prepare(&s->destination, output, &s->error))
+	if (destination_prepare(&s->destination, output, recipe, &s->error))
 		sources_start(&s->scene, &s->sources, &s->invitation, &s->error);
 	return s;
 }
 
-static void start(struct session *s)
+/* ---- Saving ---- */
+
+static void take_stock(struct session *s)
+{
+	TELL_SOURCES(s, update);
+	runtimes_survey(&s->scene);
+	s->balance = books_balance(&s->books, &s->scene);
+}
+
+static bool save_partial(void *session)
+{
+	struct session *s = session;
+	profile_set_fact(s->scene.profile, PROF_FACT_END, PROF_END_UNFINISHED);
+	books_close(&s->books, &s->balance, &s->scene);
+	return destination_save_partial(&s->destination, s->scene.profile);
+}
+
+static bool save_whole(void *session)
+{
+	struct session *s = session;
+	const struct target *t = s->target;
+	struct profile *p = s->scene.profile;
+	TELL_SOURCES(s, explain, s->balance.missing_ns);
+	books_close(&s->books, &s->balance, &s->scene);
+	if (t->has_usage && !s->scene.recipe->every_ns)
+		profile_set_fact(
+			p, PROF_FACT_END,
+			(uint64_t)(t->killed_by ? PROF_END_SIGNAL | t->killed_by : t->status));
+	code_describe(p);
+	books_warn(&s->scene);
+	if (!s->recording)
+		vec_each (warning, p->warnings)
+			say("warning: %s", *warning);
+	return destination_save(&s->destination, p, s->signals);
+}
+
+static void collect_saver(struct session *s, bool wait)
+{
+	if (!saver_collect(&s->saver, s->signals, wait))
+		return;
+	uint64_t took_ns = s->saver.took_ns;
+	s->save_at_ns = monotonic_ns() + MAX(MIN(took_ns * SAVE_SHARE, MAX(STALEST_NS, took_ns)),
+					     (uint64_t)SAVE_EVERY_NS);
+	if (s->saving_period)
+		s->lost_period |= s->saver.failed;
+	else
+		s->destination.warned |= s->saver.failed;
+}
+
+/* ---- The window ---- */
+
+static void begin_period(struct session *s, bool kept)
+{
+	books_turn(&s->books, &s->balance, s->scene.profile, kept);
+	TELL_SOURCES(s, renew);
+	scene_renew(&s->scene);
+	destination_begin(&s->destination, s->scene.profile->boot_unix_ns + monotonic_ns());
+}
+
+static void open_window(struct session *s)
+{
+	const struct recipe *recipe = s->scene.recipe;
+	uint64_t now_ns = monotonic_ns();
+	s->open_at_ns = NEVER;
+	s->save_at_ns = now_ns + FIRST_SAVE_NS;
+	s->turn_at_ns = recipe->every_ns ? now_ns + recipe->every_ns : NEVER;
+	s->close_at_ns = recipe->duration_ns ? now_ns + recipe->duration_ns : NEVER;
+}
+
+static void leave_out_so_far(struct session *s)
+{
+	take_stock(s);
+	begin_period(s, false);
+}
+
+/* If there can be no saver just now, the period goes on a little longer. */
+static void turn_period(struct session *s)
+{
+	s->books.is_part = true;
+	take_stock(s);
+	if (!saver_start(&s->saver, s->signals, save_whole, s))
+		return;
+	s->saving_period = true;
+	begin_period(s, true);
+	while (s->turn_at_ns <= monotonic_ns())
+		s->turn_at_ns += s->scene.recipe->every_ns;
+}
+
+static void suggest_wall(const struct session *s)
+{
+	const uint64_t *used = s->balance.usage.value;
+	double wall = (double)used[PROF_WALL_NS] / 1e9;
+	double cpu = (double)(used[PROF_USER_NS] + used[PROF_SYSTEM_NS]) / 1e9;
+	if (s->scene.recipe->gives_advice && !s->scene.recipe->waits && wall > 0.4 &&
+	    cpu < wall / 10)
+		say("only %.2f s of CPU time was used in %.2f s; --wall records the waiting too",
+		    cpu, wall);
+}
+
+static void stop_recording(struct session *s)
+{
+	TELL_SOURCES(s, stop);
+	s->recording = false;
+	if (s->open_at_ns == NEVER)
+		return;
+	leave_out_so_far(s);
+	profile_warn(s->scene.profile, "the profile is empty: the run ended within --delay");
+}
+
+static void destroy_sources(struct session *s)
+{
+	for (; s->sources.n; s->sources.n--)
+		s->sources.at[s->sources.n - 1]->kind->destroy(s->sources.at[s->sources.n - 1]);
+}
+
+static void conclude(struct session *s)
+{
+	runtimes_survey(&s->scene);
+	s->balance = books_balance(&s->books, &s->scene);
+	collect_saver(s, true);
+	s->written = save_whole(s) && !s->lost_period;
+	suggest_wall(s);
+	destroy_sources(s);
+	s->concluded = true;
+}
+
+static void keep_time(struct session *s)
+{
+	uint64_t now_ns = monotonic_ns();
+	collect_saver(s, false);
+	if (now_ns >= s->open_at_ns) {
+		leave_out_so_far(s);
+		open_window(s);
+	} else if (now_ns >= s->close_at_ns) {
+		stop_recording(s);
+		conclude(s);
+		s->running = !s->target->was_running;
+	} else if (now_ns >= s->turn_at_ns && !s->signals->saver) {
+		turn_period(s);
+	} else if (now_ns >= s->save_at_ns && !s->signals->saver) {
+		take_stock(s);
+		s->saving_period = false;
+		s->save_at_ns = now_ns + SAVE_EVERY_NS;
+		if (s->destination.partial)
+			saver_start(&s->saver, s->signals, save_partial, s);
+	}
+}
+
+/* ---- The loop ---- */
+
+static void start(struct session *s, struct signals *signals)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
-	s->start_unix_ns = (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-	profile_set_boot_time(s->scene.profile, s->start_unix_ns - monotonic_ns());
-	s->save_at_ns = monotonic_ns() + FIRST_SAVE_NS;
-	s->started = s->running = s->target->kind->start(s->target, &s->invitation, &s->error);
-	if (s->started)
-		destination_begin(&s->destination);
+	s->books.start_unix_ns = timespec_ns(now);
+	profile_set_boot_time(s->scene.profile, s->books.start_unix_ns - monotonic_ns());
+	s->signals = signals;
+	s->started = s->target->kind->start(s->target, &s->invitation, &s->error);
+	s->running = s->recording = s->started;
+	if (!s->started)
+		return;
+	destination_begin(&s->destination, s->books.start_unix_ns);
+	s->open_at_ns = s->target->start_ns + s->scene.recipe->delay_ns;
+	s->turn_at_ns = s->close_at_ns = s->save_at_ns = NEVER;
+	if (s->target->was_running)
+		leave_out_so_far(s);
+	if (!s->scene.recipe->delay_ns)
+		open_window(s);
 }
 
 static void step(struct session *s)
 {
 	s->target->kind->tend(s->target);
 	TELL_SOURCES(s, drain);
-	if (s->target->ended) {
-		TELL_SOURCES(s, stop);
-		s->running = false;
+	s->running = !s->target->ended;
+	if (!s->recording)
 		return;
+	runtimes_survey(&s->scene);
+	if (s->running)
+		keep_time(s);
+	else
+		stop_recording(s);
+}
+
+/* Lets the sources look when they want to. Returns when one next does, or else until_ns. */
+static uint64_t let_sources_look(struct session *s, uint64_t until_ns)
+{
+	vec_each (source, s->sources) {
+		if (!(*source)->kind->look)
+			continue;
+		if (monotonic_ns() >= (*source)->look_at_ns)
+			(*source)->kind->look(*source);
+		until_ns = MIN(until_ns, (*source)->look_at_ns);
 	}
-	uint64_t now_ns = monotonic_ns();
-	if (now_ns < s->save_at_ns)
-		return;
-	TELL_SOURCES(s, update);
-	destination_save_partial(&s->destination, s->scene.profile);
-	s->save_at_ns = next_look_ns(now_ns, SAVE_EVERY_NS);
+	return until_ns;
 }
 
 /* False if no session is running. */
 static bool wait_for_news(struct session *const *sessions, size_t n, const struct signals *signals,
-			  int wait_ms)
+			  uint64_t until_ns)
 {
 	VEC(struct pollfd) fds = {0};
-	for (size_t i = 0; i < n; i++)
-		vec_each (source, sessions[i]->sources)
-			if (sessions[i]->running)
-				vec_push(fds, (struct pollfd){(*source)->fd, POLLIN, 0});
-	bool running = fds.n;
+	bool running = false;
+	for (struct session *const *s = sessions; s < sessions + n; s++) {
+		running |= (*s)->running;
+		if (!(*s)->recording)
+			continue;
+		until_ns = MIN(until_ns, MIN((*s)->open_at_ns, (*s)->close_at_ns));
+		vec_each (source, (*s)->sources)
+			vec_push(fds, (struct pollfd){(*source)->fd, POLLIN, 0});
+	}
 	vec_push(fds, (struct pollfd){signals->fd, POLLIN, 0});
-	if (running)
-		poll(fds.at, fds.n, wait_ms);
+	for (bool news = !running; !news;) {
+		uint64_t wake_ns = until_ns;
+		for (size_t i = 0; i < n; i++)
+			if (sessions[i]->recording)
+				wake_ns = let_sources_look(sessions[i], wake_ns);
+		uint64_t now_ns = monotonic_ns();
+		struct timespec wait = {0, (long)(wake_ns - MIN(now_ns, wake_ns))};
+		news = ppoll(fds.at, fds.n, &wait, NULL) != 0 || wake_ns == until_ns;
+	}
 	free(fds.at);
 	return running;
 }
@@ -98,9 +288,10 @@ void sessions_run(struct session *const *sessions, size_t n, struct signals *sig
 	for (size_t i = 0; i < n; i++)
 		ready &= !sessions[i]->error.status;
 	for (size_t i = 0; ready && i < n; i++)
-		start(sessions[i]);
+		start(sessions[i], signals);
 	/* The first looks come sooner, so that even a brief program's files are seen in time. */
-	for (int ms = 1; wait_for_news(sessions, n, signals, ms); ms = MIN(ms + 1, DRAIN_MS)) {
+	for (uint64_t ns = MS; wait_for_news(sessions, n, signals, monotonic_ns() + ns);
+	     ns = MIN(ns + MS, DRAIN_NS)) {
 		for (struct arrival a; signals_next(signals, &a);)
 			for (size_t i = 0; i < n; i++)
 				sessions[i]->target->kind->signal(sessions[i]->target, a);
@@ -113,22 +304,17 @@ void sessions_run(struct session *const *sessions, size_t n, struct signals *sig
 		;
 }
 
-struct outcome session_finish(struct session *s, const struct signals *signals)
+struct outcome session_finish(struct session *s)
 {
-	struct outcome outcome = {s->target->status, s->target->killed_by, false};
-	if (s->started) {
-		uint64_t missing_ns = books_balance(&s->scene);
-		TELL_SOURCES(s, explain, missing_ns);
-		books_close(&s->scene, s->start_unix_ns);
-		outcome.written = destination_save(&s->destination, s->scene.profile, signals);
-	} else if (s->error.status) {
+	if (s->started && !s->concluded)
+		conclude(s);
+	else if (!s->started && s->error.status)
 		say("%s", s->error.text);
-	}
+	struct outcome outcome = {s->target->status, s->target->killed_by, s->written};
 	if (!outcome.status && !outcome.written)
 		outcome.status = EXIT_TROUBLE;
 
-	while (s->sources.n--)
-		s->sources.at[s->sources.n]->kind->destroy(s->sources.at[s->sources.n]);
+	destroy_sources(s);
 	free(s->sources.at);
 	s->target->kind->destroy(s->target);
 	scene_destroy(&s->scene);

@@ -18,6 +18,6 @@ struct session *session_create(const struct recipe *recipe, struct target *targe
 /* Starts the targets in order, and records until all have ended. */
 void sessions_run(struct session *const *sessions, size_t n, struct signals *signals);
 /* Saves the profile, and destroys the session. */
-struct outcome session_finish(struct session *s, const struct signals *signals);
+struct outcome session_finish(struct session *s);
 
 #endif

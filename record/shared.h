@@ -173,6 +173,7 @@ struct process_note {
 	bool forked;                         /* otherwise, after an exec */
 	char name[TASK_NAME_BYTES];
 	uint32_t last_stubs; /* see stubs_note */
+	uint32_t parent;     /* the process that it was forked from, whose modules it has; or 0 */
 };
 
 struct exit_note {

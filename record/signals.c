@@ -33,6 +33,9 @@ bool signals_take(struct signals *s, char **own_argv, struct error *e)
 	/* With SIGCHLD ignored there would be no status to wait for. */
 	sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &s->on_child);
 	sigprocmask(SIG_BLOCK, &all, &s->mask);
+	/* Each thread and CPU that is watched needs descriptors. */
+	getrlimit(RLIMIT_NOFILE, &s->file_limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){s->file_limit.rlim_max, s->file_limit.rlim_max});
 	s->fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
 	return s->fd >= 0 || fail(e, STATUS_CANNOT, "signalfd: %s", strerror(errno));
 }
@@ -158,6 +161,14 @@ bool signals_next(struct signals *s, struct arrival *a)
 		return true;
 	}
 	return false;
+}
+
+bool signals_asks_to_end(int number)
+{
+	struct sigaction now;
+	if (number == SIGHUP)
+		return sigaction(SIGHUP, NULL, &now) == 0 && now.sa_handler != SIG_IGN;
+	return number == SIGINT || number == SIGTERM || number == SIGQUIT;
 }
 
 void signals_raise(int number)

@@ -3,17 +3,19 @@
 #define RECORD_SIGNALS_H
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "util/error.h"
 
 struct signals {
 	int fd;
-	sigset_t mask; /* with on_child, as they were: a command gets them back */
+	sigset_t mask; /* with on_child and file_limit, as they were: a command gets them back */
 	struct sigaction on_child;
+	struct rlimit file_limit;
 	bool interrupted;     /* one came that asks a program to end */
 	bool job_interrupted; /* SIGINT came to the whole process group, as from Ctrl-C */
 	char **own_argv;
-	pid_t witness;
+	pid_t witness, saver; /* our helpers, or 0 */
 	int witness_fd;
 	sigset_t maybe_merged;
 };
@@ -34,6 +36,8 @@ bool signals_next(struct signals *s, struct arrival *a);
 void signals_stop_with(struct signals *s, pid_t child, int number);
 /* With on, the signals that end a program have their usual effect; for a wait with no bound. */
 void signals_let_through(const struct signals *s, bool on);
+/* Whether it would end a program that was started as we were, and is sent for that. */
+bool signals_asks_to_end(int number);
 /* Takes a signal's default action. */
 void signals_raise(int number);
 

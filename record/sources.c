@@ -2,8 +2,8 @@
 #include "debug/unwind.h"
 #include "record/channel.h"
 
-bool sources_start(struct scene *scene, source_list *list, struct invitation *invitation,
-		   struct error *e)
+static bool start_for_command(struct scene *scene, source_list *list, struct invitation *invitation,
+			      struct error *e)
 {
 	enum clock wanted = scene->recipe->clock;
 	struct error refusal = {0};
@@ -43,4 +43,19 @@ bool sources_start(struct scene *scene, source_list *list, struct invitation *in
 			 : AGENT_FOR_CALLS);
 	channel_address(channel, invitation->address, sizeof invitation->address);
 	return true;
+}
+
+static bool add(source_list *list, struct source *source)
+{
+	if (source)
+		vec_push(*list, source);
+	return source;
+}
+
+bool sources_start(struct scene *scene, source_list *list, struct invitation *invitation,
+		   struct error *e)
+{
+	bool ok = scene->target->was_running ? add(list, perfclock_create(scene, &(bool){false}, e))
+					     : start_for_command(scene, list, invitation, e);
+	return ok && (!scene->recipe->waits || add(list, waits_create(scene, e)));
 }

@@ -3,6 +3,8 @@
 #ifndef RECORD_TASKS_H
 #define RECORD_TASKS_H
 
+#include <sys/types.h>
+
 #include "monv.h"
 #include "util/map.h"
 
@@ -18,9 +20,15 @@ struct pause {
 };
 
 struct task_facts {
+	uint64_t key;
 	ProfUsage usage;
 	bool has_usage;
 	const char *jit_dump; /* the one it mapped, or NULL */
+	/* Of a process that generates code; see runtimes.c. Each is 0 if it is not known. */
+	bool surveyed;
+	uint64_t own_pid, began_unix_ns;
+	uid_t user;
+	int tmp_fd; /* its /tmp, if that is not ours */
 };
 
 /* A zeroed one is empty. */
@@ -35,6 +43,7 @@ struct tasks {
 	size_t pauses_taken;
 	VEC(struct task_facts) facts;
 	struct map latest_birth, paused, facts_by_key;
+	struct map ended, ended_before; /* ids found so in this period, and in the last */
 };
 
 void tasks_destroy(struct tasks *t);
@@ -45,11 +54,20 @@ uint64_t tasks_key(const struct tasks *t, uint64_t id, uint64_t time_ns);
 /* Whether tasks_key can yet answer for that time. */
 bool tasks_known_at(const struct tasks *t, uint64_t time_ns);
 
+bool tasks_has_birth(const struct tasks *t, uint64_t id);
+
+/* A map_filter for keys. A task is forgotten a whole period after it was found to have ended, when
+ * nothing more can be heard of it. */
+map_filter tasks_stays;
+void tasks_sweep(struct tasks *t);
+
 /* Valid until the next call. */
 struct task_facts *tasks_facts(struct tasks *t, uint64_t key);
 
 /* Pauses are added, and asked for, in order of time. */
 void tasks_add_pause(struct tasks *t, struct pause pause);
 bool tasks_is_paused(struct tasks *t, uint64_t pid, uint64_t time_ns);
+/* As of the last time that was asked for. */
+bool tasks_was_paused(const struct tasks *t, uint64_t pid);
 
 #endif

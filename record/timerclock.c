@@ -36,13 +36,12 @@ static struct maps *maps_of(struct timerclock *c, size_t image)
 	return m;
 }
 
-static bool mapping_of(struct profile *p, const struct proc_code *code, struct mapping *map)
+static bool mapping_of(struct timerclock *c, pid_t pid, const struct proc_code *code,
+		       struct mapping *map)
 {
-	if (!code || code->path[0] != '/' || code->deleted)
-		return false;
-	*map = (struct mapping){code->start, code->end, code->file_off, false,
-				module_get(&p->catalog, code->path, NULL)};
-	return true;
+	if (code)
+		*map = files_mapping(&c->channel->scene->files, pid, code);
+	return code && map->module;
 }
 
 /* Keeps what has been met only while it is still there. */
@@ -56,8 +55,7 @@ static void read_maps(struct timerclock *c, struct maps *m, pid_t pid)
 	m->maps = fresh;
 	size_t kept = 0;
 	vec_each (map, m->met)
-		kept += mapping_of(c->profile, proc_maps_find(&fresh, map->start),
-				   &m->met.at[kept]);
+		kept += mapping_of(c, pid, proc_maps_find(&fresh, map->start), &m->met.at[kept]);
 	m->met.n = kept;
 }
 
@@ -73,7 +71,7 @@ static void look_for_code(struct timerclock *c, size_t index, const struct sampl
 		if (s->pc >= map->start && s->pc < map->end)
 			return;
 	struct mapping map;
-	if (mapping_of(c->profile, proc_maps_find(&m->maps, s->pc), &map))
+	if (mapping_of(c, (pid_t)image->pid, proc_maps_find(&m->maps, s->pc), &map))
 		vec_push(m->met, map);
 }
 
@@ -128,13 +126,13 @@ static void take_sample(struct timerclock *c, const struct sample *shared)
 	size_t image = channel_image(c->channel, s.process, s.pid);
 	struct context who = {channel_process_key(c->channel, image),
 			      channel_thread_key(c->channel, image, s.tid, s.time_ns),
-			      s.cpu == UINT32_MAX ? PROF_NONE : s.cpu, NULL};
+			      s.cpu == UINT32_MAX ? PROF_NONE : s.cpu,
+			      .program = c->channel->images.at[image].program};
 	stack_id stack = stack_of(c, image, who.pid, &s, (const struct sample_stack *)(shared + 1));
 	channel_name_thread(c->channel, who.tid, s.name);
 	uint64_t periods = MIN(s.periods, MAX_SAMPLE_PERIODS);
 	c->gaps.in_handlers_ns += s.pc ? 0 : periods * p->period;
-	profile_add(p, stack, profile_context(p, who),
-		    (struct cost){periods * p->period, .samples = periods});
+	scene_add_ticks(c->channel->scene, stack, profile_context(p, who), periods);
 }
 
 static void drain(struct source *source)
@@ -158,6 +156,14 @@ static void drain(struct source *source)
 	timer_gaps_look(&c->gaps, channel);
 }
 
+static void renew(struct source *source)
+{
+	struct timerclock *c = (struct timerclock *)source;
+	for (struct maps *m = c->recent; m < c->recent + RECENT_MAPS; m++)
+		m->image = 0;
+	c->gaps.in_handlers_ns = 0;
+}
+
 static void explain(struct source *source, uint64_t missing_ns)
 {
 	struct timerclock *c = (struct timerclock *)source;
@@ -178,7 +184,7 @@ static void destroy(struct source *source)
 
 struct source *timerclock_create(struct scene *scene, struct channel *channel)
 {
-	static const struct source_kind kind = {drain, NULL, drain, explain, destroy};
+	static const struct source_kind kind = {drain, NULL, drain, renew, drain, explain, destroy};
 	struct timespec resolution = {0};
 	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
 	uint64_t tick_ns = kernel_tick_ns(&resolution), hz = scene->recipe->hz;
@@ -194,6 +200,6 @@ struct source *timerclock_create(struct scene *scene, struct channel *channel)
 
 	struct timerclock *c = mem_zero(1, sizeof *c);
 	*c = (struct timerclock){
-		{&kind, -1}, scene->profile, channel, .unwinder = unwinder_create()};
+		{&kind, .fd = -1}, scene->profile, channel, .unwinder = unwinder_create()};
 	return &c->source;
 }

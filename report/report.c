@@ -8,6 +8,7 @@
 struct table {
 	struct builder *builder;
 	enum by by;
+	bool unsplit;
 	VEC(struct profrec) rows;
 	struct map index;
 };
@@ -25,13 +26,42 @@ static struct group group_of(const struct profile *p, enum by by, const struct s
 	case BY_LINE:
 		return (struct group){s->file ? s->line : PROF_NONE, s->file ? s->file : "",
 				      s->inlined};
+	case BY_PROGRAM:
+		return (struct group){
+			PROF_NONE, c->program ? c->program : profile_process_name(p, c->pid), NULL};
 	default:
-		return (struct group){PROF_NONE, c->state ? c->state : "", NULL};
+		return (struct group){PROF_NONE,
+				      c->state                    ? c->state
+				      : p->flags & PROF_HAS_WAITS ? STATE_RUNNING
+								  : "",
+				      NULL};
 	}
+}
+
+/* Time that is no task's, such as MARKER_SYSTEM, keeps its own row. */
+static bool is_whole(const struct table *t, struct group group)
+{
+	return t->unsplit && (*group.text || group.number != PROF_NONE);
+}
+
+/* It has a module of its own, which for a program bears its path. */
+static struct profrec whole_group_row(struct table *t, struct group group)
+{
+	struct arena *arena = &t->builder->report->arena;
+	struct module *m = arena_alloc(arena, sizeof *m);
+	bool is_file = t->by == BY_PROGRAM && group.text[0] == '/';
+	*m = (struct module){.kind = MODULE_NAMED, .path = is_file ? group.text : ""};
+	const char *name = is_file ? base_name(group.text) : group.text;
+	struct profrec row = {*name ? name : MARKER_UNKNOWN, m, .function = NO_FUNCTION};
+	if (t->by != BY_PROGRAM)
+		row.group = memcpy(arena_alloc(arena, sizeof group), &group, sizeof group);
+	return row;
 }
 
 static struct profrec new_row(struct table *t, const struct profrec *f, struct group group)
 {
+	if (is_whole(t, group))
+		return whole_group_row(t, group);
 	struct report *r = t->builder->report;
 	struct profrec row = {f->name, f->module, f->nl, .function = f->function};
 	if (t->by == BY_MODULE) {
@@ -39,6 +69,8 @@ static struct profrec new_row(struct table *t, const struct profrec *f, struct g
 		row.nl = NULL;
 		return row;
 	}
+	if (t->by == BY_PROGRAM)
+		return row;
 	if (group.inlined && r->view->demangle)
 		group.inlined = demangle(&r->arena, group.inlined, false);
 	row.group = memcpy(arena_alloc(&r->arena, sizeof group), &group, sizeof group);
@@ -65,7 +97,8 @@ static size_t row_of(struct table *t, site_id site, context_id context)
 		if (!*text)
 			*text = (uint32_t)t->index.n;
 		slot = map_slot(&t->index, group.number,
-				1ULL << 63 | (uint64_t)*text << 32 | function);
+				1ULL << 63 | (uint64_t)*text << 32 |
+					(is_whole(t, group) ? NO_FUNCTION : function));
 	}
 	if (!*slot) {
 		struct profrec row = new_row(t, f, group);
@@ -125,8 +158,10 @@ static void sum_table(struct table *t)
 static int compare_groups(const void *left, const void *right)
 {
 	const struct profrec *a = left, *b = right;
-	if (a->function != b->function || !a->group)
+	if (a->function != b->function)
 		return ORDER(a->function, b->function);
+	if (!a->group)
+		return strcmp(a->name, b->name);
 	int order = strcmp(a->group->text, b->group->text);
 	if (order || a->group->number != b->group->number)
 		return order ? order : ORDER(a->group->number, b->group->number);
@@ -136,7 +171,7 @@ static int compare_groups(const void *left, const void *right)
 
 static struct table sum_by(struct builder *b, enum by by)
 {
-	struct table t = {.builder = b, .by = by};
+	struct table t = {.builder = b, .by = by, .unsplit = b->view->unsplit};
 	for (site_id i = 1; b->view->annotate && i < b->profile->sites.n; i++)
 		row_of(&t, i, 0);
 	sum_table(&t);
@@ -149,7 +184,7 @@ static struct table sum_by(struct builder *b, enum by by)
 static void sum_functions(struct builder *b)
 {
 	struct report *r = b->report;
-	struct table t = {b, BY_FUNCTION, {r->functions.at, r->functions.n, 0}, {0}};
+	struct table t = {b, BY_FUNCTION, false, {r->functions.at, r->functions.n, 0}, {0}};
 	sum_table(&t);
 
 	bool *listed = mem_zero(b->profile->catalog.modules.n + 1, sizeof *listed);
@@ -177,7 +212,7 @@ static void sum_functions(struct builder *b)
 static bool has_context(const struct profile *p, enum by by)
 {
 	vec_each (c, p->contexts)
-		if (by == BY_STATE ? c->state != NULL
+		if (by >= BY_STATE ? *group_of(p, by, p->sites.at, c).text != '\0'
 				   : group_of(p, by, p->sites.at, c).number != PROF_NONE)
 			return true;
 	return false;
@@ -205,7 +240,8 @@ static const char *lacking(const struct profile *p, const struct view *v)
 	static const char *const contexts[] = {[BY_THREAD] = "thread ids",
 					       [BY_PROCESS] = "process ids",
 					       [BY_CPU] = "CPU numbers",
-					       [BY_STATE] = "thread states"};
+					       [BY_STATE] = "thread states; record with --wall",
+					       [BY_PROGRAM] = "names of processes"};
 	/* A run too short for a sample lacks nothing: it is just empty. */
 	bool empty = !p->tallies.n && !p->arcs.n;
 	if (contexts[v->by] && !empty && !has_context(p, v->by))
@@ -267,10 +303,9 @@ struct detail view_detail(const struct view *v)
 	return (struct detail){
 		.statics = v->statics == STATICS_SHOWN,
 		.lwps = v->lwps,
-		.all_states = v->by == BY_STATE,
 		.exact_addresses = v->by == BY_LINE,
-		.merge_tasks =
-			!v->graph && v->by != BY_THREAD && v->by != BY_PROCESS && v->by != BY_CPU,
+		.merge_tasks = !v->graph && v->by != BY_THREAD && v->by != BY_PROCESS &&
+			       v->by != BY_CPU && v->by != BY_PROGRAM,
 		.all_symbols = v->zeros,
 		.lines = v->by == BY_LINE,
 		.line_bounds = v->annotate && !v->plain,

@@ -7,7 +7,7 @@
 #include "core/profile.h"
 
 enum order { ORDER_TIME, ORDER_CALLS, ORDER_NAME, ORDER_ADDRESS, ORDER_TOTAL };
-enum by { BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCESS, BY_CPU, BY_LINE, BY_STATE };
+enum by { BY_FUNCTION, BY_MODULE, BY_THREAD, BY_PROCESS, BY_CPU, BY_LINE, BY_STATE, BY_PROGRAM };
 enum statics { STATICS_DEFAULT, STATICS_SHOWN, STATICS_FOLDED };
 enum per_call { PER_CALL_S, PER_CALL_MS, PER_CALL_US, PER_CALL_NS };
 
@@ -15,7 +15,8 @@ enum per_call { PER_CALL_S, PER_CALL_MS, PER_CALL_US, PER_CALL_NS };
 struct view {
 	enum order order;
 	enum by by;
-	bool lwps; /* under BY_THREAD */
+	bool lwps;    /* under BY_THREAD */
+	bool unsplit; /* a row is a whole group, not one function of it */
 	enum statics statics;
 	int radix; /* of the address column: 0, 8 or 16 */
 	bool zeros, no_heading, summary, demangle, fold_clones, total, counts, usage, uncounted;

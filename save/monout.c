@@ -365,14 +365,15 @@ static bool is_ticks(const struct saver *s, const struct tally *t)
 	return s->ticks && t->cost.weight == t->cost.samples * s->profile->period;
 }
 
-static void put_weights(struct saver *s, const struct keyed *tallies, size_t n)
+static void put_weights(struct saver *s, uint32_t kind, const struct keyed *tallies, size_t n)
 {
+	const tally_list *all = kind == PROF_EXT_WAITS ? &s->profile->waits : &s->profile->tallies;
 	VEC(ProfWeight) weights = {0};
 	struct map places = {0};
 	vec_reserve(weights, 0);
 	for (size_t i = 0; i < n; i++) {
-		const struct tally *t = &s->profile->tallies.at[tallies[i].value];
-		if (is_ticks(s, t))
+		const struct tally *t = &all->at[tallies[i].value];
+		if (kind == PROF_EXT_WEIGHTS && is_ticks(s, t))
 			continue;
 		ProfFrame frame = frame_of(s, t->stack);
 		uint32_t *place = map_slot(&places, frame.pc, frame.caller);
@@ -387,7 +388,7 @@ static void put_weights(struct saver *s, const struct keyed *tallies, size_t n)
 		w->loads += t->cost.loads;
 		w->stores += t->cost.stores;
 	}
-	put_list(s, PROF_EXT_WEIGHTS, weights.at, weights.n, sizeof *weights.at);
+	put_list(s, kind, weights.at, weights.n, sizeof *weights.at);
 	map_destroy(&places);
 	free(weights.at);
 }
@@ -469,7 +470,7 @@ static void put_packed(struct saver *s, const struct keyed *tallies, size_t n)
 static void put_tallies(struct saver *s, const struct keyed *tallies, size_t n)
 {
 	(s->is_long ? put_packed : put_ticks)(s, tallies, n);
-	put_weights(s, tallies, n);
+	put_weights(s, PROF_EXT_WEIGHTS, tallies, n);
 }
 
 static void put_arcs(struct saver *s, const struct keyed *arcs, size_t n)
@@ -489,6 +490,11 @@ static uint64_t tally_context(const struct profile *p, size_t i)
 	return p->tallies.at[i].context;
 }
 
+static uint64_t wait_context(const struct profile *p, size_t i)
+{
+	return p->waits.at[i].context;
+}
+
 static uint64_t arc_context(const struct profile *p, size_t i)
 {
 	return p->arcs.at[i].count ? p->arcs.at[i].context : UINT64_MAX;
@@ -499,14 +505,16 @@ static void put_contexts(struct saver *s)
 	const struct profile *p = s->profile;
 	struct keyed *tallies = sorted_by(p->tallies.n, tally_context, p);
 	struct keyed *arcs = sorted_by(p->arcs.n, arc_context, p);
-	size_t t = 0, a = 0;
+	struct keyed *waits = sorted_by(p->waits.n, wait_context, p);
+	size_t t = 0, a = 0, w = 0;
 	for (context_id id = 0; id < p->contexts.n; id++) {
 		size_t ntallies = run_length(tallies + t, p->tallies.n - t, id);
 		size_t narcs = run_length(arcs + a, p->arcs.n - a, id);
+		size_t nwaits = run_length(waits + w, p->waits.n - w, id);
 		const struct context *c = &p->contexts.at[id];
 		const char *names[] = {c->state, profile_process_name(p, c->pid),
-				       profile_thread_name(p, c->tid)};
-		if (id && (ntallies || narcs))
+				       profile_thread_name(p, c->tid), c->program};
+		if (id && (ntallies || narcs || nwaits))
 			check(mon_put_extension(s->out, PROF_EXT_CONTEXT,
 						&(ProfContext){c->pid, c->tid, c->cpu},
 						sizeof(ProfContext), names, COUNT_OF(names)));
@@ -514,9 +522,13 @@ static void put_contexts(struct saver *s)
 			put_tallies(s, tallies + t, ntallies);
 		if (narcs)
 			put_arcs(s, arcs + a, narcs);
+		if (nwaits)
+			put_weights(s, PROF_EXT_WAITS, waits + w, nwaits);
+		w += nwaits;
 		t += ntallies;
 		a += narcs;
 	}
+	free(waits);
 	free(arcs);
 	free(tallies);
 }

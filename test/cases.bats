@@ -35,3 +35,7 @@ holds() {
 	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 code is patched"
 	holds calls
 }
+
+@test "the cases of services hold" {
+	holds services
+}

@@ -228,7 +228,8 @@ bool outfile_open(struct outfile *o, const char *path, struct error *e)
 	o->target = realpath(path, NULL);
 	if (!o->target)
 		o->target = mem_printf("%s", path);
-	o->temporary = mem_printf("%s.XXXXXX", o->target);
+	o->temporary = mem_printf("%.*s.%s.XXXXXX", (int)(base_name(o->target) - o->target),
+				  o->target, base_name(o->target));
 	int fd = mkostemp(o->temporary, O_CLOEXEC);
 	o->stream = fd < 0 ? NULL : fdopen(fd, "w");
 	if (o->stream)

@@ -49,6 +49,16 @@ uint32_t *map_slot(struct map *m, uint64_t a, uint64_t b)
 	return &entry->value;
 }
 
+void map_keep(struct map *m, map_filter *stays, void *asker)
+{
+	struct map old = *m;
+	*m = (struct map){0};
+	for (struct map_entry *e = old.entries; e && e < old.entries + old.room; e++)
+		if (e->value && stays(asker, e->a, &e->value))
+			*map_slot(m, e->a, e->b) = e->value;
+	free(old.entries);
+}
+
 void map_destroy(struct map *m)
 {
 	free(m->entries);

@@ -12,11 +12,16 @@ enum { FIRST_NS = 500000000, EVERY_NS = 100000000 };
 static uint64_t due_ns; /* 0 when off */
 static bool on_screen;
 
+uint64_t timespec_ns(struct timespec t)
+{
+	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
 uint64_t monotonic_ns(void)
 {
 	struct timespec now;
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return timespec_ns(now);
 }
 
 void progress_enable(void)

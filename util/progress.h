@@ -3,6 +3,7 @@
 #define UTIL_PROGRESS_H
 
 #include <stdint.h>
+#include <time.h>
 
 /* Turns the line on if stderr is a terminal. It appears only after half a second. */
 void progress_enable(void);
@@ -11,5 +12,6 @@ void progress_show(const char *what, uint64_t done, uint64_t total);
 void progress_clear(void);
 
 uint64_t monotonic_ns(void);
+uint64_t timespec_ns(struct timespec t);
 
 #endif

@@ -210,7 +210,7 @@ bool parse_duration(const char *option, const char *text, uint64_t *ns, struct e
 	static const struct {
 		const char *name;
 		double ns;
-	} units[] = {{"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
+	} units[] = {{"", 1e9}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}, {"h", 3600e9}};
 	char *end;
 	double number = strtod(text, &end);
 	for (size_t i = 0; i < COUNT_OF(units); i++) {

@@ -39,7 +39,7 @@ bool parse_number(const char *option, const char *text, double low, double high,
 		  struct error *e);
 bool parse_count(const char *option, const char *text, uint64_t low, uint64_t high, uint64_t *value,
 		 struct error *e);
-/* A number with one of the units ms, s, m and h. */
+/* A number of seconds, or one with the unit ms, s, m or h. */
 bool parse_duration(const char *option, const char *text, uint64_t *ns, struct error *e);
 /* The position of text among choices, which are separated by "|". */
 bool parse_choice(const char *option, const char *text, const char *choices, int *position,

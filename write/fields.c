@@ -4,6 +4,13 @@
 
 const char *const loss_names[PROF_LOSSES] = {"samples", "calls", "cut_stacks", "failed_stacks"};
 
+const char *time_name(const struct profile *p)
+{
+	static const char *const names[] = {
+		[TIME_CPU] = "cpu", [TIME_WAIT] = "wait", [TIME_WALL] = "wall"};
+	return profile_is_time(p) ? names[p->time] : NULL;
+}
+
 struct field *add_text(struct fields *f, const char *name, const char *text)
 {
 	struct field *field = &f->at[f->n++];

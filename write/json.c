@@ -44,6 +44,8 @@ static void put_totals(FILE *out, const struct report *r)
 	put_real(out, ",\n  \"totals\": {\"self\": ", true, report_units(r, r->all.weight));
 	put_real(out, ", \"unnamed\": ", true, report_units(r, r->missed.weight));
 	put_real(out, ", \"cpu_seconds_used\": ", used_ns != PROF_NONE, (double)used_ns / 1e9);
+	put_real(out, ", \"seconds_waited\": ", p->flags & PROF_HAS_WAITS,
+		 report_units(r, p->waited));
 	fprintf(out, ", \"samples\": %" PRIu64 ", \"calls\": %" PRIu64 "},\n  \"losses\": {",
 		r->all.samples, r->all_calls);
 	for (int i = 0; i < PROF_LOSSES; i++)
@@ -58,6 +60,7 @@ void put_json_summary(FILE *out, const struct report *r)
 	put_json_member(out, "command", p->command);
 	put_json_member(out, "clock", p->clock);
 	put_json_member(out, "unit", p->unit);
+	put_json_member(out, "time", time_name(p));
 	put_totals(out, r);
 
 	fputs("  \"warnings\": [", out);

@@ -86,7 +86,11 @@ static void write_recording(FILE *out, const struct report *r)
 	if (profile_is_time(p)) {
 		if (p->period)
 			put_real(out, r, "Sample period (msec)", report_units(r, p->period) * 1000);
-		put_real(out, r, "CPU seconds sampled", report_units(r, profile_sampled(p)));
+		if (p->time != TIME_WAIT)
+			put_real(out, r, "CPU seconds sampled",
+				 report_units(r, profile_sampled(p)));
+		if (p->flags & PROF_HAS_WAITS)
+			put_real(out, r, "Seconds waited", report_units(r, p->waited));
 		if (profile_used_ns(p) != PROF_NONE)
 			put_real(out, r, "CPU seconds used", (double)profile_used_ns(p) / 1e9);
 	} else {

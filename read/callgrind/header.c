@@ -154,7 +154,7 @@ bool part_enter_body(struct callgrind *c)
 		c->producer = FROM_UNSTATED;
 	part->in_body = true;
 	part->context = profile_context(c->profile,
-					(struct context){c->pid, part->thread, PROF_NONE, NULL});
+					(struct context){c->pid, part->thread, .cpu = PROF_NONE});
 	profile_name_process(c->profile, c->pid, c->program);
 	profile_name_thread(c->profile, part->thread, c->program);
 	return events_choose(c);

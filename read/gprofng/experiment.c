@@ -85,15 +85,13 @@ static bool take_sample(struct experiment *x, unsigned type, struct cursor *c)
 		return true;
 	uint64_t lwp = field(x, c, FIELD_LWPID, PROF_NONE), thread = field(x, c, FIELD_THRID, lwp);
 	struct context who = {x->pid, p->detail.lwps ? lwp : thread,
-			      field(x, c, FIELD_CPUID, PROF_NONE), NULL};
+			      .cpu = field(x, c, FIELD_CPUID, PROF_NONE)};
 	int64_t time = (int64_t)(field(x, c, FIELD_TSTAMP, x->start_ns) - x->start_ns);
 	uint64_t frame = field(x, c, FIELD_FRINFO, 0),
 		 state = field(x, c, FIELD_MSTATE, STATE_LINUX_CPU);
 	uint64_t ticks = field(x, c, FIELD_NTICK, 1), weight;
 	if (cur_failed(c) || __builtin_mul_overflow(ticks, x->tick_ns, &weight))
 		return false;
-	if (state > STATE_TRAP && state != STATE_LINUX_CPU && !p->detail.all_states)
-		return true;
 
 	stack_id stack = frames_stack(x, frame, thread, MIN(time, INT64_MAX - 1), &who.state);
 	char both[128];
@@ -103,7 +101,11 @@ static bool take_sample(struct experiment *x, unsigned type, struct cursor *c)
 			 who.state ? "+" : "", who.state ? who.state : "");
 		who.state = both;
 	}
-	profile_add(p, stack, profile_context(p, who), (struct cost){weight, .samples = ticks});
+	struct cost cost = {weight, .samples = ticks};
+	if (state > STATE_TRAP && state != STATE_LINUX_CPU)
+		profile_add_wait(p, stack, profile_context(p, who), cost);
+	else
+		profile_add(p, stack, profile_context(p, who), cost);
 	return true;
 }
 

@@ -8,8 +8,9 @@
 /* File times come from a coarse clock, and some file systems keep only seconds. */
 #define CLOCK_SLACK_NS NS_PER_SECOND
 
-static void consider(struct profile *p, const char *path, uint64_t pid, uint64_t since_unix_ns)
+static void consider(struct profile *p, const char *path, const struct jit_maker *maker)
 {
+	uint64_t pid = maker->key;
 	struct stat st;
 	if (lstat(path, &st) != 0)
 		return;
@@ -20,30 +21,30 @@ static void consider(struct profile *p, const char *path, uint64_t pid, uint64_t
 		(uint64_t)st.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)st.st_mtim.tv_nsec;
 	if (!S_ISREG(st.st_mode))
 		profile_warn(p, "%s: not a regular file, so it is not used", path);
-	else if (st.st_uid != geteuid() && st.st_uid != 0)
+	else if (st.st_uid != geteuid() && st.st_uid != 0 && st.st_uid != maker->user)
 		profile_warn(p, "%s: another user's, so it is not used; --jit=FILE would take it",
 			     path);
-	else if (written_ns + CLOCK_SLACK_NS < since_unix_ns)
+	else if (written_ns + CLOCK_SLACK_NS < maker->since_unix_ns)
 		profile_warn(p, "%s: older than the run, so it is not used", path);
 	else
 		profile_add_side_file(p, path, pid);
 }
 
-void jit_find_side_files(struct profile *p, uint64_t pid, const char *dump, uint64_t since_unix_ns)
+void jit_find_side_files(struct profile *p, const struct jit_maker *maker)
 {
 	/* The last that names an address is believed, so the map, which has no times, is first. */
-	static const char *const places[][2] = {
-		{"/tmp/perf-", ".map"},
-		{"/var/lib/oprofile/jitdump/", ".dump"},
-		{"/tmp/.oprofile/jitdump/", ".dump"},
-		{"/tmp/jit-", ".dump"},
+	const char *const places[][3] = {
+		{maker->tmp, "perf-", "map"},
+		{"/var/lib/oprofile", "jitdump/", "dump"},
+		{maker->tmp, ".oprofile/jitdump/", "dump"},
+		{maker->tmp, "jit-", "dump"},
 	};
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
-		char path[64];
-		snprintf(path, sizeof path, "%s%" PRIu64 "%s", places[i][0], prof_task_id(pid),
-			 places[i][1]);
-		consider(p, path, pid, since_unix_ns);
+		char path[96];
+		snprintf(path, sizeof path, "%s/%s%" PRIu64 ".%s", places[i][0], places[i][1],
+			 maker->own_pid, places[i][2]);
+		consider(p, path, maker);
 	}
-	if (dump)
-		consider(p, dump, pid, since_unix_ns);
+	if (maker->dump)
+		consider(p, maker->dump, maker);
 }

@@ -8,9 +8,17 @@
 
 /* ---- find.c ---- */
 
-/* Adds the side files of a process that are its owner's and not older than since_unix_ns.
- * dump, which may be NULL, is one more place where its jitdump may be. */
-void jit_find_side_files(struct profile *p, uint64_t pid, const char *dump, uint64_t since_unix_ns);
+/* A process that may have left side files. */
+struct jit_maker {
+	uint64_t key, own_pid; /* as the profile knows it, and as it knew itself */
+	uid_t user;
+	const char *tmp;  /* where its /tmp is */
+	const char *dump; /* one more place where its jitdump may be, or NULL */
+	uint64_t since_unix_ns;
+};
+
+/* Adds those that are its user's, ours or root's, and not older than since_unix_ns. */
+void jit_find_side_files(struct profile *p, const struct jit_maker *maker);
 
 /* ---- resolve.c ---- */
 

@@ -273,7 +273,8 @@ static void find_side_files(struct reader *r)
 		if (dump && stat(dump, &st) != 0)
 			dump = arena_printf(&p->arena, "%.*s%s", (int)(base_name(path) - path),
 					    path, base_name(dump));
-		jit_find_side_files(p, pid, dump, r->header.start_unix_ns);
+		jit_find_side_files(
+			p, &(struct jit_maker){pid, pid, 0, "/tmp", dump, r->header.start_unix_ns});
 	}
 }
 

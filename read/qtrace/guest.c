@@ -53,7 +53,7 @@ struct task *guest_task(struct guest *g, uint64_t pid)
 
 context_id guest_context(struct guest *g, const struct task *t)
 {
-	return profile_context(g->profile, (struct context){t->tgid, t->pid, PROF_NONE, NULL});
+	return profile_context(g->profile, (struct context){t->tgid, t->pid, .cpu = PROF_NONE});
 }
 
 static void name_task(struct guest *g, const struct task *t, const char *name)

@@ -97,13 +97,14 @@ static bool read_sourced_names(struct versioned *v, struct cursor *c)
 
 static bool read_context(struct versioned *v, struct cursor *c)
 {
-	struct context context;
+	struct context context = {0};
 	context.pid = cur_u64(c);
 	context.tid = cur_u64(c);
 	context.cpu = cur_u64(c);
 	context.state = cur_string(c);
 	profile_name_process(v->profile, context.pid, cur_string(c));
 	profile_name_thread(v->profile, context.tid, cur_string(c));
+	context.program = cur_left(c) ? cur_string(c) : NULL;
 	v->context = profile_context(v->profile, context);
 	v->space->pid = context.pid;
 	return true;
@@ -150,7 +151,7 @@ static bool read_callers(struct versioned *v, struct cursor *c)
 	return true;
 }
 
-static bool read_weights(struct versioned *v, struct cursor *c)
+static bool read_tallies(struct versioned *v, struct cursor *c, bool are_waits)
 {
 	for (uint64_t n = cur_u64(c); n > 0; n--) {
 		stack_id stack;
@@ -162,9 +163,22 @@ static bool read_weights(struct versioned *v, struct cursor *c)
 		cost.instructions = cur_u64(c);
 		cost.loads = cur_u64(c);
 		cost.stores = cur_u64(c);
-		profile_add(v->profile, stack, v->context, cost);
+		if (are_waits)
+			profile_add_wait(v->profile, stack, v->context, cost);
+		else
+			profile_add(v->profile, stack, v->context, cost);
 	}
 	return true;
+}
+
+static bool read_weights(struct versioned *v, struct cursor *c)
+{
+	return read_tallies(v, c, false);
+}
+
+static bool read_waits(struct versioned *v, struct cursor *c)
+{
+	return read_tallies(v, c, true);
 }
 
 static bool read_packed(struct versioned *v, struct cursor *c)
@@ -279,6 +293,7 @@ static const struct {
 	[PROF_EXT_CODE] = {"list of fingerprints", read_code},
 	[PROF_EXT_DIRECT] = {"list of direct calls", read_direct_calls},
 	[PROF_EXT_COUNTED] = {"list of counted functions", read_counted},
+	[PROF_EXT_WAITS] = {"list of waits", read_waits},
 };
 
 bool extension_read(struct versioned *v, struct cursor *c)

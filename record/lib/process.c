@@ -63,6 +63,7 @@ static void post_plain(enum note_kind kind)
 static void begin_process(bool forked)
 {
 	struct process *p = &prof_process;
+	uint32_t parent = forked ? p->id : 0;
 	p->id = ++p->control->processes;
 	p->pid = (uint32_t)sys(SYS_getpid);
 	p->start_ns = prof_clock_ns(CLOCK_MONOTONIC);
@@ -71,6 +72,7 @@ static void begin_process(bool forked)
 		sys(SYS_readlinkat, AT_FDCWD, PID_NAMESPACE_LINK, note->pid_namespace,
 		    sizeof note->pid_namespace - 1);
 		note->forked = forked;
+		note->parent = parent;
 		note->last_stubs = p->last_stubs;
 		sys(SYS_prctl, PR_GET_NAME, note->name);
 		prof_post(&note->note);

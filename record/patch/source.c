@@ -82,7 +82,7 @@ static void take_stubs(struct patching *p, const struct note *head, struct stubs
 	if (!plan || !plan->patch || note.outcome != PATCH_PLACED)
 		return;
 	struct mapping map = {note.start, note.end, 0, true, plan->stubs};
-	channel_add_module(p->channel, note.id, map);
+	channel_add_module(p->channel, head, note.id, map);
 	scene_add_code(p->channel->scene, map, head->time_ns);
 	if (!note.takes_counters)
 		return;
@@ -124,6 +124,16 @@ static void update(struct source *s)
 	tend((struct patching *)s, true);
 }
 
+static void renew(struct source *s)
+{
+	vec_each (plan, ((struct patching *)s)->plans.by_module) {
+		if (*plan) {
+			free((*plan)->sites);
+			(*plan)->sites = NULL;
+		}
+	}
+}
+
 static void stop(struct source *s)
 {
 	dismiss_porter((struct patching *)s);
@@ -156,9 +166,9 @@ static void destroy(struct source *s)
 
 struct source *patching_create(struct scene *scene, struct channel *channel, struct error *e)
 {
-	static const struct source_kind kind = {drain, update, stop, explain, destroy};
+	static const struct source_kind kind = {drain, NULL, update, renew, stop, explain, destroy};
 	struct patching *p = mem_zero(1, sizeof *p);
-	p->source = (struct source){&kind, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	p->source = (struct source){&kind, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
 	p->listener.take = take_note;
 	p->channel = p->blocks.channel = channel;
 	plans_begin(&p->plans, channel);

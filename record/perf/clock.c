@@ -6,10 +6,10 @@
  * ticks. */
 #include <inttypes.h>
 
-#include "record/perf/events.h"
+#include "record/perf/attach.h"
 #include "record/perf/repair.h"
-#include "record/source.h"
 #include "util/progress.h"
+#include "util/text.h"
 
 enum {
 	REVIEW_NS = 200000000,
@@ -19,6 +19,7 @@ enum {
 };
 
 struct thread {
+	uint64_t key;
 	uint64_t sampled_ns, in_kernel_ns;
 	uint64_t total_ns, totals; /* the sum and number of the CPUs' reports of its end */
 	stack_id stack;            /* of its last sample */
@@ -63,8 +64,7 @@ static void charge(struct perfclock *c, stack_id stack, context_id context, uint
 		return;
 	uint64_t ticks = (uint64_t)(c->carry_ns / period);
 	c->carry_ns %= period;
-	profile_add(c->profile, stack, context,
-		    (struct cost){ticks * c->profile->period, .samples = ticks});
+	scene_add_ticks(c->scene, stack, context, ticks);
 }
 
 static stack_id marker(struct perfclock *c, const char *name)
@@ -77,17 +77,42 @@ static uint64_t key_now(void *clock, uint64_t id)
 	return tasks_key(&((struct perfclock *)clock)->scene->tasks, id, UINT64_MAX);
 }
 
-static const struct mapping *find_code(void *clock, uint64_t start, uint64_t end)
+/* Memory that takes the place of a file's code may be a copy of it, on huge pages say. A program is
+ * never unloaded; for a library, the rest of it must still be there. */
+static bool is_copied_text(struct perfclock *c, const struct space *s, const struct mapping *old)
 {
-	const struct perfclock *c = clock;
-	return scene_find_code(c->scene, start, end, c->record_ns);
+	if (old->module->path == perf_process(&c->processes, s->pid)->program)
+		return true;
+	struct proc_maps maps = {0};
+	proc_maps_read((pid_t)prof_task_id(s->pid), &maps);
+	const struct proc_code *code = proc_maps_find(&maps, old->start);
+	bool copied = code && code->host_path && starts_with(code->host_path, old->module->path);
+	proc_maps_destroy(&maps);
+	return copied;
+}
+
+static void identify(void *clock, const struct space *s, const struct perf_file *file,
+		     struct mapping *map)
+{
+	struct perfclock *c = clock;
+	map->module = files_module(&c->scene->files, (pid_t)prof_task_id(s->pid), file, map->start,
+				   map->end);
+	if (map->module)
+		return;
+	const struct mapping *ours = scene_find_code(c->scene, map->start, map->end, c->record_ns);
+	const struct mapping *old = space_find(s, map->start);
+	if (ours)
+		*map = *ours;
+	else if (*file->path && old && old->module->kind == MODULE_FILE &&
+		 is_copied_text(c, s, &(struct mapping){map->start, .module = old->module}))
+		map->end = map->start;
 }
 
 static struct thread *thread_of(struct perfclock *c, uint64_t key)
 {
 	uint32_t *slot = map_slot(&c->thread_by_key, key, 0);
 	if (!*slot) {
-		vec_push(c->threads, (struct thread){0});
+		vec_push(c->threads, (struct thread){.key = key});
 		*slot = (uint32_t)c->threads.n;
 	}
 	return &c->threads.at[*slot - 1];
@@ -168,9 +193,8 @@ static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t tot
 		charge(c, was.stack, was.context, tail);
 	} else {
 		c->unsampled_ns += tail;
-		charge(c, marker(c, MARKER_UNSAMPLED),
-		       profile_context(c->profile, (struct context){pid, tid, PROF_NONE, NULL}),
-		       tail);
+		struct perf_sample who = {.pid = pid, .tid = tid, .cpu = PROF_NONE};
+		charge(c, marker(c, MARKER_UNSAMPLED), perf_context(&c->processes, &who), tail);
 	}
 }
 
@@ -238,11 +262,14 @@ static void review_rate(struct perfclock *c)
 static pid_list living_processes(const struct perfclock *c)
 {
 	pid_list list = {0};
-	vec_push(list, c->events.pid);
+	vec_push(list, c->scene->target->pid);
+	vec_each (m, c->scene->target->family.members)
+		if (c->scene->target->was_running && m->pid != c->scene->target->pid)
+			vec_push(list, m->pid);
 	vec_each (process, c->processes.processes) {
 		uint64_t key = process->space->pid;
 		if (process->threads && process->space->mappings.n &&
-		    key != (uint64_t)c->events.pid)
+		    key != (uint64_t)c->scene->target->pid)
 			vec_push(list, (pid_t)prof_task_id(key));
 	}
 	proc_add_descendants(&list);
@@ -293,6 +320,39 @@ static void drain(struct source *source)
 		review_rate(c);
 }
 
+static void note_dumps(struct perfclock *c)
+{
+	vec_each (process, c->processes.processes)
+		if (process->jit_dump)
+			tasks_facts(&c->scene->tasks, process->space->pid)->jit_dump =
+				process->jit_dump;
+}
+
+/* The second round delivers what the first has found. */
+static void update(struct source *source)
+{
+	drain(source);
+	drain(source);
+	note_dumps((struct perfclock *)source);
+}
+
+static void renew(struct source *source)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	size_t kept = 0;
+	map_destroy(&c->thread_by_key);
+	vec_each (t, c->threads) {
+		if (!tasks_stays(&c->scene->tasks, t->key, NULL))
+			continue;
+		t->stack = 0;
+		c->threads.at[kept++] = *t;
+		*map_slot(&c->thread_by_key, t->key, 0) = (uint32_t)kept;
+	}
+	c->threads.n = kept;
+	perf_tasks_sweep(&c->processes, tasks_stays, &c->scene->tasks);
+	c->unsampled_ns = c->overflowed = 0;
+}
+
 static void stop(struct source *source)
 {
 	struct perfclock *c = (struct perfclock *)source;
@@ -300,13 +360,14 @@ static void stop(struct source *source)
 	take_from_kernel(c);
 	perf_queue_flush(&c->queue);
 	tasks->told_until_ns = UINT64_MAX;
+	note_dumps(c);
+	if (!c->scene->target->has_usage)
+		return;
 
 	uint64_t pid = (uint64_t)c->events.pid;
 	vec_each (process, c->processes.processes) {
 		uint64_t key = process->space->pid;
 		struct proc_status status;
-		if (process->jit_dump)
-			tasks_facts(tasks, key)->jit_dump = process->jit_dump;
 		tasks->outliving += process->threads && key != pid &&
 				    proc_status((pid_t)prof_task_id(key), &status) &&
 				    status.state != 'Z';
@@ -368,25 +429,32 @@ static void destroy(struct source *source)
 
 struct source *perfclock_create(struct scene *scene, bool *for_memory, struct error *e)
 {
-	static const struct source_kind kind = {drain, NULL, stop, explain, destroy};
+	static const struct source_kind kind = {drain, NULL, update, renew, stop, explain, destroy};
 	struct profile *p = scene->profile;
 	struct perfclock *c = mem_zero(1, sizeof *c);
-	*c = (struct perfclock){{&kind, -1}, scene, p, .followed_ns = monotonic_ns()};
+	*c = (struct perfclock){{&kind, .fd = -1}, scene, p, .followed_ns = monotonic_ns()};
 	c->processes = (struct perf_tasks){p,
 					   OWN_MACHINE,
 					   .max_chain = UINT64_MAX,
 					   .monotonic = true,
 					   .key_of = key_now,
-					   .find_code = find_code,
+					   .identify = identify,
 					   .keeper = c};
 	c->queue = (struct perf_queue){take_record, c, .big_endian = BYTE_ORDER == BIG_ENDIAN};
-	if (!events_open(&c->events, scene->recipe, scene->target->pid, for_memory, e)) {
+	struct target *t = scene->target;
+	size_t running = t->was_running ? MAX(attach_count_threads(t), 1) : 0;
+	if (!events_open(&c->events, scene->recipe, t->pid, running, for_memory, e)) {
 		destroy(&c->source);
 		return NULL;
 	}
 	c->source.fd = c->events.epoll_fd;
 	scene->tasks.births_told = true;
-	tasks_born(&scene->tasks, (uint64_t)scene->target->pid, 0);
 	profile_measure(p, "", "seconds", NS_PER_SECOND, c->events.attr.sample_period, "perf");
-	return &c->source;
+	if (!running)
+		tasks_born(&scene->tasks, (uint64_t)t->pid, 0);
+	struct attachment a = {scene, &c->events, &c->processes, update, &c->source};
+	if (!running || attach_all(&a, e))
+		return &c->source;
+	destroy(&c->source);
+	return NULL;
 }

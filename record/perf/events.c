@@ -13,6 +13,10 @@ enum {
 	DENSE_HZ = 8000,
 	DENSE_STACKS_HZ = 2000,
 	SPEED_UP = 8,
+	/* Running threads, times CPUs, up to which each has a fast event and a buffer for totals.
+	 */
+	FEW_RUNNING = 64,
+	RUNNING_TOTALS_BYTES = 1 << 14,
 	MIN_FAST_PERIOD_NS = 100000,
 	/* Every thread pays for every event. Up to the first number, all the CPUs that it could get
 	 * to are watched from the start; past the second, there is no fast event. */
@@ -37,6 +41,9 @@ static cpu_mask choose_cpus(struct events *v)
 	memset(&widest, 0xFF, sizeof widest);
 	if (count_cpus(&usual) >= sysconf(_SC_NPROCESSORS_ONLN)) {
 		widest = usual;
+	} else if (v->attached) {
+		for (long number = sysconf(_SC_NPROCESSORS_CONF); number < MAX_CPUS; number++)
+			CPU_CLR_S((size_t)number, sizeof widest, widest.part);
 	} else {
 		cpu_mask own;
 		bool tried = affinity_of(0, &own) && set_affinity(0, &widest);
@@ -85,8 +92,8 @@ static void describe(struct events *v, const struct recipe *recipe)
 		.sample_regs_user = v->layout.regs_user,
 		.sample_stack_user = (uint32_t)recipe->stack_bytes,
 		.disabled = 1,
-		.enable_on_exec = 1,
-		.inherit = 1,
+		.enable_on_exec = !v->attached,
+		.inherit = !v->attached,
 		.exclude_hv = 1,
 		.sample_id_all = 1,
 		.use_clockid = 1,
@@ -253,19 +260,28 @@ static bool connect_cpu(const struct events *v, const struct cpu *cpu)
 	       listen_to(v, &cpu->totals) && redirect(cpu->fast_fd, &cpu->samples);
 }
 
-bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool *for_memory,
-		 struct error *e)
+/* A command has the timer clock to fall back on. */
+static const char *remedy(const struct events *v)
 {
-	*v = (struct events){pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
-	struct rlimit files = {0};
-	getrlimit(RLIMIT_NOFILE, &files);
-	v->file_limit = files;
-	files.rlim_cur = files.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &files);
+	if (!v->attached)
+		return "";
+	if (errno == EACCES)
+		return "; -p needs kernel.perf_event_paranoid at 2 or less, or CAP_PERFMON";
+	return errno == EPERM
+		       ? "; -p needs CAP_PERFMON, and a seccomp profile that allows that call"
+		       : "; -p needs a kernel with perf events, and a sandbox that allows them";
+}
+
+bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, size_t running,
+		 bool *for_memory, struct error *e)
+{
+	*v = (struct events){pid, .epoll_fd = epoll_create1(EPOLL_CLOEXEC), .attached = running};
 	describe(v, recipe);
 	v->watched = choose_cpus(v);
 	v->has_fast = v->attr.sample_period / SPEED_UP >= MIN_FAST_PERIOD_NS &&
-		      count_cpus(&v->watched) <= MANY_CPUS;
+		      count_cpus(&v->watched) <= MANY_CPUS &&
+		      running * (size_t)count_cpus(&v->watched) <= FEW_RUNNING;
+	v->pid = running ? getpid() : pid;
 	/* An ordinary user may be refused the kernel's time. */
 	bool opened = open_cpus(v);
 	if (!opened && (errno == EACCES || errno == EPERM)) {
@@ -273,7 +289,7 @@ bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool 
 		opened = open_cpus(v);
 	}
 	if (!opened)
-		return fail(e, STATUS_CANNOT, "perf_event_open: %s", strerror(errno));
+		return fail(e, STATUS_CANNOT, "perf_event_open: %s%s", strerror(errno), remedy(v));
 	*for_memory = !map_rings(v) || !fit_stacks(v);
 	if (*for_memory)
 		return fail(e, STATUS_CANNOT,
@@ -290,10 +306,9 @@ bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool 
 
 void events_close(struct events *v)
 {
-	vec_each (fd, v->others)
-		close(*fd);
+	vec_each (cpu, v->others)
+		close_cpu(cpu);
 	close_cpus(v);
-	setrlimit(RLIMIT_NOFILE, &v->file_limit);
 	close_open(&v->epoll_fd);
 	free(v->others.at);
 	free(v->cpus.at);
@@ -315,12 +330,15 @@ void events_drain(struct events *v, struct perf_queue *queue)
 		if (cpu->totals.control)
 			ring_drain(&cpu->totals, &v->layout, queue);
 	}
+	for (size_t i = 0; v->has_fast && i < v->others.n; i++)
+		if (v->others.at[i].totals.control)
+			ring_drain(&v->others.at[i].totals, &v->layout, queue);
 }
 
 void events_hurry(struct events *v, bool fast)
 {
 	v->is_fast = fast;
-	vec_each (cpu, v->cpus) {
+	vec_each (cpu, *(v->attached ? &v->others : &v->cpus)) {
 		if (cpu->fast_fd < 0)
 			continue;
 		ioctl(fast ? cpu->samples.fd : cpu->fast_fd, PERF_EVENT_IOC_DISABLE, 0);
@@ -330,25 +348,62 @@ void events_hurry(struct events *v, bool fast)
 
 void events_set_fast_period(struct events *v, uint64_t period_ns)
 {
-	vec_each (cpu, v->cpus)
+	vec_each (cpu, *(v->attached ? &v->others : &v->cpus))
 		if (cpu->fast_fd >= 0)
 			ioctl(cpu->fast_fd, PERF_EVENT_IOC_PERIOD, &period_ns);
 }
 
 /* Threads that are running inherit nothing more, so each gets events of its own. */
-static bool watch_late(struct events *v, int number, const pid_list *threads)
+static struct perf_event_attr for_running(const struct events *v)
 {
 	struct perf_event_attr attr = v->attr;
 	attr.disabled = attr.enable_on_exec = 0;
+	attr.inherit = 1;
+	return attr;
+}
+
+static void add_other(struct events *v, struct cpu other, const struct cpu *to)
+{
+	redirect(other.tasks.fd, &to->tasks);
+	redirect(other.samples.fd, &to->samples);
+	redirect(other.fast_fd, &to->samples);
+	vec_push(v->others, other);
+}
+
+static void open_for_brief_threads(struct events *v, struct cpu *cpu, pid_t tid)
+{
+	struct perf_event_attr fast = for_running(v);
+	fast.sample_period /= SPEED_UP;
+	fast.disabled = 1;
+	cpu->fast_fd = open_event(fast, tid, cpu->number);
+	cpu->totals.fd = open_for_totals(for_running(v), tid, cpu->number);
+	if (cpu->totals.fd >= 0 &&
+	    ring_map(&cpu->totals, MAX(RUNNING_TOTALS_BYTES, (size_t)getpagesize())))
+		listen_to(v, &cpu->totals);
+}
+
+bool events_add_thread(struct events *v, pid_t tid)
+{
+	vec_each (cpu, v->cpus) {
+		struct cpu other;
+		if (!open_cpu(&other, for_running(v), tid, cpu->number))
+			return false;
+		if (v->has_fast)
+			open_for_brief_threads(v, &other, tid);
+		add_other(v, other, cpu);
+	}
+	return true;
+}
+
+static bool watch_late(struct events *v, int number, const pid_list *threads)
+{
+	struct perf_event_attr attr = for_running(v);
 	struct cpu first = {.number = -1}, more;
 	vec_each (tid, *threads) {
 		if (!open_cpu(&more, attr, *tid, number))
 			continue;
 		if (first.number >= 0) {
-			redirect(more.tasks.fd, &first.tasks);
-			redirect(more.samples.fd, &first.samples);
-			vec_push(v->others, more.tasks.fd);
-			vec_push(v->others, more.samples.fd);
+			add_other(v, more, &first);
 		} else if (map_cpu(v, &more) && connect_cpu(v, &more)) {
 			first = more;
 		} else {

@@ -9,7 +9,6 @@
 #define RECORD_PERF_EVENTS_H
 
 #include <sched.h>
-#include <sys/resource.h>
 
 #include "record/cpus.h"
 #include "record/perf/ring.h"
@@ -23,16 +22,17 @@ struct cpu {
 	int fast_fd;        /* or -1 */
 };
 
+typedef VEC(struct cpu) cpu_list;
+
 struct events {
 	pid_t pid;
 	struct perf_event_attr attr; /* of a sampler */
 	struct perf_layout layout;
 	int epoll_fd;
-	VEC(struct cpu) cpus;
+	cpu_list cpus;
 	size_t totals_per_thread;
-	struct rlimit
-		file_limit; /* as it was: many CPUs need more, and the next command must not */
-	VEC(int) others;    /* events opened later, which write to the CPUs' buffers */
+	cpu_list others; /* of threads that were running; they write to the CPUs' buffers */
+	bool attached;   /* the CPUs' own events only hold those */
 
 	cpu_mask watched;
 	bool all_watched; /* no thread can get to another CPU */
@@ -42,10 +42,12 @@ struct events {
 	uint64_t overflow_ns;            /* since then, records of tasks may have been lost; or 0 */
 };
 
-/* For a child that has not yet started. *for_memory is set if only locked memory was lacking.
- * v must be closed either way. */
-bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, bool *for_memory,
-		 struct error *e);
+/* For a child that has not yet started, or for about so many running threads. *for_memory is set if
+ * only locked memory was lacking. v must be closed either way. */
+bool events_open(struct events *v, const struct recipe *recipe, pid_t pid, size_t running,
+		 bool *for_memory, struct error *e);
+/* On failure errno says why. */
+bool events_add_thread(struct events *v, pid_t tid);
 void events_close(struct events *v);
 /* Moves all records to the queue. */
 void events_drain(struct events *v, struct perf_queue *queue);

@@ -36,6 +36,8 @@ void repair_plan(struct repair *r, const pid_list *processes, uint64_t from_ns)
 
 static bool is_same(const struct proc_code *code, const struct mapping *map)
 {
+	if (code && code->host_path)
+		return starts_with(code->host_path, map->module->path);
 	return code && starts_with(code->path, map->module->path) &&
 	       code->start - code->file_off == map->start - map->offset;
 }
@@ -67,9 +69,10 @@ static void restore(const struct repair *r, struct perf_tasks *t, const struct s
 	struct space *space = perf_process(t, key)->space;
 	drop_unconfirmed(r, space);
 	vec_each (code, s->maps.code)
-		if (!code->deleted && !space_find(space, code->start))
+		if (!space_find(space, code->start))
 			perf_tasks_map(
-				t, key, code->path, &(struct identity){0},
+				t, key,
+				&(struct perf_file){.path = code->path, .inode = code->inode},
 				(struct mapping){code->start, code->end, .offset = code->file_off});
 	profile_name_process(t->profile, key, s->name);
 	profile_name_thread(t->profile, key, s->name);

@@ -1,0 +1,19 @@
+/* Emptying a live profile for its next period. Only what is known of files, and the names of the
+ * tasks that are left, stays. */
+#include "core/profile.h"
+
+void profile_renew(struct profile *p, map_filter *is_living, void *asker)
+{
+	p->sites.n = p->frames.n = p->contexts.n = 1;
+	p->frames.at[0] = (struct frame){0};
+	p->tallies.n = p->waits.n = p->arcs.n = 0;
+	p->weight = p->waited = 0;
+	memset(p->lost, 0, sizeof p->lost);
+	struct map *maps[] = {&p->site_index,  &p->timed_index, &p->frame_index, &p->context_index,
+			      &p->tally_index, &p->wait_index,  &p->arc_index};
+	for (size_t i = 0; i < COUNT_OF(maps); i++)
+		map_destroy(maps[i]);
+	map_keep(&p->task_names, is_living, asker);
+	map_keep(&p->frameless, is_living, asker);
+	catalog_sweep(&p->catalog);
+}
