@@ -114,7 +114,10 @@ uint64_t mapping_link_address(const struct mapping *map, uint64_t addr)
 {
 	uint64_t offset = addr - map->start + map->offset;
 	const struct layout *l = &map->module->layout;
-	if (map->linked || !module_find(map->module))
+	bool is_offset = !map->linked && !module_find(map->module);
+	map->module->has_offsets |= is_offset;
+	map->module->has_link_addresses |= !is_offset;
+	if (map->linked || is_offset)
 		return offset;
 	for (const struct segment *s = l->segments; s < l->segments + l->nsegments; s++)
 		if (offset - s->file_off < s->file_size)
@@ -206,6 +209,8 @@ void space_map(struct space *s, struct mapping map)
 {
 	if (map.start >= map.end)
 		return;
+	if (map.module && !map.linked)
+		map.module->code_offset = MAX(map.module->code_offset, ~map.offset);
 	size_t first = first_above(s, map.start), after = first;
 	while (after < s->mappings.n && s->mappings.at[after].start < map.end)
 		after++;
@@ -386,6 +391,7 @@ void catalog_destroy(struct catalog *c)
 		free(m->marks);
 		free(m->nl.at);
 		free(m->stored.at);
+		free(m->sharers.at);
 	}
 	vec_each (s, c->spaces) {
 		space_clear(*s);
@@ -396,6 +402,7 @@ void catalog_destroy(struct catalog *c)
 	free(c->spaces.at);
 	map_destroy(&c->index);
 	map_destroy(&c->stored_index);
+	map_destroy(&c->sharer_index);
 	strings_destroy(&c->strings);
 	arena_destroy(&c->arena);
 }

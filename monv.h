@@ -88,6 +88,8 @@ enum {
 	PROF_EXT_DIRECT,   /* u64 count; each: strings: caller, callee */
 	PROF_EXT_COUNTED,  /* which functions of a module were patched, and which could not be */
 	PROF_EXT_WAITS,    /* as PROF_EXT_WEIGHTS, for time off the CPU */
+	PROF_EXT_SHARED, /* u64 start of a module, count; each: u64 value, string: a folded function
+			  */
 };
 
 #define PROF_NONE UINT64_MAX /* a number that is not known */
@@ -111,7 +113,8 @@ enum {
 	PROF_WAS_PAUSED = 8,
 	PROF_HAS_ALL_CALLS = 16, /* as if every module had PROF_MODULE_ALL_CALLS */
 	PROF_HAS_WAITS = 32,
-	PROF_IS_PART = 64, /* of a profile, whose usage records cover more */
+	PROF_IS_PART = 64,       /* of a profile, whose usage records cover more */
+	PROF_MISSED_HOOKS = 128, /* the program has call hooks that the recorder could not reach */
 };
 
 /* What a recording could not keep, by kind. */
@@ -134,7 +137,15 @@ typedef struct {
 	uint64_t lost[PROF_LOSSES];
 } ProfInfo;
 
-enum { PROF_MODULE_PROGRAM = 1, PROF_MODULE_FILELESS = 2, PROF_MODULE_ALL_CALLS = 4 };
+enum {
+	PROF_MODULE_PROGRAM = 1,
+	PROF_MODULE_FILELESS = 2,
+	PROF_MODULE_ALL_CALLS = 4,
+	/* With FILELESS: its file was not found, but may yet be. Its addresses are file offsets,
+	 * from that of its code; or link-time. */
+	PROF_MODULE_OFFSETS = 8,
+	PROF_MODULE_LINKED = 16,
+};
 enum { PROF_BUILD_ID_MAX = 64 };
 
 typedef struct {

@@ -414,6 +414,9 @@ static void print_name(FILE *out, const struct table_layout *l, const struct pro
 		fputs_unlocked(row->name, out);
 	else
 		put_visible(out, row->name);
+	size_t sharers = row->nl && !l->solaris ? module_sharers(row->module, row->nl, NULL) : 0;
+	if (sharers)
+		fprintf(out, SHARED_MARK "%zu more; see --shared)", sharers);
 	if (row->group && row->group->inlined) {
 		fputs(" (inlined ", out);
 		put_visible(out, row->group->inlined);

@@ -20,6 +20,7 @@ static const char help_report[] = USAGE
 	"  -x, -o                  show addresses, in hexadecimal or octal\n"
 	"  -g, -l                  list static functions, or fold them into the one before\n"
 	"  -C                      demangle names\n"
+	"      --short-names       and leave out parameters and template arguments\n"
 	"  -z, -h, -s              also list unused functions; no heading; add a summary\n"
 	"  -V, --version           show the version\n"
 	"\n"
@@ -31,6 +32,9 @@ static const char help_report[] = USAGE
 	"      --sort=time|calls|name|address|total\n"
 	"      --top=N, --min-percent=P, --match=REGEX, --exclude=REGEX, --module=REGEX\n"
 	"      --fold-clones       add f.cold, f.part.0 and the like to f\n"
+	"      --inlines           make each inlined function a function of its own (needs -g)\n"
+	"      --unnamed           give each function of stripped code a row\n"
+	"      --shared            the functions that a linker has folded into each row\n"
 	"      --unit=s|ms|us|ns   of the time per call\n"
 	"      --cycles            add a trace's instructions and cycles\n"
 	"      --counts            calls and names only, the same on every run\n"
@@ -39,6 +43,7 @@ static const char help_report[] = USAGE
 	"\n"
 	"Output:\n"
 	"      --format=text|tsv|csv|json|html|pprof|folded|callgrind|dot\n"
+	"      --embed-source      put the hot source lines in the HTML page\n"
 	"      --output=FILE       write FILE, atomically\n"
 	"      --sum=FILE          write the inputs' sum as one self-contained profile\n"
 	"\n"
@@ -59,7 +64,8 @@ struct options {
 	const struct writer *writer;
 	const char *output, *sum;
 	const char *order_flag; /* the last that chose an order */
-	bool done;              /* the options asked for nothing more */
+	bool has_unit;
+	bool done; /* the options asked for nothing more */
 };
 
 enum {
@@ -82,6 +88,11 @@ enum {
 	OPT_COUNTS,
 	OPT_USAGE,
 	OPT_UNCOUNTED,
+	OPT_SHARED,
+	OPT_INLINES,
+	OPT_UNNAMED,
+	OPT_SHORT_NAMES,
+	OPT_EMBED_SOURCE,
 	OPT_FORMAT,
 	OPT_OUTPUT,
 	OPT_SUM,
@@ -108,6 +119,11 @@ static const struct option long_options[] = {
 	{"counts", no_argument, NULL, OPT_COUNTS},
 	{"usage", no_argument, NULL, OPT_USAGE},
 	{"uncounted", no_argument, NULL, OPT_UNCOUNTED},
+	{"shared", no_argument, NULL, OPT_SHARED},
+	{"inlines", no_argument, NULL, OPT_INLINES},
+	{"unnamed", no_argument, NULL, OPT_UNNAMED},
+	{"short-names", no_argument, NULL, OPT_SHORT_NAMES},
+	{"embed-source", no_argument, NULL, OPT_EMBED_SOURCE},
 	{"format", required_argument, NULL, OPT_FORMAT},
 	{"output", required_argument, NULL, OPT_OUTPUT},
 	{"sum", required_argument, NULL, OPT_SUM},
@@ -149,6 +165,7 @@ static bool take_choice(struct options *o, int option, const char *value, struct
 		return take_grouping(&o->view, value, e);
 	if (option == OPT_UNIT && parse_choice("--unit", value, "s|ms|us|ns", &chosen, e))
 		o->view.per_call_unit = (enum per_call)chosen;
+	o->has_unit = true;
 	return e->status == STATUS_OK;
 }
 
@@ -159,11 +176,21 @@ static bool *switch_of(struct view *v, int option)
 		int option;
 		bool *value;
 	} switches[] = {
-		{'C', &v->demangle},      {'h', &v->no_heading},
-		{'s', &v->summary},       {'z', &v->zeros},
-		{OPT_TOTAL, &v->total},   {OPT_FOLD_CLONES, &v->fold_clones},
-		{OPT_CYCLES, &v->cycles}, {OPT_COUNTS, &v->counts},
-		{OPT_USAGE, &v->usage},   {OPT_UNCOUNTED, &v->uncounted},
+		{'C', &v->demangle},
+		{'h', &v->no_heading},
+		{'s', &v->summary},
+		{'z', &v->zeros},
+		{OPT_TOTAL, &v->total},
+		{OPT_FOLD_CLONES, &v->fold_clones},
+		{OPT_CYCLES, &v->cycles},
+		{OPT_COUNTS, &v->counts},
+		{OPT_USAGE, &v->usage},
+		{OPT_UNCOUNTED, &v->uncounted},
+		{OPT_SHARED, &v->shared},
+		{OPT_INLINES, &v->inlines},
+		{OPT_UNNAMED, &v->unnamed},
+		{OPT_SHORT_NAMES, &v->short_names},
+		{OPT_EMBED_SOURCE, &v->embed_source},
 	};
 	for (size_t i = 0; i < COUNT_OF(switches); i++)
 		if (switches[i].option == option)
@@ -234,7 +261,7 @@ static bool settle(struct options *o, struct error *e)
 {
 	struct view *v = &o->view;
 	int views = !!v->callers + !!v->callees + !!v->annotate + v->usage + v->uncounted +
-		    (v->counts || v->by != BY_FUNCTION);
+		    v->shared + (v->counts || v->by != BY_FUNCTION);
 	if (views > 1)
 		return fail(
 			e, STATUS_CANNOT,
@@ -244,6 +271,11 @@ static bool settle(struct options *o, struct error *e)
 			    "%s%s writes the whole profile, so it takes none of --by, --callers, "
 			    "--callees, --annotate, --counts and --usage",
 			    o->sum ? "--sum" : "--format=", o->sum ? "" : o->writer->name);
+	if (v->embed_source && o->writer->write != write_html)
+		return fail(e, STATUS_CANNOT, "--embed-source is for --format=html");
+	if (v->shared && o->writer->write != write_text)
+		return fail(e, STATUS_CANNOT,
+			    "--shared has one form, with tabs; it takes no --format");
 	if (o->sum && o->output)
 		return fail(e, STATUS_CANNOT, "--sum names its own output file");
 	if (!o->profiles.n)
@@ -260,7 +292,9 @@ static bool settle(struct options *o, struct error *e)
 		v->order = ORDER_TOTAL;
 	v->graph = o->writer->graph;
 	v->plain = o->writer->write != write_text;
-	o->input.reading.force_native |= o->sum != NULL;
+	v->lines = o->writer->lines;
+	v->demangle |= v->short_names || o->writer->write == write_html;
+	o->input.reading.force_native |= o->sum || v->inlines || v->unnamed || v->shared;
 	return true;
 }
 
@@ -300,10 +334,14 @@ static bool write_report(struct options *o, const struct profile *p, struct outf
 	vec_each (source, r->sources)
 		if (source->text)
 			say("opened the source file %s", source->path);
+	if (o->view.terminal && !o->has_unit && p->dialect->style == STYLE_OWN)
+		o->view.per_call_unit = readable_unit(r);
 	o->writer->write(out->stream, r);
 	bool ok = outfile_commit(out, e);
-	if (ok)
+	if (ok) {
 		write_old_summary(stderr, r);
+		write_advice(r);
+	}
 	selection_destroy(r);
 	report_destroy(whole);
 	return ok;

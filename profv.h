@@ -28,6 +28,7 @@ enum {
 	NL_OVERHEAD = 1 << 16, /* a hook that counts calls, or another part of the profiler */
 	NL_LABEL = 1 << 17,    /* it is not declared to be a function */
 	NL_RESOLVER = 1 << 18, /* of an indirect function */
+	NL_INLINED = 1 << 19,  /* it has no code of its own, and so no address */
 };
 
 struct nl {
@@ -51,6 +52,7 @@ struct hints {
 	bool kernel;           /* in a trace, assembler labels count */
 	bool fileless;         /* never look on disk: stored symbols are all there is */
 	bool all_counted;      /* every call of its functions was counted */
+	bool debug_only;       /* its debug file can name it without its own */
 };
 
 /* The functions of a module that were counted by patching. */
@@ -58,6 +60,13 @@ struct counted {
 	uint64_t functions;
 	uint64_t *bounds; /* link-time, rising: where each stretch of them starts, and ends */
 	size_t n, room;
+};
+
+/* A function that a linker has folded into the one at value, as their code is the same. */
+struct sharer {
+	uint64_t value;
+	const char *name;
+	bool doubtful; /* it may be a mere alias */
 };
 
 struct module {
@@ -71,17 +80,22 @@ struct module {
 	struct hints hints;
 	struct counted counted;
 	const struct detours *detours; /* see core/profile.h; or NULL */
+	const struct module *host;     /* of one that names the functions inlined there; or NULL */
 
 	bool sought;      /* module_find has run */
 	const char *file; /* where it was found, or NULL */
 	struct layout layout;
 	uint64_t first_bias; /* run-time less link-time address, where it was first hit */
 	bool hit;
+	/* What its sites' addresses are. They are file offsets where its file was not found. */
+	bool has_offsets, has_link_addresses;
+	uint64_t code_offset; /* the lowest that was mapped, complemented */
 
-	VEC(struct nl) stored; /* symbols that came with the profile */
-	bool loaded;           /* the namelist below is ready */
-	VEC(struct nl) nl;     /* by value */
-	uint64_t *values;      /* nl[i].value, for locate */
+	VEC(struct nl) stored;      /* symbols that came with the profile */
+	VEC(struct sharer) sharers; /* by value */
+	bool loaded;                /* the namelist below is ready */
+	VEC(struct nl) nl;          /* by value */
+	uint64_t *values;           /* nl[i].value, for locate */
 	uint32_t
 		*marks; /* by index in nl, for the core's use; or NULL. A new namelist drops them */
 	size_t table_entries; /* in the ELF symbol table, whether they qualify or not */
@@ -121,6 +135,7 @@ struct catalog {
 	struct warnings *warnings;
 	enum rules rules; /* a module's, unless its reader chooses others */
 	bool statics;     /* local symbols count, where the rules leave that open */
+	bool unnamed;     /* a function with no symbol is named by its address */
 	bool live;        /* files may soon change, so each is identified when it is first met */
 	struct old_style old;
 	/* If set, called before a module's file is sought, to say where else it may be. */
@@ -132,7 +147,7 @@ struct catalog {
 	VEC(struct module *) spare; /* anonymous ones that no process has now */
 	VEC(struct space *) spaces;
 	size_t mappings; /* in all spaces */
-	struct map index, stored_index;
+	struct map index, stored_index, sharer_index;
 	struct strings strings;
 	struct arena arena;
 };
@@ -196,6 +211,9 @@ bool module_require(struct module *m);
  * is open as main. */
 bool module_open(struct module *m, struct elffile *f);
 bool module_open_debug(const struct module *m, const struct elffile *main, struct elffile *f);
+/* For one whose file is missing: looks for its debug file. If its code is one segment, *code_addr
+ * is set to the link-time address of the first page of that. */
+bool module_find_debug_only(struct module *m, uint64_t *code_addr);
 /* The link-time value of any symbol in m's file. */
 bool module_symbol_value(struct module *m, const char *name, uint64_t *value);
 
@@ -213,6 +231,10 @@ void namelist_from_stored(struct module *m);
 /* The function that contains link-time address addr by m's rules, or NULL in a gap.
  * The result lives as long as the module's namelist. */
 const struct nl *nllookup(const struct module *m, uint64_t addr);
+/* How many other functions have nl's code. first, unless NULL, is set to them. */
+size_t module_sharers(const struct module *m, const struct nl *nl, const struct sharer **first);
+/* They come in order of value. Those that it has already are ignored. */
+void module_add_sharer(struct module *m, struct sharer sharer);
 /* Whether a call to addr counts, where nl is what nllookup gave for it. */
 bool nl_takes_call(const struct module *m, const struct nl *nl, uint64_t addr);
 /* NL_OVERHEAD or 0, for a function known only by its name. */

@@ -1,5 +1,10 @@
 /* Per-module namelists: which ELF symbols count under each set of rules, which of several at one
  * address is kept, how far each reaches, and nllookup. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "debug/aliases.h"
+#include "debug/frames.h"
 #include "debug/plt.h"
 #include "profv.h"
 #include "util/progress.h"
@@ -47,7 +52,7 @@ static struct sought sought_for(const struct module *m)
 			       &m->expected,
 			       {m->hints.copies[0], m->hints.copies[1]},
 			       m == m->catalog->program,
-			       m->stored.n};
+			       m->stored.n || m->hints.debug_only};
 }
 
 bool module_find(struct module *m)
@@ -103,6 +108,21 @@ bool module_open_debug(const struct module *m, const struct elffile *main, struc
 	struct sought sought = sought_for(m);
 	return !m->hints.fileless && search_debug_file(m->catalog->places, &sought, m->file, main,
 						       f, m->catalog->warnings);
+}
+
+bool module_find_debug_only(struct module *m, uint64_t *code_addr)
+{
+	struct elffile f;
+	struct layout l;
+	if (!module_open_debug(m, &(struct elffile){0}, &f))
+		return false;
+	elffile_layout(&f, &l, &m->catalog->arena);
+	elffile_close(&f);
+	size_t found = 0;
+	for (const struct segment *s = l.segments; s < l.segments + l.nsegments; s++)
+		if (s->executable && !found++)
+			*code_addr = s->addr & -(uint64_t)getpagesize();
+	return m->hints.debug_only = found == 1;
 }
 
 bool module_symbol_value(struct module *m, const char *name, uint64_t *value)
@@ -314,6 +334,65 @@ static uint64_t nl_end(const struct nl *nl)
 	return nl->value + MIN(nl->size, UINT64_MAX - nl->value);
 }
 
+static size_t first_sharer(const struct module *m, uint64_t value)
+{
+	size_t low = 0, high = m->sharers.n;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (m->sharers.at[middle].value < value)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+size_t module_sharers(const struct module *m, const struct nl *nl, const struct sharer **first)
+{
+	if (!m->sharers.n || (nl->flags & NL_INLINED))
+		return 0;
+	size_t at = first_sharer(m, nl->value);
+	if (first)
+		*first = m->sharers.at + at;
+	return first_sharer(m, nl->value + 1) - at;
+}
+
+void module_add_sharer(struct module *m, struct sharer sharer)
+{
+	struct catalog *c = m->catalog;
+	uint64_t key = (uint64_t)strings_number(&c->strings, sharer.name) << 32 | m->id;
+	if ((*map_slot(&c->sharer_index, sharer.value, key))++)
+		return;
+	size_t at = first_sharer(m, sharer.value + 1);
+	vec_push(m->sharers, sharer);
+	memmove(m->sharers.at + at + 1, m->sharers.at + at,
+		(m->sharers.n - 1 - at) * sizeof sharer);
+	m->sharers.at[at] = sharer;
+}
+
+static struct alias alias_of(const struct candidate *c)
+{
+	return (struct alias){c->nl.name, c->nl.size, c->bind == STB_WEAK,
+			      c->type != STT_FUNC || c->old_version};
+}
+
+/* The n symbols have one address. Each function among them is noted by its first name. */
+static void note_sharers(struct loader *l, const struct candidate *best, const struct keyed *group,
+			 size_t n)
+{
+	enum { MOST_COMPARED = 64 };
+	for (size_t i = 0; i < n; i++) {
+		const struct candidate *c = &l->found.at[group[i].value];
+		enum kinship kinship = c == best ? ALIAS : kinship_of(alias_of(best), alias_of(c));
+		for (size_t k = i - MIN(i, MOST_COMPARED); kinship != ALIAS && k < i; k++)
+			if (are_forms_of_one(l->found.at[group[k].value].nl.name, c->nl.name))
+				kinship = ALIAS;
+		if (kinship != ALIAS)
+			module_add_sharer(l->module, (struct sharer){c->nl.value, c->nl.name,
+								     kinship == MAYBE_FOLDED});
+	}
+}
+
 /* Fills m->nl in order of value, with one symbol for each, and gives each its reach. */
 static void choose_symbols(struct loader *l)
 {
@@ -327,6 +406,7 @@ static void choose_symbols(struct loader *l)
 	vec_reserve(m->nl, n);
 	uint64_t covered = 0; /* the furthest end of a sized symbol so far */
 	for (size_t i = 0; i < n;) {
+		size_t first = i;
 		const struct candidate *best = &l->found.at[order[i++].value];
 		uint64_t size = best->nl.size;
 		for (; m->rules != RULES_OLD && i < n && order[i].key == best->nl.value; i++) {
@@ -336,6 +416,8 @@ static void choose_symbols(struct loader *l)
 				best = alias;
 		}
 
+		if (i > first + 1 && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))
+			note_sharers(l, best, order + first, i - first);
 		struct nl nl = best->nl;
 		uint64_t next = i < n ? order[i].key : MAX(m->layout.end, best->section_end);
 		if (m->rules == RULES_NEAREST || m->rules == RULES_TRACE) {
@@ -434,6 +516,24 @@ static void index_namelist(struct module *m)
 	}
 }
 
+static void add_unnamed(struct module *m, const struct elffile *f)
+{
+	described_list all = frames_find(f);
+	size_t kept = 0;
+	vec_each (d, all)
+		if (!nllookup(m, d->addr))
+			all.at[kept++] = *d;
+	all.n = kept;
+	vec_each (d, all) {
+		const char *name = arena_printf(&m->catalog->arena, "<%s+%#" PRIx64 ">",
+						base_name(m->path), d->addr);
+		vec_push(m->nl, (struct nl){d->addr, d->size, name, "", 0, 0});
+	}
+	free(all.at);
+	merge_stored(m);
+	index_namelist(m);
+}
+
 void namelist_from_stored(struct module *m)
 {
 	m->nl.n = 0;
@@ -452,7 +552,7 @@ bool namelist_load(struct module *m)
 	struct loader l = {.module = m};
 	struct elffile f;
 	/* Without the file, offsets cannot be turned into the addresses of a debug file. */
-	if (module_open(m, &f) || m->stored.n)
+	if (module_open(m, &f) || m->stored.n || m->hints.debug_only)
 		read_tables(&l, &f);
 	if (f.elf && m->rules == RULES_TRACE)
 		add_section_names(&l, &f);
@@ -462,10 +562,12 @@ bool namelist_load(struct module *m)
 	size_t chosen = m->nl.n;
 	if (f.elf && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))
 		add_stubs(m, &f);
-	elffile_close(&f);
 	if (m->stored.n || m->nl.n > chosen)
 		merge_stored(m);
 	index_namelist(m);
+	if (f.elf && m->catalog->unnamed && m->rules == RULES_NATIVE)
+		add_unnamed(m, &f);
+	elffile_close(&f);
 	return l.has_table;
 }
 

@@ -24,7 +24,8 @@ void profile_add_counted_range(struct profile *p, struct module *m, uint64_t low
 
 bool module_counts_calls(const struct module *m, const struct nl *nl)
 {
-	return m->hints.all_counted || locate(m->counted.bounds, m->counted.n, nl->value + 1) % 2;
+	return !(nl->flags & NL_INLINED) &&
+	       (m->hints.all_counted || locate(m->counted.bounds, m->counted.n, nl->value + 1) % 2);
 }
 
 void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr,

@@ -1,6 +1,7 @@
 /* The last step of loading: naming the sites, and checking that the whole is credible. */
 #include "core/histogram.h"
 #include "core/positions.h"
+#include "core/shared.h"
 #include "util/text.h"
 
 /* Stored symbols spare us a module's symbol table, unless some site lies outside them. */
@@ -18,8 +19,10 @@ static void load_namelists(struct profile *p)
 	}
 	for (size_t i = 1; i < p->sites.n; i++) {
 		const struct site *s = &p->sites.at[i];
-		if (s->module->kind == MODULE_FILE && !s->module->loaded &&
-		    !nllookup(s->module, s->addr))
+		if (s->module->kind != MODULE_FILE || s->module->loaded)
+			continue;
+		const struct nl *nl = nllookup(s->module, s->addr);
+		if (!nl || (p->detail.fold_regions && is_nameless_region(nl)))
 			namelist_load(s->module);
 	}
 }
@@ -48,6 +51,9 @@ void profile_finish(struct profile *p)
 	vec_each (arc, p->arcs)
 		if (!is_call(arc, &p->sites.at[arc->to]))
 			arc->count = 0;
+	profile_check_sharers(p);
+	if (p->detail.fold_regions)
+		profile_fold_regions(p);
 	if (p->detail.lines)
 		profile_find_positions(p);
 }

@@ -1,7 +1,8 @@
 /* Giving each site of a file its source position. */
 #include "core/positions.h"
 
-#include "debug/lines.h"
+#include "core/inlines.h"
+#include "util/text.h"
 
 static void place_site(struct profile *p, struct site *s, const struct position *at)
 {
@@ -10,29 +11,62 @@ static void place_site(struct profile *p, struct site *s, const struct position 
 	s->line = at->line;
 }
 
-static void ask_files(struct module *m, struct line_query *q)
+/* Returns whether it has any DWARF. */
+static bool ask_files(struct module *m, struct line_query *q)
 {
 	struct elffile main, debug = {0};
 	module_open(m, &main);
-	if (!lines_find(&main, q) && (main.elf || m->stored.n) &&
-	    module_open_debug(m, &main, &debug))
-		lines_find(&debug, q);
+	bool found = lines_find(&main, q) ||
+		     ((main.elf || m->stored.n || m->hints.debug_only) &&
+		      module_open_debug(m, &main, &debug) && lines_find(&debug, q));
 	elffile_close(&debug);
 	elffile_close(&main);
+	return found;
+}
+
+static bool is_large(const struct profile *p, const struct module *m)
+{
+	uint64_t weight = 0;
+	vec_each (t, p->tallies)
+		weight += p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
+	return m == p->catalog.program || (weight && weight >= p->weight / 10);
+}
+
+static void explain(struct profile *p, const struct module *m, const char *trouble, bool found)
+{
+	if (!trouble && !found && m->stored.n && !m->file && is_large(p, m))
+		trouble =
+			"its lines need the file that was profiled; --sysroot or --debug-dir says where";
+	p->lines_unreadable |= trouble != NULL;
+	if (trouble && p->detail.needs_lines)
+		profile_warn(p, "%s: %s", m->path, trouble);
+	else if (!found && p->detail.inlines && m->file && is_large(p, m))
+		profile_warn(
+			p,
+			"%s: no debug information, so its inlined functions are not seen; build it with -g, or install its debug package",
+			m->path);
 }
 
 /* The values of sites are site ids, in order of address. */
-static void place_module(struct profile *p, struct module *m, const struct keyed *sites, size_t n)
+static void place_module(struct inliner *in, struct module *m, const struct keyed *sites, size_t n)
 {
-	struct line_query q = {mem_zero(n, sizeof *q.at), n, m->nl.n && m->values[0] == 0,
+	struct profile *p = in->profile;
+	struct line_query q = {mem_zero(n, sizeof *q.at),
+			       n,
+			       m->nl.n && m->values[0] == 0,
 			       .wants_bounds = p->detail.line_bounds,
-			       .wants_inlinings = p->detail.inlinings};
+			       .wants_inlinings = p->detail.inlinings,
+			       .wants_instances = p->detail.inlines,
+			       .is_generated = starts_with(base_name(m->path), "jitted-"),
+			       .places = p->catalog.places,
+			       .warnings = &p->warnings};
 	for (size_t i = 0; i < n; i++) {
 		const struct site *s = &p->sites.at[sites[i].value];
 		q.at[i] = (struct position){s->addr, s->nl ? s->nl->value : 0,
 					    .function_size = s->nl ? s->nl->size : 0};
 	}
-	ask_files(m, &q);
+	bool found = ask_files(m, &q);
+	explain(p, m, q.trouble, found);
 	for (size_t i = 0; i < n; i++)
 		place_site(p, &p->sites.at[sites[i].value], &q.at[i]);
 	vec_each (inlining, q.inlinings) {
@@ -45,7 +79,9 @@ static void place_module(struct profile *p, struct module *m, const struct keyed
 		place_site(p, &costless, bound);
 		vec_push(p->sites, costless);
 	}
+	inliner_take(in, m, &q, sites);
 	strings_destroy(&q.strings);
+	free(q.instances.at);
 	free(q.inlinings.at);
 	free(q.bounds.at);
 	free(q.at);
@@ -54,6 +90,7 @@ static void place_module(struct profile *p, struct module *m, const struct keyed
 void profile_find_positions(struct profile *p)
 {
 	struct keyed *order = mem_zero(p->sites.n, sizeof *order);
+	struct inliner in = {.profile = p};
 	size_t n = 0;
 	for (size_t i = 1; i < p->sites.n; i++)
 		if (p->sites.at[i].module->kind == MODULE_FILE)
@@ -65,8 +102,10 @@ void profile_find_positions(struct profile *p)
 	for (size_t first = 0, end = 0; first < n; first = end) {
 		while (end < n && order[end].key == order[first].key)
 			end++;
-		place_module(p, p->catalog.modules.at[order[first].key - 1], order + first,
+		place_module(&in, p->catalog.modules.at[order[first].key - 1], order + first,
 			     end - first);
 	}
 	free(order);
+	if (p->detail.inlines)
+		inliner_finish(&in);
 }

@@ -14,6 +14,7 @@ struct profile *profile_create(const struct dialect *dialect, const struct place
 				      &p->warnings,
 				      dialect->namelists,
 				      dialect->statics || detail.statics,
+				      .unnamed = detail.unnamed,
 				      .live = detail.live};
 	memset(p->facts, 0xFF, sizeof p->facts);
 	strings_add(&p->strings, "");
@@ -183,20 +184,37 @@ site_id profile_named_site(struct profile *p, const char *module, const char *na
 	return profile_sourced_site(p, module, name, "", file, line);
 }
 
-site_id profile_sourced_site(struct profile *p, const char *module, const char *name,
-			     const char *source, const char *file, uint32_t line)
+/* Returns its index in the namelist. */
+static uint64_t intern_name(struct profile *p, struct module *m, const char *name,
+			    const char *source)
 {
-	struct module *m = module_intern(&p->catalog, MODULE_NAMED, module, 0);
 	uint64_t source_number = *source ? string_number(p, source) : 0;
 	uint32_t *known =
 		map_slot(&p->name_index, string_number(p, name), source_number << 32 | m->id);
 	if (!*known) {
 		source = profile_string(p, source);
 		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), source,
-					    nl_flags_for(name), 0});
+					    nl_flags_for(name) | (m->host ? NL_INLINED : 0), 0});
 		*known = (uint32_t)m->nl.n;
 	}
-	uint64_t index = *known - 1, file_number = file ? string_number(p, file) : 0;
+	return *known - 1;
+}
+
+struct site profile_inlined_function(struct profile *p, struct module *host, const char *name,
+				     const char *source)
+{
+	struct module *m =
+		module_intern(&p->catalog, MODULE_NAMED, host->path, ~(uint64_t)host->id);
+	m->host = host;
+	return (struct site){.module = m, .addr = intern_name(p, m, name, source)};
+}
+
+site_id profile_sourced_site(struct profile *p, const char *module, const char *name,
+			     const char *source, const char *file, uint32_t line)
+{
+	struct module *m = module_intern(&p->catalog, MODULE_NAMED, module, 0);
+	uint64_t index = intern_name(p, m, name, source),
+		 file_number = file ? string_number(p, file) : 0;
 	struct site site = {.module = m, .addr = index};
 	if (file_number) {
 		site.file = p->strings.all.at[file_number];

@@ -114,8 +114,12 @@ struct detail {
 	bool merge_tasks;     /* do not keep processes, threads and CPUs apart */
 	bool all_symbols;     /* load whole namelists even where stored symbols would do */
 	bool lines;           /* find each site's source position */
+	bool needs_lines;     /* and warn where that cannot be done */
 	bool line_bounds;     /* and add sites for the first and last line of each function */
 	bool inlinings;       /* or add each function inlined at a site as a direct call */
+	bool inlines;         /* or make each a function of its own */
+	bool unnamed;         /* name a function with no symbol by its address */
+	bool fold_regions;    /* give OpenMP regions to the functions that start them */
 	bool live;            /* files may soon change: load each namelist at its first hit */
 };
 
@@ -137,6 +141,7 @@ struct profile {
 	const char *command; /* what was run, or NULL */
 	uint64_t flags;      /* PROF_HAS_*, PROF_WAS_PAUSED */
 	uint64_t lost[PROF_LOSSES];
+	bool lines_unreadable; /* some module's are, and a warning says why */
 	uint64_t boot_unix_ns; /* the Unix time of CLOCK_MONOTONIC's zero, or 0 */
 
 	VEC(struct site) sites;
@@ -204,6 +209,9 @@ site_id profile_named_site(struct profile *p, const char *module, const char *na
 /* The same, where functions of one name differ by the file that defines them; source may be "". */
 site_id profile_sourced_site(struct profile *p, const char *module, const char *name,
 			     const char *source, const char *file, uint32_t line);
+/* A function that has only been inlined in host, as a site that is not yet in the profile. */
+struct site profile_inlined_function(struct profile *p, struct module *host, const char *name,
+				     const char *source);
 /* A row for what is no function, such as MARKER_SYSTEM. */
 site_id profile_marker(struct profile *p, const char *name);
 #define MARKER_UNKNOWN "<unknown>"
@@ -274,6 +282,9 @@ bool mapping_detour(const struct mapping *map, uint64_t addr, struct detour *d);
 
 /* core/redirect.c: moves all that is charged to each site i over to site to[i]. */
 void profile_redirect_sites(struct profile *p, const site_id *to);
+/* Makes every stack anew, from the outermost frame in: push gives what takes the place of each. */
+void profile_rebuild_stacks(struct profile *p, stack_id (*push)(void *, stack_id, site_id),
+			    void *pusher);
 
 /* core/renew.c: takes out all that was recorded, so that no site, stack or context is valid. */
 void profile_renew(struct profile *p, map_filter *is_living, void *asker);

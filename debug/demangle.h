@@ -8,6 +8,9 @@
  * explosive to demangle. With only_cxx, the names of other languages stay. */
 const char *demangle(struct arena *arena, const char *name, bool only_cxx);
 
+/* The same without parameters or template arguments; also of a name that is demangled already. */
+const char *short_name(struct arena *arena, const char *name);
+
 enum clone {
 	CLONE_NONE,
 	CLONE_COPY,  /* a specialised copy: entering it is a call of the function */

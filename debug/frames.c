@@ -43,6 +43,12 @@ static bool starts_unchanged(struct cursor *c)
 	       (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4);
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	return ORDER(((const struct described *)left)->addr,
+		     ((const struct described *)right)->addr);
+}
+
 described_list frames_find(const struct elffile *f)
 {
 	described_list list = {0};
@@ -71,17 +77,7 @@ described_list frames_find(const struct elffile *f)
 			vec_push(list, d);
 	}
 	map_destroy(&common);
+	if (list.n)
+		qsort(list.at, list.n, sizeof *list.at, compare_addresses);
 	return list;
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-	return ORDER(((const struct described *)left)->addr,
-		     ((const struct described *)right)->addr);
-}
-
-void frames_sort(described_list *list)
-{
-	if (list->n)
-		qsort(list->at, list->n, sizeof *list->at, compare_addresses);
 }

@@ -12,8 +12,7 @@ struct described {
 /* Release with free(list.at). */
 typedef VEC(struct described) described_list;
 
-/* For x86-64 files. In no order. */
+/* By address. For little-endian files; is_entered is known only on x86-64. */
 described_list frames_find(const struct elffile *f);
-void frames_sort(described_list *list);
 
 #endif

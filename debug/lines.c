@@ -2,82 +2,17 @@
 #include "debug/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
+#include "debug/dwarffile.h"
+#include "debug/scopes.h"
 #include "util/progress.h"
-
-enum { MAX_NESTING = 256 };
-
-struct inlined_range {
-	uint64_t low, high;
-};
 
 struct finder {
 	struct line_query *query;
-	VEC(struct inlined_range) inlined; /* in this unit; for bounds */
-	struct map bounded;                /* functions already done */
+	struct dwarffile file;
+	struct scopes scopes;
+	struct map bounded; /* functions already done */
 };
-
-/* The positions in link-time [low, high) start at what this returns, and end before *end. */
-static struct position *positions_in(const struct finder *f, uint64_t low, uint64_t high,
-				     struct position **end)
-{
-	struct position *first = f->query->at, *limit = first + f->query->n;
-	for (struct position *above = limit; first < above;) {
-		struct position *middle = first + (above - first) / 2;
-		if (middle->addr < low)
-			first = middle + 1;
-		else
-			above = middle;
-	}
-	for (*end = first; *end < limit && (*end)->addr < high;)
-		++*end;
-	return first;
-}
-
-static const char *function_name(Dwarf_Die *die)
-{
-	Dwarf_Attribute a;
-	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &a));
-	return name ? name : dwarf_formstring(dwarf_attr_integrate(die, DW_AT_name, &a));
-}
-
-/* Parents are visited first, so the innermost inlined function is the one that stays. */
-static void name_inlines(struct finder *f, Dwarf_Die *parent, int depth)
-{
-	Dwarf_Die die;
-	if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
-		return;
-	do {
-		int tag = dwarf_tag(&die);
-		bool inlined = tag == DW_TAG_inlined_subroutine;
-		bool is_code = inlined || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block;
-		bool has_range = false, has_site = false;
-		Dwarf_Addr base, low, high;
-		for (ptrdiff_t at = 0;
-		     is_code && (at = dwarf_ranges(&die, at, &base, &low, &high)) > 0;) {
-			has_range = true;
-			if (inlined && f->query->wants_bounds)
-				vec_push(f->inlined, (struct inlined_range){low, high});
-			struct position *end, *each = positions_in(f, low, low ? high : 0, &end);
-			has_site |= each < end;
-			const char *name = inlined && each < end ? function_name(&die) : NULL;
-			struct line_query *q = f->query;
-			name = name ? strings_add(&q->strings, name) : NULL;
-			if (name && q->wants_inlinings)
-				vec_push(q->inlinings,
-					 (struct inlining){(size_t)(each - q->at), name});
-			for (; name && each < end; each++)
-				each->inlined = name;
-		}
-		bool holds_code = is_code || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-				  tag == DW_TAG_structure_type || tag == DW_TAG_class_type;
-		/* A function's local classes can have code outside it, so look in all but inlines.
-		 */
-		if (holds_code && (has_site || !has_range || !inlined))
-			name_inlines(f, &die, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
-}
 
 static void set_position(struct finder *f, struct position *at, Dwarf_Die *unit, Dwarf_Line *line)
 {
@@ -85,20 +20,13 @@ static void set_position(struct finder *f, struct position *at, Dwarf_Die *unit,
 	int number;
 	if (!file || dwarf_lineno(line, &number) != 0)
 		return;
-	Dwarf_Attribute a;
-	const char *dir = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &a));
-	bool joined = file[0] == '/' || !dir || (dir[0] != '/' && strstr(file, dir) == file);
-	while (!joined && file[0] == '.' && file[1] == '/')
-		file += 2;
-	char *path = joined ? mem_printf("%s", file) : mem_printf("%s/%s", dir, file);
-	at->file = strings_add(&f->query->strings, path);
+	at->file = source_path(f->query, unit, file);
 	at->line = (uint32_t)number;
-	free(path);
 }
 
 static bool is_inlined(const struct finder *f, uint64_t addr)
 {
-	vec_each (range, f->inlined)
+	vec_each (range, f->scopes.inlined)
 		if (addr >= range->low && addr < range->high)
 			return true;
 	return false;
@@ -141,16 +69,17 @@ static void add_bounds(struct finder *f, Dwarf_Die *unit, uint64_t start, uint64
 static void resolve_unit(struct finder *f, Dwarf_Die *unit)
 {
 	bool walked = false;
-	f->inlined.n = 0;
 	Dwarf_Addr base, low, high;
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(unit, at, &base, &low, &high)) > 0;) {
 		/* The linker leaves code that it discarded at address 0. */
 		if (!low && !f->query->has_code_at_zero)
 			continue;
-		struct position *end, *each = positions_in(f, low, high, &end);
+		struct position *end, *each = positions_in(f->query, low, high, &end);
 		for (; each < end; each++) {
-			if (!walked)
-				name_inlines(f, unit, 0);
+			if (!walked) {
+				Dwarf_Die full = dwarffile_full_unit(&f->file, unit);
+				scopes_walk(&f->scopes, unit, &full);
+			}
 			walked = true;
 			set_position(f, each, unit, dwarf_getsrc_die(unit, each->addr));
 			if (f->query->wants_bounds)
@@ -159,36 +88,82 @@ static void resolve_unit(struct finder *f, Dwarf_Die *unit)
 	}
 }
 
-/* libdw reads and inflates every section that it knows, so those of no use here are hidden. */
-static Dwarf *open_dwarf(const struct elffile *f)
+/* perf inject's unit has no range, and its table ends with the last line's first byte. V8 and LLVM
+ * add 0x40 to every address, which only an older perf needed. */
+static void resolve_generated(struct finder *f, Dwarf_Die *unit)
 {
-	static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
-					     ".debug_macinfo", ".debug_frame",    ".debug_aranges",
-					     ".debug_pubnames"};
-	for (size_t i = 0; i < COUNT_OF(unused); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = elffile_section(f, unused[i], &header);
-		header.sh_type = SHT_NOBITS;
-		if (section)
-			gelf_update_shdr(section, &header);
+	enum { BIAS = 0x40 };
+	Dwarf_Lines *lines;
+	size_t n, next = 0;
+	Dwarf_Addr first, addr;
+	if (dwarf_getsrclines(unit, &lines, &n) != 0 ||
+	    dwarf_lineaddr(dwarf_onesrcline(lines, 0), &first) != 0 ||
+	    dwarf_lineaddr(dwarf_onesrcline(lines, n - 1), &addr) != 0)
+		return;
+	Dwarf_Line *line = NULL;
+	for (struct position *at = f->query->at; at < f->query->at + f->query->n; at++) {
+		/* Some versions of V8 write junk. */
+		if (addr - at->function_addr > at->function_size + BIAS)
+			return;
+		uint64_t wanted = at->addr + (first == at->function_addr + BIAS ? BIAS : 0);
+		for (Dwarf_Addr start;
+		     next < n && !dwarf_lineaddr(dwarf_onesrcline(lines, next), &start) &&
+		     start <= wanted;
+		     next++) {
+			bool over = false;
+			dwarf_lineendsequence(dwarf_onesrcline(lines, next), &over);
+			line = over ? line : dwarf_onesrcline(lines, next);
+		}
+		set_position(f, at, unit, line);
 	}
-	return dwarf_begin_elf(f->elf, DWARF_C_READ, NULL);
 }
 
 bool lines_find(const struct elffile *file, struct line_query *q)
 {
-	Dwarf *dwarf = file->elf ? open_dwarf(file) : NULL;
-	struct finder f = {.query = q};
+	struct finder f = {q, .scopes.query = q};
 	Dwarf_Die unit;
 	bool has_units = false;
+	dwarffile_open(&f.file, file, q->places, q->warnings);
 	for (Dwarf_CU *cu = NULL;
-	     dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
+	     f.file.dwarf && !dwarf_get_units(f.file.dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
 		progress_show("reading line tables", 0, 0);
-		resolve_unit(&f, &unit);
+		(q->is_generated ? resolve_generated : resolve_unit)(&f, &unit);
 		has_units = true;
 	}
-	dwarf_end(dwarf);
-	free(f.inlined.at);
+	if (f.file.trouble)
+		q->trouble = strings_add(&q->strings, f.file.trouble);
+	dwarffile_close(&f.file);
+	scopes_destroy(&f.scopes);
 	map_destroy(&f.bounded);
+	return has_units;
+}
+
+static int note_definition(Dwarf_Die *function, void *query)
+{
+	struct definition_query *q = query;
+	const char *name = dwarf_diename(function);
+	uint32_t number;
+	if (name && strings_find(&q->names, name, &number))
+		q->defined[number] = true;
+	return DWARF_CB_OK;
+}
+
+bool definitions_find(const struct elffile *file, const struct places *places,
+		      struct definition_query *q)
+{
+	struct dwarffile d;
+	struct warnings ignored = {0};
+	Dwarf_Die unit;
+	bool has_units = false;
+	dwarffile_open(&d, file, places, &ignored);
+	for (Dwarf_CU *cu = NULL;
+	     d.dwarf && !dwarf_get_units(d.dwarf, cu, &cu, NULL, NULL, &unit, NULL);) {
+		Dwarf_Die full = dwarffile_full_unit(&d, &unit);
+		dwarf_getfuncs(&full, note_definition, q, 0);
+		has_units = true;
+	}
+	has_units &= !d.trouble;
+	dwarffile_close(&d);
+	warnings_destroy(&ignored);
 	return has_units;
 }

@@ -153,3 +153,25 @@ bool search_debug_file(const struct places *places, const struct sought *s, cons
 	arena_destroy(&w.paths);
 	return opened;
 }
+
+/* A debug directory stands for the system's, so the file may be at any tail of its path there. */
+bool search_shared_file(const struct places *places, const char *path, const struct identity *id,
+			struct elffile *f, struct warnings *warnings)
+{
+	struct wanted w = {.identity = *id};
+	struct error ignored = {0};
+	const char *sysroot = places->sysroot ? places->sysroot : "";
+	bool opened =
+		elffile_open_build(f, arena_printf(&w.paths, "%s%s", sysroot, path), id, &ignored);
+	const char *whole = arena_printf(&w.paths, "/%s", path);
+	vec_each (root, places->debug_dirs)
+		for (const char *tail = whole; tail && !opened; tail = strchr(tail + 1, '/'))
+			opened = elffile_open_build(f, arena_printf(&w.paths, "%s%s", *root, tail),
+						    id, &ignored);
+	opened = opened || try_locally(places, &w, path, NULL, f) ||
+		 (!places->offline && try_debuginfod(id, f, warnings));
+	if (opened)
+		f->file.path = path;
+	arena_destroy(&w.paths);
+	return opened;
+}

@@ -11,6 +11,7 @@
 
 #include "diff/saved.h"
 #include "util/text.h"
+#include "write/write.h"
 
 #define DIGITS "0123456789"
 
@@ -147,6 +148,9 @@ static char *read_row(const struct table *t, char *at, struct entry *entry)
 
 static void add_row(struct table *t, struct entry entry, char *name)
 {
+	char *mark = strstr(name, SHARED_MARK);
+	if (mark)
+		*mark = '\0';
 	size_t digits = strspn(name, DIGITS);
 	bool has_id = digits && name[digits] == ':' && name[digits + 1];
 	vec_push(t->module_ids, has_id ? strtoul(name, NULL, 10) : 0);

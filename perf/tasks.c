@@ -3,7 +3,7 @@
 #include "util/text.h"
 
 #define MISC_MMAP_BUILD_ID (1U << 14)
-enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, RECENT_BITS = 14 };
+enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, KERNEL_CHAIN = 127, RECENT_BITS = 14 };
 
 struct recent {
 	uint64_t ip, who;
@@ -276,14 +276,31 @@ static size_t chain_sites(struct perf_tasks *t, const struct perf_sample *s,
 	for (bool first = true; s->chain.size && cur_left(&c);) {
 		uint64_t addr = cur_u64(&c);
 		bool is_marker = addr >= (uint64_t)PERF_CONTEXT_MAX;
-		/* A precise event's ip is better than the chain's first address. */
-		bool is_ip = !n && mode == s->mode && s->ip != PROF_NONE;
+		bool wanted =
+			!is_marker && addr && (!kernel_only || mode == PERF_RECORD_MISC_KERNEL);
+		/* The time is the ip's: that is better than the chain's first address for a precise
+		 * event, and a chain may lack the kernel's part. */
+		bool has_ip = wanted && !n && s->ip != PROF_NONE;
+		if (has_ip)
+			sites[n++] = site_at(t, space, s->mode, s->ip, time_ns);
 		if (is_marker)
 			mode = mode_of_marker(addr);
-		else if (addr && (!kernel_only || mode == PERF_RECORD_MISC_KERNEL))
-			sites[n++] =
-				site_at(t, space, mode, is_ip ? s->ip : addr - !first, time_ns);
+		else if (wanted && n < MAX_CHAIN && !(has_ip && mode == s->mode))
+			sites[n++] = site_at(t, space, mode, addr - !first, time_ns);
 		first = is_marker;
+	}
+	return n;
+}
+
+/* The return addresses in the user's part of a chain, which opens with the pc. */
+static size_t user_chain(struct cursor c, uint64_t *chain, size_t room)
+{
+	while (c.size && cur_left(&c) && cur_u64(&c) != (uint64_t)PERF_CONTEXT_USER)
+		;
+	size_t n = 0;
+	for (bool first = true; c.size && cur_left(&c) && n < room; first = false) {
+		chain[n] = cur_u64(&c);
+		n += !first;
 	}
 	return n;
 }
@@ -306,6 +323,9 @@ stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
 	if (copied) {
 		if (!t->unwinder)
 			t->unwinder = unwinder_create();
+		uint64_t chain[KERNEL_CHAIN];
+		snap.chain = chain;
+		snap.chain_length = user_chain(s->chain, chain, COUNT_OF(chain));
 		stack = profile_unwind(p, t->unwinder, space, &snap, time_ns);
 	} else if (n >= t->max_chain) {
 		stack = profile_push(p, 0, profile_marker(p, MARKER_CUT));

@@ -19,6 +19,7 @@ enum { GNU_HEADER_BYTES = 20, UNIT_BYTES = 15, DEFAULT_RATE = 100, PAGE_BYTES = 
 struct histogram {
 	uint64_t low, high, bins;
 	uint32_t rate;
+	uint64_t scale; /* of glibc's bins to two-byte units, in 65536ths; or 0 */
 	char unit[UNIT_BYTES + 1];
 };
 
@@ -89,9 +90,23 @@ static void fit_to_program(struct gmon *g, const struct histogram *h, uint64_t f
 		     g->in.file->path, file_off, h->low, h->high, g->program->path);
 }
 
-/* gprof divides the range in units of two bytes; bins narrower than that need single bytes. */
+/* glibc wants a bin for four bytes, rounds their number up a little, and then samples by a scale
+ * that it works out in single precision. */
+static uint64_t glibc_scale(const struct histogram *h)
+{
+	enum { MOST_ADDED_BYTES = 8 };
+	uint64_t range = h->high - h->low, bytes = 2 * h->bins;
+	if (bytes - range / 2 >= MOST_ADDED_BYTES || bytes >= range || bytes % 4 || h->low % 4)
+		return 0;
+	return (uint64_t)((float)bytes / (float)range * 65536);
+}
+
+/* For any other, gprof divides the range in units of two bytes; bins narrower than that need single
+ * bytes. */
 static uint64_t bin_start(const struct histogram *h, uint64_t bin)
 {
+	if (h->scale)
+		return h->low + (bin * 65536 + h->scale - 1) / h->scale * 2;
 	uint64_t unit = (h->high - h->low) / 2 >= h->bins ? 2 : 1,
 		 units = (h->high - h->low) / unit;
 	return (h->low / unit + units / h->bins * bin + units % h->bins * bin / h->bins) * unit;
@@ -135,6 +150,7 @@ static bool read_histogram(struct gmon *g)
 	h.bins = cur_u32(&c);
 	h.rate = cur_u32(&c);
 	cur_copy(&c, h.unit, UNIT_BYTES);
+	h.scale = glibc_scale(&h);
 	return g->cut || read_bins(g, &h, file_off);
 }
 
@@ -236,6 +252,7 @@ bool gmon_read(struct profile *p, const struct input *in)
 		return false;
 	namelist_choose_rules(m, RULES_NEAREST);
 	profile_check_age(p, m, &in->file);
+	uint64_t weight_before = p->weight;
 	struct gmon g = {p, m,
 			 stream_create(&in->file, 0, in->file.size, m->layout.big_endian, p->error),
 			 .word = m->layout.word_bytes};
@@ -243,6 +260,12 @@ bool gmon_read(struct profile *p, const struct input *in)
 		  check_ranges(&g);
 	if (ok && g.cut)
 		profile_warn(p, "%s: cut short; using what is whole", in->path);
+	if (ok && p->weight == weight_before && !g.cut)
+		profile_warn(
+			p, "%s: no samples: %s", in->path,
+			g.ranges.n
+				? "the program ran for under a tick, or only in shared libraries, or was waiting; prof-record sees all of those"
+				: "it has no histogram");
 	if (ok && !p->unit)
 		ok = profile_measure(p, in->path, "seconds", NS_PER_SECOND, 0, NULL);
 	free(g.ranges.at);

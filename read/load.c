@@ -178,8 +178,9 @@ static const struct dialect *choose_dialect(const struct loader *l)
 		return l->all_old ? &old_dialect : &classic_dialect;
 	if (!s->force_classic)
 		return &native_dialect;
-	error_set(l->error, STATUS_CANNOT,
-		  "--rules=classic is for mon.out files of one layout, without --jit or --sum");
+	error_set(
+		l->error, STATUS_CANNOT,
+		"--rules=classic is for mon.out files of one layout, without --jit, --sum, --inlines or --unnamed");
 	return NULL;
 }
 

@@ -127,7 +127,7 @@ void books_warn(const struct scene *scene)
 			     (double)profile_used_ns(p) / 1e6, (double)p->period / 1e6,
 			     scene->target->was_running
 				     ? ""
-				     : ", and has no code built with -p (--calls needs none)");
+				     : ", and has no code built with -pg (--calls needs none)");
 	profile_check_coverage(p);
 	if (p->lost[PROF_LOST_SAMPLES])
 		profile_warn(p, "%" PRIu64 " samples were lost; try a lower rate with -F",

@@ -136,6 +136,17 @@ static bool has_hooks(const char *path)
 	return found;
 }
 
+/* Start-up code that is built for profiling brings this part of libc with it. */
+static bool has_static_hooks(struct module *m)
+{
+	struct elffile f;
+	uint64_t value;
+	bool found = module_open(m, &f) && !elffile_interpreter(&f) &&
+		     elffile_symbol_value(&f, "__mcount_internal", &value);
+	elffile_close(&f);
+	return found;
+}
+
 static void explain(struct source *s, uint64_t missing_ns)
 {
 	(void)missing_ns;
@@ -156,13 +167,23 @@ static void explain(struct source *s, uint64_t missing_ns)
 	for (size_t i = 0; i < p->catalog.modules.n && !(p->flags & PROF_WAS_PAUSED); i++) {
 		const struct module *m = p->catalog.modules.at[i];
 		if (m->kind == MODULE_FILE && map_get(&known, m->id, 0) == RAN &&
-		    has_hooks(m->path))
+		    has_hooks(m->path)) {
+			profile_mark(p, PROF_MISSED_HOOKS);
 			profile_warn(
 				p,
 				"%s: it has call hooks, but no call was counted; they are out of "
 				"reach in a plug-in opened with RTLD_DEEPBIND or dlmopen, and in a "
 				"process that is set-uid or has lost LD_PRELOAD or its IPC namespace",
 				m->path);
+		}
+	}
+	struct module *program = p->catalog.program;
+	if (program && !p->arcs.n && !(p->flags & PROF_WAS_PAUSED) && has_static_hooks(program)) {
+		profile_mark(p, PROF_MISSED_HOOKS);
+		profile_warn(
+			p,
+			"%s: the calls of a static program are counted only if it links libprof.a; its own gmon.out has them too",
+			program->path);
 	}
 	map_destroy(&known);
 	if (p->lost[PROF_LOST_CALLS])

@@ -216,10 +216,11 @@ struct mapping files_mapping(struct files *f, pid_t pid, const struct proc_code 
 		return map;
 	/* Text that was copied to other pages, as for huge ones. */
 	file = (struct perf_file){.path = code->host_path, .inode = code->host_inode};
-	map.module = files_module(f, pid, &file, code->start, code->end);
-	if (map.module && module_find(map.module)) {
-		map.offset = code->start - code->image_start + map.module->layout.origin;
-		map.linked = true;
-	}
+	struct module *host = files_module(f, pid, &file, code->start, code->end);
+	if (!host || !module_find(host))
+		return map;
+	map.offset = code->start - code->image_start + host->layout.origin;
+	map.module = map.offset < host->layout.end ? host : NULL;
+	map.linked = true;
 	return map;
 }

@@ -35,7 +35,7 @@ static bool start_for_command(struct scene *scene, source_list *list, struct inv
 		return false;
 	else if (scene->recipe->counting.calls)
 		profile_warn(scene->profile,
-			     "--calls can patch only x86-64 code; build with -p instead");
+			     "--calls can patch only x86-64 code; build with -pg instead");
 
 	snprintf(invitation->agent, sizeof invitation->agent, "%s/%s", scene->recipe->agents,
 		 patches ? AGENT_FOR_PATCHES

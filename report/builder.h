@@ -14,8 +14,13 @@ struct builder {
 
 /* report/functions.c: fills in report.functions, without costs, and the two arrays above. */
 void collect_functions(struct builder *b);
-/* Whether the user's word for a function, raw, demangled or without parameters, means this one. */
-bool function_is(struct report *r, const struct profrec *function, const char *word);
+
+/* report/naming.c: gives the functions the form of name that the view asks for. */
+void name_functions(struct report *r);
+/* Whether the user's word for a function, raw, demangled or short, means this one. */
+bool function_is(const struct profrec *function, const char *word);
+/* A clause that lists them, in the report's arena; or "". */
+const char *near_matches(struct report *r, const char *word);
 
 /* report/graph.c */
 void collect_graph(struct builder *b);

@@ -64,7 +64,8 @@ static uint32_t add_function(struct report *r, const struct module *m, const str
 			     const char *name)
 {
 	uint32_t index = (uint32_t)r->functions.n;
-	vec_push(r->functions, (struct profrec){name, m, nl, .function = index});
+	vec_push(r->functions,
+		 (struct profrec){name, m->host ? m->host : m, nl, .function = index});
 	return index;
 }
 
@@ -125,41 +126,69 @@ static enum clone site_clone(const struct profile *p, site_id site)
 	return kind;
 }
 
-/* A clone's parent has its stem, and is a static of the same source file, or else global. */
+/* Link-time optimisation puts statics of one name in one file, and tells them apart by a number
+ * right after the name. Returns the length of that mark. */
+static size_t own_mark(const char *suffix)
+{
+	static const char *const marks[] = {".lto_priv.", ".llvm.", ".__uniq."};
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (starts_with(suffix, marks[i]))
+			return strlen(marks[i]) + strspn(suffix + strlen(marks[i]), "0123456789");
+	return 0;
+}
+
+struct families {
+	struct strings names;
+	struct map heads; /* by module and stem, then by what tells statics apart: 1 + index */
+};
+
+#define ONLY_MARKED UINT64_MAX
+
+/* A clone's parent has its stem, and is a static of the same source file, or else global, or else
+ * the only one with a mark. */
+static uint32_t join_family(struct report *r, struct families *all, struct profrec *f,
+			    size_t length)
+{
+	bool is_clone = f->name[length];
+	size_t mark = own_mark(f->name + length);
+	const char *apart = arena_printf(&r->arena, "%s%.*s", mark ? "" : f->nl->source, (int)mark,
+					 f->name + length);
+	f->name = is_clone ? arena_text(&r->arena, f->name, length) : f->name;
+	uint64_t family = (uint64_t)f->module->id << 32 | strings_number(&all->names, f->name);
+	uint64_t source = strings_number(&all->names, apart) + 1;
+	bool is_orphan = is_clone && !mark && !map_get(&all->heads, family, source);
+	if (!mark &&
+	    (!(f->nl->flags & PROF_SYMBOL_LOCAL) || (is_orphan && map_get(&all->heads, family, 0))))
+		source = 0;
+	uint32_t only = map_get(&all->heads, family, ONLY_MARKED);
+	uint32_t *head = map_slot(&all->heads, family, source);
+	if (is_clone && (*head || (is_orphan && only && only != UINT32_MAX)))
+		return (*head ? *head : only) - 1;
+	*head = f->function + 1;
+	if (mark)
+		*map_slot(&all->heads, family, ONLY_MARKED) = only ? UINT32_MAX : f->function + 1;
+	return f->function;
+}
+
 static uint32_t *find_parents(struct report *r)
 {
+	enum { PLAIN, MARKED, OTHER, ROUNDS };
 	uint32_t *parent = mem_zero(r->functions.n, sizeof *parent);
-	struct strings names = {0};
-	struct map families = {0};
-	for (int clones = 0; clones < 2; clones++) {
+	struct families all = {0};
+	for (int round = PLAIN; round < ROUNDS; round++) {
 		vec_each (f, r->functions) {
 			enum clone kind = CLONE_NONE;
 			bool symbol = f->nl && f->module->kind == MODULE_FILE;
-			size_t length = symbol ? clone_stem(f->name, &kind) : 0;
-			if ((kind != CLONE_NONE) != clones)
-				continue;
-			parent[f->function] = f->function;
-			if (!symbol)
-				continue;
-			const char *stem =
-				clones ? arena_text(&r->arena, f->name, length) : f->name;
-			uint64_t family =
-				(uint64_t)f->module->id << 32 | strings_number(&names, stem);
-			uint64_t source = strings_number(&names, f->nl->source) + 1;
-			bool global = !(f->nl->flags & PROF_SYMBOL_LOCAL);
-			if (global || (clones && !map_get(&families, family, source) &&
-				       map_get(&families, family, 0)))
-				source = 0;
-			uint32_t *head = map_slot(&families, family, source);
-			if (*head && clones)
-				parent[f->function] = *head - 1;
-			else
-				*head = f->function + 1;
-			f->name = stem;
+			size_t length = symbol ? clone_stem(f->nl->name, &kind) : 0;
+			if (round == (!kind                            ? PLAIN
+				      : own_mark(f->nl->name + length) ? MARKED
+								       : OTHER))
+				parent[f->function] =
+					symbol ? join_family(r, &all, f, length) : f->function;
 		}
 	}
-	map_destroy(&families);
-	strings_destroy(&names);
+	map_destroy(&all.heads);
+	strings_destroy(&all.names);
 	return parent;
 }
 
@@ -217,17 +246,5 @@ void collect_functions(struct builder *b)
 				   !is_folded_static(b->view, p->sites.at[p->arcs.at[i].to].nl);
 	if (b->view->fold_clones)
 		fold_clones(b);
-	if (b->view->demangle)
-		vec_each (f, r->functions)
-			f->name = demangle(&r->arena, f->name, p->dialect->only_cxx);
-}
-
-bool function_is(struct report *r, const struct profrec *function, const char *word)
-{
-	if (strcmp(function->name, word) == 0 ||
-	    (function->nl && !strcmp(function->nl->name, word)))
-		return true;
-	const char *name = demangle(&r->arena, function->name, false);
-	size_t length = strlen(word);
-	return starts_with(name, word) && (name[length] == '\0' || name[length] == '(');
+	name_functions(r);
 }

@@ -2,29 +2,57 @@
  * estimated from calls. */
 #include "report/builder.h"
 
-static struct edge *edge_between(struct report *r, struct map *index, uint32_t caller,
+static struct edge *edge_between(struct report *r, struct map *index, uint32_t spot,
 				 uint32_t callee)
 {
-	uint32_t *slot = map_slot(index, caller, callee);
+	uint32_t *slot = map_slot(index, spot, callee);
 	if (!*slot) {
-		vec_push(r->edges, (struct edge){.caller = caller, .callee = callee});
+		uint32_t caller = spot == NO_FUNCTION ? NO_FUNCTION : r->spots.at[spot].function;
+		vec_push(r->edges, (struct edge){caller, callee, .spot = spot});
 		*slot = (uint32_t)r->edges.n;
 	}
 	return &r->edges.at[*slot - 1];
 }
 
-static void collect_paths(struct builder *b)
+/* Returns them by site; from malloc. */
+static uint32_t *collect_spots(struct builder *b)
 {
 	const struct profile *p = b->profile;
 	struct report *r = b->report;
-	uint32_t *path_of = mem_zero(p->frames.n, sizeof *path_of);
+	vec_each (f, r->functions)
+		vec_push(r->spots, (struct spot){.function = f->function});
+	uint32_t *spot_of = mem_zero(p->sites.n, sizeof *spot_of);
+	struct map index = {0};
+	for (size_t i = 0; i < p->sites.n; i++) {
+		const struct site *s = &p->sites.at[i];
+		spot_of[i] = b->function_of[i];
+		if (!b->view->lines || !s->file)
+			continue;
+		uint32_t *slot =
+			map_slot(&index, (uintptr_t)s->file, (uint64_t)s->line << 32 | spot_of[i]);
+		if (!*slot) {
+			vec_push(r->spots, (struct spot){spot_of[i], s->line, s->file, s->inlined});
+			*slot = (uint32_t)r->spots.n;
+		}
+		spot_of[i] = *slot - 1;
+	}
+	map_destroy(&index);
+	return spot_of;
+}
+
+static void collect_paths(struct builder *b, const uint32_t *spot_of)
+{
+	const struct profile *p = b->profile;
+	struct report *r = b->report;
+	uint32_t *path_of = r->path_of = mem_zero(p->frames.n, sizeof *path_of);
 	struct map index = {0};
 	path_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &p->frames.at[i];
 		struct path path = {.caller = path_of[f->caller],
-				    .function = b->function_of[f->site]};
-		uint32_t *slot = map_slot(&index, path.caller, path.function);
+				    .function = b->function_of[f->site],
+				    .spot = spot_of[f->site]};
+		uint32_t *slot = map_slot(&index, path.caller, path.spot);
 		if (!*slot) {
 			vec_push(r->paths, path);
 			*slot = (uint32_t)r->paths.n;
@@ -34,7 +62,6 @@ static void collect_paths(struct builder *b)
 	vec_each (t, p->tallies)
 		cost_add(&r->paths.at[path_of[t->stack]].self, &t->cost);
 	map_destroy(&index);
-	free(path_of);
 }
 
 /* A stack counts once toward each edge on it, however often it recurs. */
@@ -46,7 +73,7 @@ static void time_edges(struct report *r, struct map *index)
 		if (path->caller == NO_FUNCTION)
 			continue;
 		struct edge *e =
-			edge_between(r, index, r->paths.at[path->caller].function, path->function);
+			edge_between(r, index, r->paths.at[path->caller].spot, path->function);
 		e->self += path->self.weight;
 		edge_of[i] = (uint32_t)(e - r->edges.at);
 	}
@@ -68,16 +95,18 @@ void collect_graph(struct builder *b)
 {
 	const struct profile *p = b->profile;
 	struct map index = {0};
+	uint32_t *spot_of = collect_spots(b);
 	for (size_t i = 0; i < p->arcs.n; i++) {
 		const struct arc *arc = &p->arcs.at[i];
 		if (!b->arc_counts[i])
 			continue;
-		struct edge *e = edge_between(b->report, &index, b->function_of[arc->from],
+		struct edge *e = edge_between(b->report, &index, spot_of[arc->from],
 					      b->function_of[arc->to]);
 		e->calls += arc->count;
 		e->calls_known = true;
 	}
-	collect_paths(b);
+	collect_paths(b, spot_of);
+	free(spot_of);
 	time_edges(b->report, &index);
 	map_destroy(&index);
 }
@@ -90,7 +119,7 @@ void collect_neighbours(struct builder *b)
 	const char *word = callers ? b->view->callers : b->view->callees;
 	bool *chosen = mem_zero(r->functions.n, sizeof *chosen);
 	vec_each (f, r->functions) {
-		chosen[f->function] = function_is(r, f, word);
+		chosen[f->function] = function_is(f, word);
 		vec_push(r->rows,
 			 (struct profrec){f->name, f->module, f->nl, .function = f->function});
 	}

@@ -38,6 +38,13 @@ static struct group group_of(const struct profile *p, enum by by, const struct s
 	}
 }
 
+static const char *shown_name(const struct report *r, struct arena *arena, const char *name)
+{
+	return r->view->short_names ? short_name(arena, name)
+	       : r->view->demangle  ? demangle(arena, name, false)
+				    : name;
+}
+
 /* Time that is no task's, such as MARKER_SYSTEM, keeps its own row. */
 static bool is_whole(const struct table *t, struct group group)
 {
@@ -72,7 +79,7 @@ static struct profrec new_row(struct table *t, const struct profrec *f, struct g
 	if (t->by == BY_PROGRAM)
 		return row;
 	if (group.inlined && r->view->demangle)
-		group.inlined = demangle(&r->arena, group.inlined, false);
+		group.inlined = shown_name(r, &r->arena, group.inlined);
 	row.group = memcpy(arena_alloc(&r->arena, sizeof group), &group, sizeof group);
 	return row;
 }
@@ -195,7 +202,9 @@ static void sum_functions(struct builder *b)
 			cost_add(&r->missed, &f->self);
 		r->all_calls += f->calls;
 		bool active = f->self.weight || f->calls;
-		used += active && f->nl && f->module->kind == MODULE_FILE;
+		used += active && f->nl && f->module->kind == MODULE_FILE &&
+			!(f->nl->flags & NL_INLINED);
+		r->has_sharers |= active && f->nl && module_sharers(f->module, f->nl, NULL);
 		listed[f->module->id] |= active && *f->module->path;
 	}
 	vec_each (each, b->profile->catalog.modules) {
@@ -244,16 +253,21 @@ static const char *lacking(const struct profile *p, const struct view *v)
 					       [BY_PROGRAM] = "names of processes"};
 	/* A run too short for a sample lacks nothing: it is just empty. */
 	bool empty = !p->tallies.n && !p->arcs.n;
+	bool missed = p->flags & PROF_MISSED_HOOKS;
 	if (contexts[v->by] && !empty && !has_context(p, v->by))
 		return contexts[v->by];
 	if (v->by == BY_LINE && !empty && !has_lines(p))
-		return "line information: that needs the profiled files, built with -g";
+		return p->lines_unreadable
+			       ? "line information that can be read; the warning says why"
+			       : "line information: that needs the profiled files, built with -g";
 	if (v->total && !(p->flags & PROF_HAS_STACKS))
 		return "stacks, which inclusive time needs; record with --stacks";
 	if ((v->callers || v->callees) && !has_callers(p))
-		return "callers; build with -p, or record with --stacks or --calls=arcs";
+		return missed ? "callers; record with --stacks, or see the warning"
+			      : "callers; build with -pg, or record with --stacks or --calls=arcs";
 	if (v->counts && !p->arcs.n)
-		return "call counts; build the program with -p, or record with --calls";
+		return missed ? "call counts; the warning says why"
+			      : "call counts; build the program with -pg, or record with --calls";
 	if (v->usage && !p->usage.n)
 		return "resource usage";
 	if (v->cycles && !(p->flags & PROF_HAS_TRACE))
@@ -268,10 +282,10 @@ static bool check_subject(struct report *r, struct error *e)
 	if (!word)
 		return true;
 	vec_each (f, r->functions)
-		if (function_is(r, f, word))
+		if (function_is(f, word))
 			return true;
-	return fail(e, STATUS_CANNOT, "the profile has no time or calls in a function named %s",
-		    word);
+	return fail(e, STATUS_CANNOT, "the profile has no time or calls in a function named %s%s",
+		    word, near_matches(r, word));
 }
 
 static void collect_rows(struct builder *b)
@@ -300,14 +314,19 @@ static void collect_rows(struct builder *b)
 
 struct detail view_detail(const struct view *v)
 {
+	bool needs_lines = v->by == BY_LINE || v->inlines;
 	return (struct detail){
 		.statics = v->statics == STATICS_SHOWN,
 		.lwps = v->lwps,
-		.exact_addresses = v->by == BY_LINE,
+		.exact_addresses = needs_lines || v->lines || v->unnamed,
 		.merge_tasks = !v->graph && v->by != BY_THREAD && v->by != BY_PROCESS &&
 			       v->by != BY_CPU && v->by != BY_PROGRAM,
-		.all_symbols = v->zeros,
-		.lines = v->by == BY_LINE,
+		.all_symbols = v->zeros || v->inlines,
+		.lines = needs_lines || v->lines,
+		.needs_lines = needs_lines,
+		.inlines = v->inlines,
+		.unnamed = v->unnamed,
+		.fold_regions = v->fold_clones,
 		.line_bounds = v->annotate && !v->plain,
 	};
 }
@@ -344,8 +363,8 @@ void report_destroy(struct report *r)
 		free(source->text);
 	if (r->rows.at != r->functions.at)
 		free(r->rows.at);
-	void *arrays[] = {r->functions.at, r->edges.at,   r->paths.at,
-			  r->by_thread.at, r->sources.at, r->modules.at};
+	void *arrays[] = {r->functions.at, r->edges.at,     r->paths.at,   r->spots.at,
+			  r->path_of,      r->by_thread.at, r->sources.at, r->modules.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	arena_destroy(&r->arena);
@@ -364,7 +383,26 @@ double report_percent(const struct report *r, uint64_t weight)
 
 uint64_t profrec_address(const struct profrec *row)
 {
-	return row->nl && row->module->kind == MODULE_FILE ? row->nl->value : 0;
+	bool has_one =
+		row->nl && row->module->kind == MODULE_FILE && !(row->nl->flags & NL_INLINED);
+	return has_one ? row->nl->value : 0;
+}
+
+const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena,
+			    const char *between)
+{
+	const struct sharer *all;
+	size_t n = row->nl ? module_sharers(row->module, row->nl, &all) : 0, size;
+	char *text;
+	FILE *out = n ? open_memstream(&text, &size) : NULL;
+	if (!out)
+		return "";
+	for (size_t i = 0; i < n; i++)
+		fprintf(out, "%s%s", i ? between : "", shown_name(r, arena, all[i].name));
+	fclose(out);
+	const char *kept = arena_string(arena, text);
+	free(text);
+	return kept;
 }
 
 uint64_t profrec_fingerprint(const struct report *r, const struct profrec *row)

@@ -20,6 +20,8 @@ struct view {
 	enum statics statics;
 	int radix; /* of the address column: 0, 8 or 16 */
 	bool zeros, no_heading, summary, demangle, fold_clones, total, counts, usage, uncounted;
+	bool shared, inlines, unnamed, short_names, embed_source;
+	bool lines;    /* the graph keeps a function's source lines apart */
 	bool cycles;   /* a trace's own figures, as text columns */
 	bool graph;    /* the writer needs edges and paths */
 	bool plain;    /* the writer is not the text one: it shows every figure, and bare names */
@@ -33,9 +35,18 @@ struct view {
 
 #define NO_FUNCTION UINT32_MAX
 
+/* A place in a function. Unless the view keeps lines apart, there is one for each, with its index.
+ */
+struct spot {
+	uint32_t function, line;
+	const char *file; /* or NULL */
+	bool is_inlined;
+};
+
 /* Calls and measured weight between two functions. */
 struct edge {
 	uint32_t caller, callee; /* caller may be NO_FUNCTION */
+	uint32_t spot;           /* in the caller; or NO_FUNCTION */
 	uint64_t calls;
 	uint64_t self, total; /* of the callee, when called from the caller */
 	bool calls_known;
@@ -44,7 +55,7 @@ struct edge {
 /* A node of the call tree; its caller comes before it. Without stacks, all are roots. */
 struct path {
 	uint32_t caller; /* index into report.paths, or NO_FUNCTION */
-	uint32_t function;
+	uint32_t function, spot;
 	struct cost self;
 };
 
@@ -59,14 +70,17 @@ struct report {
 	struct arena arena;
 	VEC(struct profrec) functions; /* unfiltered, by module and address */
 	VEC(struct profrec) rows;      /* of the view; see also profrec_select */
+	VEC(struct spot) spots;
 	VEC(struct edge) edges;
 	VEC(struct path) paths;
+	uint32_t *path_of;               /* by the profile's stack */
 	VEC(struct profrec) by_thread;   /* for view->graph, where threads are known */
 	VEC(struct source_file) sources; /* for view->annotate */
 	struct cost all;
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */
 	uint64_t all_calls;
+	bool has_sharers;
 	VEC(const struct module *) modules; /* those worth listing, by id */
 };
 
@@ -78,6 +92,9 @@ void report_destroy(struct report *r);
 /* A weight in the profile's unit, and as a percentage of the whole. */
 double report_units(const struct report *r, uint64_t weight);
 double report_percent(const struct report *r, uint64_t weight);
+/* The functions that share a row's code, in the arena; "" if there are none. */
+const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena,
+			    const char *between);
 /* The link-time address of a row's function; 0 if it has none. */
 uint64_t profrec_address(const struct profrec *row);
 /* That of its machine code, in a view that folds clones and does not demangle; 0 if unknown. */

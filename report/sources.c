@@ -39,7 +39,7 @@ bool collect_sources(struct report *r, struct error *e)
 {
 	size_t kept = 0;
 	vec_each (row, r->rows)
-		if (function_is(r, row, r->view->annotate))
+		if (function_is(row, r->view->annotate))
 			r->rows.at[kept++] = *row;
 	r->rows.n = kept;
 	if (kept)

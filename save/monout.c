@@ -49,6 +49,8 @@ static void note_site(struct saver *s, const struct site *site)
 		if (m->file) {
 			place->origin = m->layout.origin;
 			place->last = MAX(m->layout.end, m->layout.origin + 1) - 1;
+		} else if (m->has_offsets) {
+			place->origin = MIN(place->origin, ~m->code_offset);
 		}
 		vec_push(s->files, place);
 	}
@@ -189,9 +191,10 @@ static void put_module(struct saver *s, const struct place *place)
 	const struct module *m = place->module;
 	const struct identity *id = module_identity(m);
 	bool identified = id->build_id_size || id->file_size;
-	/* Without the file its addresses were file offsets, which no file found later should name.
-	 */
-	bool fileless = m->hints.fileless || !identified || (!m->file && !m->stored.n);
+	bool fileless = m->hints.fileless || !identified ||
+			(!m->file && !m->stored.n && !m->hints.debug_only);
+	bool findable = fileless && identified && !m->hints.fileless &&
+			m->has_offsets != m->has_link_addresses;
 	ProfModuleInfo info = {
 		.start = place->start,
 		.end = place->start + (place->last - place->origin) + 1,
@@ -201,6 +204,9 @@ static void put_module(struct saver *s, const struct place *place)
 		.symbols = add_static_owners(m, place->symbol_hit),
 		.flags = (m == s->profile->catalog.program ? PROF_MODULE_PROGRAM : 0) |
 			 (fileless ? PROF_MODULE_FILELESS : 0) |
+			 (!findable        ? 0
+			  : m->has_offsets ? PROF_MODULE_OFFSETS
+					   : PROF_MODULE_LINKED) |
 			 (m->hints.all_counted ? PROF_MODULE_ALL_CALLS : 0),
 		.build_id_size = id->build_id_size,
 	};
@@ -251,6 +257,29 @@ static void put_counted(struct saver *s, const struct place *place)
 		mon_put_string(o.body, u->reason);
 	}
 	check(mon_close(&o, s->out));
+}
+
+static void put_sharers(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	VEC(struct sharer) hit = {0};
+	vec_each (sharer, m->sharers) {
+		const struct nl *nl = nllookup(m, sharer->value);
+		if (nl && place->symbol_hit[nl - m->nl.at] && !sharer->doubtful)
+			vec_push(hit, *sharer);
+	}
+	if (!hit.n)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_SHARED, PROF_EXT_VER));
+	mon_put_u64(o.body, place->start);
+	mon_put_u64(o.body, hit.n);
+	vec_each (sharer, hit) {
+		mon_put_u64(o.body, sharer->value);
+		mon_put_string(o.body, sharer->name);
+	}
+	check(mon_close(&o, s->out));
+	free(hit.at);
 }
 
 /* Indexes of n things in order of a key; the caller frees it. */
@@ -607,6 +636,7 @@ void save_monout(FILE *out, const struct profile *p, bool ticks, const char *not
 	vec_each (place, s.files) {
 		put_module(&s, *place);
 		put_counted(&s, *place);
+		put_sharers(&s, *place);
 		free((*place)->symbol_hit);
 	}
 	/* A reader that knows no extension would find no samples; this makes it say so. */

@@ -202,6 +202,8 @@ has_system_time() {
 		recorder "$clock"
 		"${RECORDER[@]}" "$BIN/plain" >told
 		agrees told
+		# The spoilt profile is held to the spread of an undisturbed run.
+		sed -i 's/ [0-9]*$//' told
 		for fault in dropped misplaced; do
 			python3 "$TESTS/lib/spoil.py" mon.out $fault
 			run compare_with told -m $fault

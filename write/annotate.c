@@ -6,12 +6,16 @@
 
 enum { CONTEXT_LINES = 2, TAB_WIDTH = 8 };
 
-static void put_weight(FILE *out, const struct report *r, uint64_t weight)
+static void put_weight(FILE *out, const struct report *r, uint64_t weight, uint64_t total)
 {
 	if (weight)
 		fprintf(out, "%6.1f %9.3f", report_percent(r, weight), report_units(r, weight));
 	else
 		fprintf(out, "%16s", "");
+	if (r->view->total && total)
+		fprintf(out, " %9.3f", report_units(r, total));
+	else if (r->view->total)
+		fprintf(out, "%10s", "");
 }
 
 static void put_source_line(FILE *out, const char *text, size_t length)
@@ -26,6 +30,11 @@ static void put_source_line(FILE *out, const char *text, size_t length)
 	}
 	fputc('\n', out);
 	free(line);
+}
+
+static bool is_hit(const struct profrec *row)
+{
+	return row->self.weight || row->total;
 }
 
 /* The rows [row, end) are those of one file, by line. The function's own text is shown whole,
@@ -44,9 +53,9 @@ static void write_file(FILE *out, const struct report *r, const struct source_fi
 	put_visible(out, source->path);
 	fputs(source->text ? "\n" : " (cannot be read)\n", out);
 	if (!r->view->no_heading)
-		fputs(profile_is_time(r->profile) ? " %Time   Seconds   Line\n"
-						  : "%Count     Count   Line\n",
-		      out);
+		fprintf(out, "%s%s   Line\n",
+			profile_is_time(r->profile) ? " %Time   Seconds" : "%Count     Count",
+			r->view->total ? "     Total" : "");
 
 	const char *text = source->text ? source->text : "";
 	if (starts_with(text, "\xEF\xBB\xBF"))
@@ -55,23 +64,25 @@ static void write_file(FILE *out, const struct report *r, const struct source_fi
 	     line++) {
 		if (!*text && row < end)
 			line = row->group->number;
-		uint64_t weight = 0;
-		for (; row < end && row->group->number == line; row++)
+		uint64_t weight = 0, total = 0;
+		for (; row < end && row->group->number == line; row++) {
 			weight += row->self.weight;
+			total += row->total;
+		}
 		const struct profrec *next = row;
-		while (next < end && !next->self.weight &&
-		       next->group->number <= line + CONTEXT_LINES)
+		while (next < end && !is_hit(next) && next->group->number <= line + CONTEXT_LINES)
 			next++;
-		if (weight)
+		if (weight || total)
 			previous_hit = line;
-		bool near = (previous_hit && line <= previous_hit + CONTEXT_LINES) ||
-			    (next < end && next->self.weight &&
-			     next->group->number <= line + CONTEXT_LINES);
+		bool near =
+			(previous_hit && line <= previous_hit + CONTEXT_LINES) ||
+			(next < end && is_hit(next) && next->group->number <= line + CONTEXT_LINES);
 		size_t length = line ? strcspn(text, "\n") : 0;
-		if (weight || (line && *text && (near || (line >= first && line <= last)))) {
+		if (weight || total ||
+		    (line && *text && (near || (line >= first && line <= last)))) {
 			if (shown && line > shown + 1)
-				fprintf(out, "%23s\n", "...");
-			put_weight(out, r, weight);
+				fprintf(out, "%*s\n", r->view->total ? 33 : 23, "...");
+			put_weight(out, r, weight, total);
 			fprintf(out, " %6" PRIu64 "  ", line);
 			put_source_line(out, text, length);
 			shown = line;
@@ -83,9 +94,9 @@ static void write_file(FILE *out, const struct report *r, const struct source_fi
 void write_annotated(FILE *out, const struct report *r)
 {
 	const struct profrec *row = r->rows.at, *all = row + r->rows.n;
-	uint64_t lineless = 0;
+	uint64_t lineless = 0, total = 0;
 	for (; row < all && !*row->group->text; row++)
-		lineless += row->self.weight;
+		lineless += row->self.weight, total += row->total;
 	vec_each (source, r->sources) {
 		const struct profrec *end = row;
 		while (end < all && end->group->text == source->path)
@@ -95,8 +106,8 @@ void write_annotated(FILE *out, const struct report *r)
 		write_file(out, r, source, row, end);
 		row = end;
 	}
-	if (lineless) {
-		put_weight(out, r, lineless);
+	if (lineless || total) {
+		put_weight(out, r, lineless, total);
 		fputs("      ?  (no line information)\n", out);
 	}
 }

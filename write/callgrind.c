@@ -27,17 +27,53 @@ static void put_name(struct names *names, const char *key, const char *name)
 
 enum { OBJECTS, FILES, FUNCTIONS, KINDS };
 
-/* callgrind_annotate tells functions apart by file and name alone, so the file includes the
- * module's name. */
-static void put_function(struct names *names, const char *const keys[KINDS],
-			 const struct profrec *f)
+struct exporter {
+	const struct report *report;
+	struct names names[KINDS];
+	const struct spot **home; /* by function: its first line in its own file, or NULL */
+	const char *file; /* that the lines are now of; NULL for that of a function with none */
+};
+
+/* callgrind_annotate tells functions apart by file and name alone, so where the file is not known,
+ * what stands for it includes the module's name. */
+static void put_file(struct exporter *x, const char *key, const struct profrec *f, const char *file)
 {
 	const char *source = f->nl ? f->nl->source : "", *module = base_name(f->module->path);
-	char *file = mem_printf(*module ? "[%s]%s" : "%s%s", module, source);
-	put_name(&names[OBJECTS], keys[OBJECTS], f->module->path);
-	put_name(&names[FILES], keys[FILES], file);
-	put_name(&names[FUNCTIONS], keys[FUNCTIONS], f->name);
-	free(file);
+	char *made_up = mem_printf(*module ? "[%s]%s" : "%s%s", module, source);
+	put_name(&x->names[FILES], key, file ? file : made_up);
+	free(made_up);
+}
+
+static struct spot home_of(const struct exporter *x, uint32_t function)
+{
+	return function != NO_FUNCTION && x->home[function] ? *x->home[function] : (struct spot){0};
+}
+
+static void put_function(struct exporter *x, const char *const keys[KINDS], const struct profrec *f)
+{
+	put_name(&x->names[OBJECTS], keys[OBJECTS], f->module->path);
+	put_file(x, keys[FILES], f, home_of(x, f->function).file);
+	put_name(&x->names[FUNCTIONS], keys[FUNCTIONS], f->name);
+}
+
+static void find_homes(struct exporter *x)
+{
+	x->home = mem_zero(x->report->functions.n, sizeof(struct spot *));
+	vec_each (spot, x->report->spots) {
+		const struct spot **home = &x->home[spot->function];
+		if (spot->file && (!*home || ((*home)->is_inlined && !spot->is_inlined) ||
+				   ((*home)->file == spot->file && spot->line < (*home)->line)))
+			*home = spot;
+	}
+}
+
+static void put_call(FILE *out, struct exporter *x, const struct edge *e, uint32_t line)
+{
+	static const char *const called[KINDS] = {"cob", "cfi", "cfn"};
+	put_function(x, called, &x->report->functions.at[e->callee]);
+	/* The format needs a count; a call that only stacks saw happened at least once. */
+	fprintf(out, "calls=%" PRIu64 " %" PRIu32 "\n%" PRIu32 " %" PRIu64 "\n", MAX(e->calls, 1),
+		home_of(x, e->callee).line, line, e->caller == e->callee ? 0 : e->total);
 }
 
 static void put_header(FILE *out, const struct report *r)
@@ -56,36 +92,58 @@ static void put_header(FILE *out, const struct report *r)
 	fprintf(out, "\nevents: %s\nsummary: %" PRIu64 "\n", event, r->all.weight);
 }
 
+/* What is to be written, by function: a spot with its cost, or past the spots' number an edge. */
+static struct keyed *list_items(const struct report *r, const uint64_t *costs, size_t *n)
+{
+	struct keyed *items = mem_zero(r->spots.n + r->edges.n, sizeof *items);
+	for (size_t i = 0; i < r->spots.n; i++)
+		if (costs[i])
+			items[(*n)++] = (struct keyed){r->spots.at[i].function, i};
+	for (size_t i = 0; i < r->edges.n; i++)
+		items[(*n)++] = (struct keyed){r->edges.at[i].caller, r->spots.n + i};
+	sort_keyed(items, *n);
+	return items;
+}
+
 void write_callgrind(FILE *out, const struct report *r)
 {
-	static const char *const own[KINDS] = {"ob", "fl", "fn"}, *const called[KINDS] = {
-									  "cob", "cfi", "cfn"};
-	struct names names[KINDS] = {{.out = out}, {.out = out}, {.out = out}};
-	struct keyed *edges = mem_zero(r->edges.n, sizeof *edges);
-	for (size_t i = 0; i < r->edges.n; i++)
-		edges[i] = (struct keyed){r->edges.at[i].caller, i};
-	sort_keyed(edges, r->edges.n);
-
-	put_header(out, r);
+	static const char *const own[KINDS] = {"ob", "fl", "fn"};
 	static const struct module nowhere = {.path = ""};
 	const struct profrec unknown = {MARKER_UNKNOWN, &nowhere, .function = NO_FUNCTION};
-	for (size_t i = 0, next = 0; i <= r->functions.n; i++) {
-		const struct profrec *f = i < r->functions.n ? &r->functions.at[i] : &unknown;
-		if (!f->self.weight && !(next < r->edges.n && edges[next].key == f->function))
-			continue;
-		fputc('\n', out);
-		put_function(names, own, f);
-		fprintf(out, "0 %" PRIu64 "\n", f->self.weight);
-		for (; next < r->edges.n && edges[next].key == f->function; next++) {
-			const struct edge *e = &r->edges.at[edges[next].value];
-			put_function(names, called, &r->functions.at[e->callee]);
-			/* The format needs a count; a call that only stacks saw happened at least
-			 * once. */
-			fprintf(out, "calls=%" PRIu64 " 0\n0 %" PRIu64 "\n", MAX(e->calls, 1),
-				e->caller == e->callee ? 0 : e->total);
+	struct exporter x = {r, .names = {{.out = out}, {.out = out}, {.out = out}}};
+	find_homes(&x);
+	uint64_t *costs = mem_zero(r->spots.n, sizeof *costs);
+	vec_each (path, r->paths)
+		costs[path->spot] += path->self.weight;
+	size_t n = 0;
+	struct keyed *items = list_items(r, costs, &n);
+
+	put_header(out, r);
+	for (const struct keyed *item = items; item < items + n; item++) {
+		const struct profrec *f =
+			item->key == NO_FUNCTION ? &unknown : &r->functions.at[item->key];
+		const struct edge *e =
+			item->value < r->spots.n ? NULL : &r->edges.at[item->value - r->spots.n];
+		uint64_t index = e ? e->spot : item->value;
+		struct spot spot = index == NO_FUNCTION ? (struct spot){0} : r->spots.at[index];
+		if (item == items || item->key != item[-1].key) {
+			fputc('\n', out);
+			put_function(&x, own, f);
+			x.file = home_of(&x, f->function).file;
+			if (e)
+				fputs("0 0\n", out);
 		}
+		const char *file = spot.file ? spot.file : home_of(&x, f->function).file;
+		if (file != x.file)
+			put_file(&x, "fi", f, x.file = file);
+		if (e)
+			put_call(out, &x, e, spot.line);
+		else
+			fprintf(out, "%" PRIu32 " %" PRIu64 "\n", spot.line, costs[index]);
 	}
 	for (size_t i = 0; i < KINDS; i++)
-		strings_destroy(&names[i].known);
-	free(edges);
+		strings_destroy(&x.names[i].known);
+	free(items);
+	free(costs);
+	free(x.home);
 }

@@ -91,8 +91,13 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 		add_count(f, "samples", whole && r->all.samples, row->self.samples);
 	add_text(f, "source", row->nl ? row->nl->source : "");
 	if (v->radix)
-		add_count(f, "address", row->nl && row->module->kind == MODULE_FILE,
+		add_count(f, "address",
+			  row->nl && row->module->kind == MODULE_FILE &&
+				  !(row->nl->flags & NL_INLINED),
 			  profrec_address(row));
+	if (r->has_sharers)
+		add_count(f, "shared_with", row->nl,
+			  row->nl ? module_sharers(row->module, row->nl, NULL) : 0);
 }
 
 void usage_fields(struct fields *f, const struct usage *u)

@@ -2,11 +2,15 @@
 #include "write/write.h"
 
 static const struct writer writers[] = {
-	{"text", write_text, false, false},    {"tsv", write_tsv, false, false},
-	{"csv", write_csv, false, false},      {"json", write_json, false, false},
-	{"html", write_html, true, false},     {"pprof", write_pprof, true, true},
-	{"folded", write_folded, true, false}, {"callgrind", write_callgrind, true, false},
-	{"dot", write_dot, true, false},
+	{"text", .write = write_text},
+	{"tsv", .write = write_tsv},
+	{"csv", .write = write_csv},
+	{"json", .write = write_json},
+	{"html", write_html, .graph = true},
+	{"pprof", write_pprof, .graph = true, .lines = true, .binary = true},
+	{"folded", write_folded, .graph = true},
+	{"callgrind", write_callgrind, .graph = true, .lines = true},
+	{"dot", write_dot, .graph = true},
 };
 
 const struct writer *writer_find(const char *name, struct error *e)
@@ -26,6 +30,8 @@ void write_text(FILE *out, const struct report *r)
 {
 	if (r->view->uncounted) {
 		write_uncounted(out, r);
+	} else if (r->view->shared) {
+		write_shared(out, r);
 	} else if (r->view->usage) {
 		write_usage(out, r);
 	} else if (r->view->annotate) {

@@ -1,10 +1,10 @@
 /* --format=pprof: the gzipped Profile message of pprof's profile.proto.
  *
- * There is a location for each function. Time is given by stack; calls are given by arc, as
- * stacks of two frames, so pprof's flat figure for them is exact. */
+ * There is a location for each line of a function. Time is given by stack and thread; calls are
+ * given by arc, as stacks of two frames, so pprof's flat figure for them is exact. */
 #include <zlib.h>
 
-#include "util/text.h"
+#include "write/fields.h"
 #include "write/write.h"
 
 /* Field numbers. */
@@ -21,7 +21,8 @@ enum {
 	DEFAULT_SAMPLE_TYPE
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT, LABEL_NUMBER };
 enum {
 	MAPPING_ID = 1,
 	MAPPING_START,
@@ -29,10 +30,12 @@ enum {
 	MAPPING_OFFSET,
 	MAPPING_FILE,
 	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS
+	MAPPING_HAS_FUNCTIONS,
+	MAPPING_HAS_FILES,
+	MAPPING_HAS_LINES
 };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
@@ -47,7 +50,8 @@ struct encoder {
 	const struct report *report;
 	struct message profile, part, list; /* the last two are emptied as they are nested */
 	struct strings strings;
-	struct map mapped; /* the modules that have a mapping */
+	struct map mapped;  /* the modules that have a mapping */
+	struct map written; /* the id of each function in each file */
 	bool is_time;
 };
 
@@ -104,7 +108,7 @@ static uint64_t value_of(const struct encoder *e, uint64_t weight)
 static void put_types(struct encoder *e)
 {
 	const struct profile *p = e->report->profile;
-	const char *name = e->is_time ? "cpu" : p->unit,
+	const char *name = e->is_time ? time_name(p) : p->unit,
 		   *unit = e->is_time ? "nanoseconds" : "count";
 	put_type(e, SAMPLE_TYPE, "samples", "count");
 	put_type(e, SAMPLE_TYPE, "calls", "count");
@@ -116,34 +120,60 @@ static void put_types(struct encoder *e)
 		put_string(e, &e->profile, COMMENT, p->command);
 }
 
+static void put_label(struct encoder *e, const char *key, const char *text)
+{
+	if (!text || !*text)
+		return;
+	put_string(e, &e->list, LABEL_KEY, key);
+	put_string(e, &e->list, LABEL_TEXT, text);
+	nest(&e->part, SAMPLE_LABEL, &e->list);
+}
+
+static void put_id(struct encoder *e, const char *key, uint64_t task)
+{
+	if (task == PROF_NONE)
+		return;
+	put_string(e, &e->list, LABEL_KEY, key);
+	put_number(&e->list, LABEL_NUMBER, prof_task_id(task));
+	nest(&e->part, SAMPLE_LABEL, &e->list);
+}
+
 /* The sample's locations, innermost first, are in e->list. */
-static void put_sample(struct encoder *e, struct cost cost, uint64_t calls)
+static void put_sample(struct encoder *e, struct cost cost, uint64_t calls, context_id context)
 {
 	nest(&e->part, SAMPLE_LOCATIONS, &e->list);
 	put_varint(&e->list, cost.samples);
 	put_varint(&e->list, MIN(calls, INT64_MAX));
 	put_varint(&e->list, value_of(e, cost.weight));
 	nest(&e->part, SAMPLE_VALUES, &e->list);
+	const struct profile *p = e->report->profile;
+	const struct context *who = &p->contexts.at[context];
+	put_label(e, "thread", profile_thread_name(p, who->tid));
+	put_label(e, "process", profile_process_name(p, who->pid));
+	put_label(e, "state", who->state);
+	put_id(e, "tid", who->tid);
+	put_id(e, "pid", who->pid);
 	nest(&e->profile, SAMPLE, &e->part);
 }
 
 static void put_samples(struct encoder *e)
 {
 	const struct report *r = e->report;
-	for (uint32_t leaf = 0; leaf < r->paths.n; leaf++) {
-		if (!r->paths.at[leaf].self.weight)
+	vec_each (t, r->profile->tallies) {
+		if (!t->cost.weight)
 			continue;
-		for (uint32_t at = leaf; at != NO_FUNCTION; at = r->paths.at[at].caller)
-			put_varint(&e->list, r->paths.at[at].function + 1);
-		put_sample(e, r->paths.at[leaf].self, 0);
+		for (uint32_t at = r->path_of[t->stack]; at != NO_FUNCTION;
+		     at = r->paths.at[at].caller)
+			put_varint(&e->list, r->paths.at[at].spot + 1);
+		put_sample(e, t->cost, 0, t->context);
 	}
 	vec_each (edge, r->edges) {
 		if (!edge->calls)
 			continue;
 		put_varint(&e->list, edge->callee + 1);
 		if (edge->caller != NO_FUNCTION)
-			put_varint(&e->list, edge->caller + 1);
-		put_sample(e, (struct cost){0}, edge->calls);
+			put_varint(&e->list, edge->spot + 1);
+		put_sample(e, (struct cost){0}, edge->calls, 0);
 	}
 }
 
@@ -172,27 +202,42 @@ static void put_mapping(struct encoder *e, const struct module *m)
 	put_number(&e->part, MAPPING_LIMIT, module_base(m) + (1ULL << MODULE_SHIFT));
 	put_string(e, &e->part, MAPPING_FILE, m->path);
 	put_string(e, &e->part, MAPPING_BUILD_ID, hex);
-	put_number(&e->part, MAPPING_HAS_FUNCTIONS, true);
+	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_LINES; field++)
+		put_number(&e->part, field, true);
 	nest(&e->profile, MAPPING, &e->part);
 }
 
-static void put_function(struct encoder *e, const struct profrec *f)
+/* A function has one file, so what it has inlined from another is a function of the same name. */
+static uint32_t put_function(struct encoder *e, const struct profrec *f, const char *file)
 {
 	const struct module *m = f->module;
-	uint64_t id = f->function + 1;
+	uint32_t *slot = map_slot(&e->written, f->function, (uintptr_t)file);
+	if (*slot)
+		return *slot;
+	uint32_t id = *slot = (uint32_t)e->written.n;
 	put_number(&e->part, FUNCTION_ID, id);
 	put_string(e, &e->part, FUNCTION_NAME, f->name);
 	/* With no system name pprof leaves a name alone; otherwise it would cut <system> away. */
 	if (f->nl && m->kind == MODULE_FILE)
 		put_string(e, &e->part, FUNCTION_SYSTEM_NAME, f->nl->name);
-	put_string(e, &e->part, FUNCTION_FILE, f->nl ? f->nl->source : "");
+	put_string(e, &e->part, FUNCTION_FILE, file ? file : f->nl ? f->nl->source : "");
 	nest(&e->profile, FUNCTION, &e->part);
+	return id;
+}
 
+static void put_location(struct encoder *e, const struct spot *spot)
+{
+	const struct profrec *f = &e->report->functions.at[spot->function];
+	const struct module *m = f->module;
+	uint64_t function = put_function(e, f, spot->file),
+		 id = (uint64_t)(spot - e->report->spots.at) + 1;
 	put_number(&e->part, LOCATION_ID, id);
 	put_number(&e->part, LOCATION_MAPPING, m->id);
-	uint64_t offset = m->kind == MODULE_FILE ? file_offset(m, profrec_address(f)) : id;
+	uint64_t offset =
+		m->kind == MODULE_FILE ? file_offset(m, profrec_address(f)) : f->function + 1;
 	put_number(&e->part, LOCATION_ADDRESS, module_base(m) + offset % (1ULL << MODULE_SHIFT));
-	put_number(&e->list, LINE_FUNCTION, id);
+	put_number(&e->list, LINE_FUNCTION, function);
+	put_number(&e->list, LINE_NUMBER, spot->line);
 	nest(&e->part, LOCATION_LINE, &e->list);
 	nest(&e->profile, LOCATION, &e->part);
 }
@@ -229,8 +274,9 @@ void write_pprof(FILE *out, const struct report *r)
 	vec_each (f, r->functions) {
 		if (f->module->id != program_id && !(*map_slot(&e.mapped, f->module->id, 0))++)
 			put_mapping(&e, f->module);
-		put_function(&e, f);
 	}
+	vec_each (spot, r->spots)
+		put_location(&e, spot);
 	vec_each (text, e.strings.all)
 		put_bytes(&e.profile, STRING_TABLE, *text, strlen(*text));
 	put_gzipped(out, &e.profile);
@@ -238,5 +284,6 @@ void write_pprof(FILE *out, const struct report *r)
 	free(e.part.bytes.at);
 	free(e.list.bytes.at);
 	map_destroy(&e.mapped);
+	map_destroy(&e.written);
 	strings_destroy(&e.strings);
 }

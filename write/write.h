@@ -6,10 +6,14 @@
 #include "report/report.h"
 #include "util/version.h"
 
+/* After a name in the text, where a linker has folded other functions into it. */
+#define SHARED_MARK " (shared with "
+
 struct writer {
 	const char *name; /* for --format */
 	void (*write)(FILE *out, const struct report *r);
 	bool graph;  /* shows the whole profile with its edges and paths, not just the rows */
+	bool lines;  /* and their source lines */
 	bool binary; /* unfit for a terminal */
 };
 
@@ -36,9 +40,14 @@ void write_dot(FILE *out, const struct report *r);
 /* write/summary.c */
 void write_summary(FILE *out, const struct report *r);
 void write_uncounted(FILE *out, const struct report *r);
+void write_shared(FILE *out, const struct report *r);
 void write_usage(FILE *out, const struct report *r);
 /* Solaris prints this one on stderr, also unasked when many counters are in use. */
 void write_old_summary(FILE *out, const struct report *r);
+
+/* write/advice.c: the unit in which the time per call shows digits; and hints, on stderr. */
+enum per_call readable_unit(const struct report *r);
+void write_advice(const struct report *r);
 
 /* write/annotate.c */
 void write_annotated(FILE *out, const struct report *r);

@@ -33,8 +33,9 @@ struct parser {
 	bool oprofile;
 	unsigned word_bytes;
 	uint64_t line_bias;
-	struct map loads;           /* perf: index, OProfile: address -> 1 + the newest entry */
-	VEC(uint32_t) older;        /* OProfile: by entry, the one that was the newest before it */
+	bool unbiased;       /* a line has been seen within V8_LINE_BIAS of its code's start */
+	struct map loads;    /* perf: index, OProfile: address -> 1 + the newest entry */
+	VEC(uint32_t) older; /* OProfile: by entry, the one that was the newest before it */
 	VEC(struct jit_line) lines; /* of the last line record, with addresses for offsets */
 	uint64_t lines_for;
 };
@@ -94,8 +95,24 @@ static void read_lines(struct parser *r, struct cursor *c)
 		r->lines.n = 0;
 }
 
+/* LLVM adds what V8 does, but its dump bears no mark; so its first lines start just that far in. */
+static void take_off_bias(struct parser *r, const struct jit_entry *entry)
+{
+	uint64_t lowest = UINT64_MAX, highest = 0;
+	vec_each (line, r->lines) {
+		lowest = MIN(lowest, line->offset - entry->start);
+		highest = MAX(highest, line->offset - entry->start);
+	}
+	r->unbiased |= lowest < V8_LINE_BIAS;
+	if (!r->unbiased && (lowest == V8_LINE_BIAS || highest >= entry->size))
+		vec_each (line, r->lines)
+			line->offset -= V8_LINE_BIAS;
+}
+
 static void attach_lines(struct parser *r, struct jit_entry *entry)
 {
+	if (!r->oprofile && !r->line_bias && r->lines_for == entry->start)
+		take_off_bias(r, entry);
 	size_t n = 0;
 	struct keyed *order = mem_zero(r->lines.n, sizeof *order);
 	for (size_t i = 0; r->lines_for == entry->start && i < r->lines.n; i++)
@@ -263,6 +280,7 @@ static bool read_map(struct parser *r)
 	const char *path = r->in.file->path;
 	bool ended;
 	char *line;
+	size_t odd = 0, first_odd = 0;
 	for (size_t number = 1; (line = stream_line(&r->in, LIMIT_NAME_BYTES, &ended)); number++) {
 		struct jit_entry entry = {0};
 		if (!*line)
@@ -275,12 +293,19 @@ static bool read_map(struct parser *r)
 		else if (take_hexadecimal(&line, &entry.start) &&
 			 take_hexadecimal(&line, &entry.size))
 			add_entry(r, entry, line + 1);
-		else
-			return fail(r->in.error, STATUS_MALFORMED,
-				    "%s: line %zu: not a perf map's START SIZE NAME%s", path,
-				    number,
-				    r->jit->entries.n ? "" : ", and the file is no JIT dump");
+		else if (!odd++)
+			first_odd = number;
 	}
+	if (odd && !r->jit->entries.n)
+		return fail(
+			r->in.error, STATUS_MALFORMED,
+			"%s: line %zu: not a perf map's START SIZE NAME, and the file is no JIT dump",
+			path, first_odd);
+	if (odd)
+		profile_warn(
+			r->profile,
+			"%s: line %zu: not a perf map's START SIZE NAME; %zu such lines are not used",
+			path, first_odd, odd);
 	return !r->in.error->status;
 }
 

@@ -25,6 +25,7 @@ struct reader {
 	struct perf_header header;
 	struct perf_tasks tasks;
 	struct perf_queue queue;
+	struct perf_deferred deferred;
 	uint64_t file_off;    /* of the record in hand */
 	size_t chosen;        /* 1 + index of the event to report */
 	uint64_t lost[2];     /* as the kernel told it, and as perf summed it up afterwards */
@@ -39,17 +40,48 @@ struct reader {
 bool perf_probe(const struct input *in)
 {
 	return !memcmp(in->head, "PERFILE2", 8) || !memcmp(in->head, "2ELIFREP", 8) ||
-	       !memcmp(in->head, "PERFFILE", 8);
+	       !memcmp(in->head, "PERFFILE", 8) || !memcmp(in->head, "ELIFFREP", 8);
 }
 
 /* ---- Choosing an event ---- */
 
+/* A hybrid machine has an event for each kind of core: "cpu_atom/cycles/u" is a "cycles:u". */
+static const char *name_on_any_core(struct reader *r, const struct perf_event *event)
+{
+	const char *inner = strchr(event->name, '/'), *end = strrchr(event->name, '/');
+	if (inner == end || !(event->hybrid_config || starts_with(event->name, "cpu_")))
+		return event->name;
+	return arena_printf(&r->profile->arena, "%.*s%s%s", (int)(end - inner - 1), inner + 1,
+			    end[1] ? ":" : "", end + 1);
+}
+
 /* "cycles" also stands for "cycles:u" and "cycles/period=9/". */
-static bool answers_to(const struct perf_event *event, const char *name, bool exactly)
+static bool answers_to(struct reader *r, const struct perf_event *event, const char *name,
+		       bool exactly)
 {
 	size_t length = strlen(name);
-	return starts_with(event->name, name) &&
-	       (exactly ? !event->name[length] : strchr(":/", event->name[length]) != NULL);
+	const char *own = exactly || strchr(name, '/') ? event->name : name_on_any_core(r, event);
+	return starts_with(own, name) &&
+	       (exactly ? !own[length]
+			: strchr(":/,", own[length]) != NULL || ends_with(name, "/"));
+}
+
+/* Returns the name of them all. */
+static const char *choose_on_other_cores(struct reader *r, const struct perf_event *first)
+{
+	const char *name = name_on_any_core(r, first);
+	size_t others = 0;
+	vec_each (event, r->header.events) {
+		if (event == first || (r->event && strchr(r->event, '/')) ||
+		    event->hybrid_config != first->hybrid_config ||
+		    !(first->hybrid_config ||
+		      (name != first->name && strcmp(event->name, first->name))) ||
+		    strcmp(name_on_any_core(r, event), name) != 0)
+			continue;
+		event->is_chosen = true;
+		others++;
+	}
+	return others ? name : first->name;
 }
 
 static const char *event_names(struct reader *r, bool others_only)
@@ -57,8 +89,7 @@ static const char *event_names(struct reader *r, bool others_only)
 	const char *list = "";
 	vec_each (event, r->header.events)
 		if (!event->is_dummy && strlen(list) < 1000 &&
-		    (!others_only ||
-		     (event->samples && event != &r->header.events.at[r->chosen - 1])))
+		    (!others_only || (event->samples && !event->is_chosen)))
 			list = arena_printf(&r->profile->arena, "%s%s%s", list, *list ? ", " : "",
 					    event->name);
 	return list;
@@ -70,7 +101,7 @@ static bool choose_event(struct reader *r)
 	const char *wanted = r->event, *path = r->header.file->path;
 	for (int exactly = 1; exactly >= 0; exactly--)
 		for (size_t i = 0; !r->chosen && i < r->header.events.n; i++)
-			if (wanted ? answers_to(&r->header.events.at[i], wanted, exactly)
+			if (wanted ? answers_to(r, &r->header.events.at[i], wanted, exactly)
 				   : !exactly || !r->header.events.at[i].is_dummy)
 				r->chosen = i + 1;
 	if (!r->header.events.n)
@@ -79,14 +110,16 @@ static bool choose_event(struct reader *r)
 		return fail(p->error, STATUS_CANNOT, "%s: no event named %s; it has %s", path,
 			    wanted, event_names(r, false));
 
-	const struct perf_event *event = &r->header.events.at[r->chosen - 1];
+	struct perf_event *event = &r->header.events.at[r->chosen - 1];
+	const char *name = choose_on_other_cores(r, event);
+	event->is_chosen = true;
 	r->tasks.monotonic = event->monotonic;
 	r->tasks.max_chain = event->max_chain;
 	if (event->layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 		r->has_stacks = true;
 	uint64_t period = event->layout.sample_type & PERF_SAMPLE_READ ? 0 : event->period;
-	return profile_measure(p, path, event->is_clock ? "seconds" : event->name,
-			       event->is_clock ? NS_PER_SECOND : 1, period, event->name);
+	return profile_measure(p, path, event->is_clock ? "seconds" : name,
+			       event->is_clock ? NS_PER_SECOND : 1, period, name);
 }
 
 /* All events keep their id in the same place. perf's own made-up records have the id 0. */
@@ -108,9 +141,10 @@ static uint64_t weight_in_group(struct reader *r, struct cursor values, uint64_t
 		uint64_t count = cur_u64(&values), id = cur_u64(&values);
 		cur_bytes(&values, format & FORMAT_LOST ? 8 : 0);
 		uint32_t event = map_get(&r->header.by_id, id, 0);
-		if (event && event != r->chosen)
+		bool is_chosen = event && r->header.events.at[event - 1].is_chosen;
+		if (event && !is_chosen)
 			r->header.events.at[event - 1].samples++;
-		if (event != r->chosen)
+		if (!is_chosen)
 			continue;
 		uint32_t *slot = map_slot(&r->count_by_id, id, 0);
 		if (!*slot) {
@@ -133,9 +167,9 @@ static bool take_sample(struct reader *r, const struct perf_record *record)
 	uint64_t weight = 0;
 	if (s.values.size && (event->layout.read_format & PERF_FORMAT_ID))
 		weight = weight_in_group(r, s.values, event->layout.read_format);
-	else if (event == &r->header.events.at[r->chosen - 1])
+	else if (event->is_chosen)
 		weight = s.period ? s.period : MAX(event->period, 1);
-	if (weight)
+	if (weight && !perf_deferred_hold(&r->deferred, &s, weight))
 		perf_charge(&r->tasks, &s, weight);
 	return true;
 }
@@ -155,6 +189,8 @@ static void take_ordered(void *receiver, const struct perf_record *record)
 	}
 	bool whole = record->type == PERF_RECORD_SAMPLE
 			     ? (r->chosen || choose_event(r)) && take_sample(r, record)
+		     : record->type == RECORD_DEFERRED_CHAIN
+			     ? perf_deferred_take(&r->deferred, record)
 			     : perf_tasks_follow(&r->tasks, record);
 	if (!whole)
 		file_fault(r->header.file, r->file_off, r->profile->error,
@@ -255,6 +291,7 @@ static void read_records(struct reader *r)
 	h->cut |= stream_left(&in) || r->inflated.pos;
 	stream_destroy(&in);
 	perf_queue_flush(&r->queue);
+	perf_deferred_flush(&r->deferred);
 }
 
 static void find_side_files(struct reader *r)
@@ -306,6 +343,7 @@ bool perf_read(struct profile *p, const struct input *in)
 		.tasks = {.profile = p, .machine = OWN_MACHINE, .kernel_file = in->reading->kernel},
 		.allowance = FIRST_ALLOWANCE};
 	r.header = (struct perf_header){.tasks = &r.tasks, .file = &in->file};
+	r.deferred.tasks = &r.tasks;
 	if (perf_header_read(&r.header)) {
 		r.queue = (struct perf_queue){take_ordered, &r, .big_endian = r.header.big_endian};
 		read_records(&r);

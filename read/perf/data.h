@@ -5,6 +5,8 @@
 
 #include "perf/perf.h"
 
+enum { RECORD_DEFERRED_CHAIN = 22 };
+
 /* The records that perf itself adds. */
 enum {
 	RECORD_ATTR = 64,
@@ -24,7 +26,8 @@ struct perf_event {
 	const char *name;
 	uint64_t period; /* of a sample that does not say; 0 if that is not known */
 	uint64_t max_chain, samples;
-	bool is_clock, is_dummy, monotonic;
+	uint64_t hybrid_config; /* on one kind of core of several, 1 + what it counts; or 0 */
+	bool is_chosen, is_clock, is_dummy, monotonic;
 };
 
 struct perf_header {
@@ -43,5 +46,19 @@ bool perf_header_read(struct perf_header *h);
 /* In pipe mode the same things come as records. Ignores other types. */
 bool perf_header_follow(struct perf_header *h, const struct perf_record *r, uint64_t file_off);
 void perf_header_destroy(struct perf_header *h);
+
+/* ---- deferred.c ---- */
+
+struct perf_deferred {
+	struct perf_tasks *tasks;
+	VEC(struct held_sample) held;
+};
+
+/* False if the sample's chain is whole, so that it can be charged at once. */
+bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight);
+/* Charges those that waited for the record. False if that is too short. */
+bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r);
+/* Charges the rest as they are. */
+void perf_deferred_flush(struct perf_deferred *d);
 
 #endif

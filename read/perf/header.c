@@ -61,7 +61,12 @@ static struct perf_event decode_attr(struct profile *p, struct cursor c)
 	uint32_t type = cur_u32(&c);
 	cur_u32(&c);
 	uint64_t config = cur_u64(&c);
-	struct perf_event event = {.name = usual_name(p, type, config), .period = cur_u64(&c)};
+	/* The upper half then says which kind of core. */
+	bool is_hybrid = (type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE) && config >> 32;
+	struct perf_event event = {
+		.name = usual_name(p, type, is_hybrid ? (uint32_t)config : config),
+		.period = cur_u64(&c)};
+	event.hybrid_config = is_hybrid ? ((uint64_t)type << 32 | (uint32_t)config) + 1 : 0;
 	event.layout.sample_type = cur_u64(&c);
 	event.layout.read_format = cur_u64(&c);
 	uint64_t flags = cur_u64(&c);
@@ -267,6 +272,10 @@ bool perf_header_read(struct perf_header *h)
 	if (!file_read(f, 0, bytes, MIN(f->size, sizeof bytes), e))
 		return false;
 	h->big_endian = memcmp(bytes, "2ELIFREP", 8) == 0;
+	if (memcmp(bytes, "PERFFILE", 8) == 0 || memcmp(bytes, "ELIFFREP", 8) == 0)
+		return malformed(
+			f, 0, e,
+			"this is version 1 of perf.data, from before Linux 3.4; only version 2 is supported");
 	if (!h->big_endian && memcmp(bytes, "PERFILE2", 8) != 0)
 		return malformed(f, 0, e,
 				 "only version 2 of perf.data is supported, and this is not it");

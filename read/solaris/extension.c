@@ -36,6 +36,18 @@ static void read_symbols(struct profile *p, struct module *m, struct cursor *c, 
 	}
 }
 
+/* Offsets must not meet the symbols that another input has stored, so they get a module apart. */
+static struct module *name_afterwards(struct module *m, struct mapping *map, bool are_offsets)
+{
+	uint64_t code_addr;
+	m = are_offsets ? module_twin(m) : m;
+	bool has_debug_file = module_find_debug_only(m, &code_addr);
+	map->linked = !are_offsets || (has_debug_file && !module_find(m));
+	if (are_offsets && map->linked)
+		map->offset = code_addr;
+	return m;
+}
+
 static bool read_module(struct versioned *v, struct cursor *c)
 {
 	struct profile *p = v->profile;
@@ -54,7 +66,12 @@ static bool read_module(struct versioned *v, struct cursor *c)
 	if (cur_failed(c) || id.build_id_size > sizeof id.build_id)
 		return false;
 
-	struct module *m = map.module = module_get(&p->catalog, path, &id);
+	struct module *m = module_get(&p->catalog, path, &id);
+	if (flags & (PROF_MODULE_OFFSETS | PROF_MODULE_LINKED)) {
+		flags &= ~(uint32_t)PROF_MODULE_FILELESS;
+		m = name_afterwards(m, &map, flags & PROF_MODULE_OFFSETS);
+	}
+	map.module = m;
 	module_hint(m, (struct hints){.gap_name = *gap_name ? gap_name : NULL,
 				      .fileless = flags & PROF_MODULE_FILELESS,
 				      .all_counted = (flags & PROF_MODULE_ALL_CALLS) ||
@@ -269,6 +286,21 @@ static bool read_counted(struct versioned *v, struct cursor *c)
 	return true;
 }
 
+static bool read_sharers(struct versioned *v, struct cursor *c)
+{
+	const struct mapping *map = space_find(v->space, cur_u64(c));
+	uint64_t last = 0;
+	for (uint64_t n = cur_u64(c); map && n > 0 && !cur_failed(c); n--) {
+		struct sharer sharer = {.value = cur_u64(c)};
+		sharer.name = profile_string(v->profile, cur_string(c));
+		if (sharer.value < last || sharer.value == UINT64_MAX)
+			return false;
+		last = sharer.value;
+		module_add_sharer(map->module, sharer);
+	}
+	return map;
+}
+
 static bool read_end(struct versioned *v, struct cursor *c)
 {
 	(void)c;
@@ -294,6 +326,7 @@ static const struct {
 	[PROF_EXT_DIRECT] = {"list of direct calls", read_direct_calls},
 	[PROF_EXT_COUNTED] = {"list of counted functions", read_counted},
 	[PROF_EXT_WAITS] = {"list of waits", read_waits},
+	[PROF_EXT_SHARED] = {"list of folded functions", read_sharers},
 };
 
 bool extension_read(struct versioned *v, struct cursor *c)

@@ -242,16 +242,9 @@ static void add_unnamed(struct finder *f, const struct described *frame)
 					  .wanted = is_wanted(f, NULL)});
 }
 
-static int compare_frames(const void *a, const void *b)
-{
-	return ORDER(((const struct described *)a)->addr, ((const struct described *)b)->addr);
-}
-
 static void find_routines(struct finder *f)
 {
 	f->frames = frames_find(f->file);
-	if (f->frames.n)
-		qsort(f->frames.at, f->frames.n, sizeof *f->frames.at, compare_frames);
 	size_t next = 0;
 	vec_each (nl, f->module->nl) {
 		for (; next < f->frames.n && f->frames.at[next].addr <= nl->value; next++)

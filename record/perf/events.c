@@ -82,7 +82,8 @@ static void describe(struct events *v, const struct recipe *recipe)
 	};
 	if (v->layout.regs_user)
 		v->layout.sample_type |=
-			PERF_SAMPLE_REGS_USER | (recipe->stack_bytes ? PERF_SAMPLE_STACK_USER : 0);
+			PERF_SAMPLE_REGS_USER |
+			(recipe->stack_bytes ? PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN : 0);
 	v->attr = (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof v->attr,
@@ -95,6 +96,7 @@ static void describe(struct events *v, const struct recipe *recipe)
 		.enable_on_exec = !v->attached,
 		.inherit = !v->attached,
 		.exclude_hv = 1,
+		.exclude_callchain_kernel = 1,
 		.sample_id_all = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,

@@ -121,7 +121,6 @@ static const struct function_starts *starts_of(struct spotter *s, struct module 
 	if (starts->addrs || !module_open(m, &f))
 		return starts;
 	described_list all = frames_find(&f);
-	frames_sort(&all);
 	starts->addrs = mem_zero(all.n, sizeof *starts->addrs);
 	vec_each (d, all)
 		starts->addrs[starts->n++] = d->addr;

@@ -2,8 +2,9 @@
 # prof's TSV. Exits with 1 for wrong calls or no truth, and 3 if only a time is wrong.
 #
 # A clock that ticks evenly miscounts each stretch of work by less than a period, which is a
-# variance of at most a quarter; and never does worse than random samples would. A thread that
-# gets its CPU back starts a new stretch. To that come the first and last period, and what
+# variance of at most a quarter; and never does worse than random samples would. The kernel's tick
+# goes on without a thread, so for the timer clock one that gets its CPU back starts a new stretch.
+# To that come the first and last period, and what
 # interrupts and a hypervisor add or take.
 function tolerance(seconds, stretches,    variance) {
 	variance = seconds / period
@@ -16,7 +17,8 @@ NR == FNR {
 	if ($1 == "truth") {
 		calls[$2] += $3
 		time[$2] += $4
-		stretches[$2] += ($3 ? $3 : 1) + $5
+		stretches[$2] += $3 ? $3 : 1
+		switches[$2] += $5
 	}
 	next
 }
@@ -42,7 +44,7 @@ END {
 	period = samples ? sampled / samples : 0.001
 	for (name in calls) {
 		told++
-		allowed = tolerance(time[name], stretches[name])
+		allowed = tolerance(time[name], stretches[name] + (period > 0.0015 ? switches[name] : 0))
 		miscounted = measure == "self_seconds" && got_calls[name] != calls[name]
 		if (miscounted || (time[name] && (got_time[name] - time[name]) ^ 2 > allowed ^ 2)) {
 			printf "%s: told %.0f calls in %s s (give or take %.4f), got %.0f in %s s\n", name,

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "truth.h"
 
@@ -15,9 +14,7 @@ WORKER(leaf)
 
 static struct truth so_far(void)
 {
-	struct rusage usage;
-	getrusage(RUSAGE_THREAD, &usage);
-	return (struct truth){0, thread_ns(), usage.ru_nivcsw + usage.ru_nvcsw};
+	return (struct truth){0, thread_ns(), thread_switches()};
 }
 
 static void add_since(struct truth *t, struct truth start)

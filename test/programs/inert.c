@@ -15,7 +15,7 @@ WORKER(work)
 static void plain(void)
 {
 	work(150 * MS);
-	tell("work", (struct truth){0, work_truth.ns, 0});
+	tell("work", (struct truth){0, work_truth.ns, work_truth.switches});
 }
 
 #define ALLOW(call)                                                                                \

@@ -16,5 +16,6 @@ int main(void)
 	pthread_t thread;
 	REQUIRE(pthread_create(&thread, NULL, run, NULL) == 0);
 	pthread_join(thread, NULL);
-	tell("work", (struct truth){getenv("HOOKED") ? work_truth.calls : 0, work_truth.ns, 0});
+	tell("work", (struct truth){getenv("HOOKED") ? work_truth.calls : 0, work_truth.ns,
+				    work_truth.switches});
 }

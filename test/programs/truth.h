@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -38,18 +39,27 @@ INLINE long thread_ns(void)
 	return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
+INLINE long thread_switches(void)
+{
+	struct rusage usage;
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nivcsw + usage.ru_nvcsw;
+}
+
 INLINE void burn(struct truth *t, long ns)
 {
 	__atomic_fetch_add(&t->calls, 1, __ATOMIC_RELAXED);
 	if (!ns)
 		return;
-	long start = thread_ns(), now;
+	long switches = ns < 10 * MS ? -1 : thread_switches(), start = thread_ns(), now;
 	do {
 		for (int i = 0; i < 150000; i++)
 			__asm__ volatile("");
 		now = thread_ns();
 	} while (now - start < ns);
 	__atomic_fetch_add(&t->ns, now - start, __ATOMIC_RELAXED);
+	if (switches >= 0)
+		__atomic_fetch_add(&t->switches, thread_switches() - switches, __ATOMIC_RELAXED);
 }
 
 #define WORKER(name)                                                                               \

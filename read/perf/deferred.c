@@ -1,0 +1,74 @@
+/* Since Linux 6.19 the user part of a call chain may come in a later record. The sample's own chain
+ * then ends with a marker and a cookie, which that record repeats. */
+#include "read/perf/data.h"
+
+#define DEFERRED_MARKER ((uint64_t)-640)
+
+enum { MAX_HELD = 1 << 16 };
+
+struct held_sample {
+	struct perf_sample sample;
+	uint64_t weight, cookie;
+	uint8_t *chain; /* without those two words */
+};
+
+static void charge(struct perf_deferred *d, struct held_sample *h, struct cursor rest)
+{
+	size_t own = h->sample.chain.size, size = own + (rest.size ? 8 + rest.size : 0);
+	bool big_endian = h->sample.chain.big_endian;
+	h->chain = mem_resize(h->chain, size, 1);
+	for (size_t i = 0; rest.size && i < 8; i++)
+		h->chain[own + (big_endian ? 7 - i : i)] =
+			(uint8_t)((uint64_t)PERF_CONTEXT_USER >> 8 * i);
+	if (rest.size)
+		memcpy(h->chain + own + 8, rest.bytes, rest.size);
+	h->sample.chain = cur_make(h->chain, size, big_endian);
+	perf_charge(d->tasks, &h->sample, h->weight);
+	free(h->chain);
+}
+
+void perf_deferred_flush(struct perf_deferred *d)
+{
+	vec_each (h, d->held)
+		charge(d, h, (struct cursor){0});
+	free(d->held.at);
+	*d = (struct perf_deferred){.tasks = d->tasks};
+}
+
+bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight)
+{
+	if (s->chain.size < 16)
+		return false;
+	struct cursor end = s->chain;
+	cur_seek(&end, s->chain.size - 16);
+	if (cur_u64(&end) != DEFERRED_MARKER)
+		return false;
+	if (d->held.n == MAX_HELD)
+		perf_deferred_flush(d);
+	struct held_sample h = {*s, weight, cur_u64(&end), mem_zero(s->chain.size, 1)};
+	h.sample.chain.size -= 16;
+	h.sample.stack.size = h.sample.regs_mask = 0;
+	memcpy(h.chain, s->chain.bytes, h.sample.chain.size);
+	vec_push(d->held, h);
+	return true;
+}
+
+/* Those that wait for one chain are among the latest, so the search for them is bounded. */
+bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r)
+{
+	enum { SEARCHED = 1024 };
+	struct cursor c = perf_body(r);
+	uint64_t cookie = cur_u64(&c), n = cur_u64(&c);
+	if (cur_failed(&c) || n > cur_left(&c) / 8)
+		return false;
+	struct cursor chain = cur_part(&c, n * 8);
+	size_t kept = d->held.n - MIN(d->held.n, SEARCHED);
+	for (size_t i = kept; i < d->held.n; i++) {
+		if (d->held.at[i].cookie == cookie)
+			charge(d, &d->held.at[i], chain);
+		else
+			d->held.at[kept++] = d->held.at[i];
+	}
+	d->held.n = kept;
+	return true;
+}

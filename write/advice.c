@@ -1,0 +1,55 @@
+/* What would make a text report easier to read. */
+#include "report/names.h"
+#include "util/text.h"
+#include "write/write.h"
+
+enum { LARGE_PERCENT = 10, LEAST_SAMPLES = 10 };
+
+enum per_call readable_unit(const struct report *r)
+{
+	/* With four decimals, this leaves the quickest function that took time two digits. */
+	enum per_call unit = PER_CALL_MS;
+	vec_each (row, r->rows) {
+		double each =
+			row->calls ? report_units(r, row->self.weight) / (double)row->calls : 0;
+		if (each > 0 && each < 1e-6)
+			unit = MAX(unit, each < 1e-9 ? PER_CALL_NS : PER_CALL_US);
+	}
+	return unit;
+}
+
+static void advise_on_unnamed(const struct report *r)
+{
+	const struct profrec *largest = NULL;
+	vec_each (row, r->rows)
+		if (!row->nl && row->module->file && row->module->path[0] != '[' &&
+		    (!largest || row->self.weight > largest->self.weight))
+			largest = row;
+	if (largest && report_percent(r, largest->self.weight) >= LARGE_PERCENT &&
+	    largest->self.samples >= LEAST_SAMPLES)
+		say("%s is code with no symbols: for its names install its debug package or set "
+		    "DEBUGINFOD_URLS%s",
+		    largest->name, r->view->unnamed ? "" : "; --unnamed gives each function a row");
+}
+
+static bool has_mangled_names(const struct report *r)
+{
+	struct arena arena = {0};
+	bool found = false;
+	for (size_t i = 0; !found && i < r->rows.n; i++)
+		found = demangle(&arena, r->rows.at[i].name, false) != r->rows.at[i].name;
+	arena_destroy(&arena);
+	return found;
+}
+
+void write_advice(const struct report *r)
+{
+	const struct view *v = r->view;
+	if (v->plain || v->usage || v->uncounted || v->shared || v->annotate ||
+	    !r->profile->dialect->extensions)
+		return;
+	if (v->by == BY_FUNCTION)
+		advise_on_unnamed(r);
+	if (v->terminal && !v->demangle && has_mangled_names(r))
+		say("some names are mangled; -C demangles them, and --short-names shortens them too");
+}
