@@ -109,11 +109,8 @@ static void resolve_generated(struct finder *f, Dwarf_Die *unit)
 		for (Dwarf_Addr start;
 		     next < n && !dwarf_lineaddr(dwarf_onesrcline(lines, next), &start) &&
 		     start <= wanted;
-		     next++) {
-			bool over = false;
-			dwarf_lineendsequence(dwarf_onesrcline(lines, next), &over);
-			line = over ? line : dwarf_onesrcline(lines, next);
-		}
+		     next++)
+			line = dwarf_onesrcline(lines, next);
 		set_position(f, at, unit, line);
 	}
 }

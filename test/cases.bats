@@ -39,3 +39,7 @@ holds() {
 @test "the cases of services hold" {
 	holds services
 }
+
+@test "the cases of names hold" {
+	holds names
+}

@@ -25,7 +25,7 @@ works() {
 		command -v pkg-config || exit 0
 		export PKG_CONFIG_PATH=$(dirname $(find moved -name libprof.pc))
 		echo "#include <prof.h>" >>prog.c
-		cc -O2 -p prog.c $(pkg-config --cflags --libs libprof)
+		cc -O2 -p -Wl,--as-needed prog.c $(pkg-config --cflags --libs libprof)
 		rm mon.out
 		LD_LIBRARY_PATH=$PKG_CONFIG_PATH/.. ./a.out
 		prof --counts | grep -q chain_length'

@@ -90,3 +90,12 @@ open("tag", "wb").write(Gmon().data + b"\7")'
 	same "$(column calls recursive <ours)" 21
 	within "$(awk -v s="$(column self_seconds leaf <ours)" '$NF == "leaf" { print $3 - s }' theirs)" -0.011 0.011
 }
+
+@test "glibc's bins follow its fixed-point scale, so that they do not drift in a large program" {
+	py 'high = MAIN + 0x100004
+elf.write("a.out", [("early", MAIN, 0xFFFF0), ("late", MAIN + 0xFFFF0, 8), ("last", MAIN + 0xFFFF8, 12)])
+bins = [0] * 0x40004
+bins[0xFFFF0 // 4], bins[0xFFFF8 // 4] = 7, 5
+Gmon().histogram(MAIN, high, bins).write()'
+	same "$(rows name,samples -m gmon.out)" "late=7 last=5"
+}

@@ -20,11 +20,13 @@ plain_profile() {
 	same "$(rows name --jit=map)" "f alpha g"
 }
 
-@test "half a line of a map is not taken for a name, and a line that is none is an error" {
+@test "half a line of a map is not taken for a name, and an odd line loses no other" {
 	plain_profile
 	printf '9000 10 f\n9020 8 hal' >map
 	same "$(warns "line 2 has no newline" rows name --jit=map -n)" "<unknown> alpha f"
-	printf 'Symbols\n9000 10 f\n' >map
+	printf 'Symbols\n9000 10 f\nof a name with a newline\n9020 8 g\n' >map
+	same "$(warns "line 1: not a perf map's START SIZE NAME; 2 such" rows name --jit=map)" "f alpha g"
+	printf 'Symbols\n' >map
 	refuses 2 "map: line 1: not a perf map" prof --jit=map
 	refuses 1 "none: No such file" prof --jit=none
 }
@@ -115,4 +117,12 @@ forget_maps() {
 	warns "another user's" prof-record "$BIN/generated" 'chown 54321'
 	forget_maps
 	same "$(rows name --top=1)" "<unknown>"
+}
+
+@test "LLVM's line addresses, which are 0x40 too high, are set right, and others' are left alone" {
+	plain_profile
+	for bias in 0 0x40; do
+		py "Dump().lines(0x9000, [(0x9000 + $bias, 3, b'f.c'), (0x9010 + $bias, 4, b'f.c')]).load('f', 0x9000, 0x100).write('dump')"
+		same "$(rows line,samples --jit=dump --by=line --module=jit)" "3=3 4=1"
+	done
 }

@@ -145,3 +145,60 @@ os.mkdir("split"); PerfData().round().write("split/data"); open("split/data.0", 
 	refuses 2 "perf stat" prof -m stat
 	refuses 2 "--threads are not supported" prof -m split
 }
+
+@test "the events of a hybrid machine's kinds of core are added up" {
+	py 'from perfdata import *
+program()
+d = PerfData(layout=IDENTIFIER | IP | TID | TIME | PERIOD, events=((0, 8 << 32), (0, 4 << 32), (0, 4 << 32 | 1))).mmap("a.out", BASE, SIZE)
+d.features[12] = d.pack("II", 3, 0) + b"".join(d.pack("II24s", 0, 24, name) for name in (b"cpu_atom/cycles/P", b"cpu_core/cycles/P", b"cpu_core/instructions/"))
+d.sample(ALPHA, 5, event=2, period=70).sample(ALPHA, 6, event=1, period=2).sample(BETA, 7, event=3).write()'
+	same "$(warns "another: cpu_core/instructions/" rows name,self_count,unit -m perf.data)" "alpha=72=cycles:P"
+	same "$(rows self_count -m perf.data --event=cycles)" 72
+	same "$(rows self_count -m perf.data --event=cpu_atom/cycles/)" 2
+	same "$(rows name -m perf.data --event=instructions)" beta
+}
+
+@test "self time is the ip's, whether the chain lacks it or comes in a later record" {
+	py 'from perfdata import *
+program()
+d = PerfData(layout=IP | TID | TIME | CALLCHAIN).mmap("a.out", BASE, SIZE)
+d.sample(2**64 - 2**20, 2, chain=[IN_USER, BETA, MAIN + 9], misc=KERNEL)
+d.sample(ALPHA, 3, chain=[2**64 - 640, 77]).sample(HIDDEN, 4, chain=[2**64 - 640, 78])
+d.record(22, d.pack("4Q", 77, 2, ALPHA, MAIN + 9), 7, 5).write()'
+	same "$(prof -m perf.data --format=folded | sed 's/<[^ ]*>/KERNEL/' | cut -d ' ' -f 1 | sort | xargs)" "hidden main;alpha main;beta;KERNEL"
+}
+
+@test "the source lines of perf inject's objects are found" {
+	need_perf
+	cat >jit.c <<-'EOF'
+		#include <fcntl.h>
+		#include <sys/mman.h>
+		#include "truth.h"
+		APART static void spin(long n) { while (n-- > 0) __asm__ volatile(""); }
+		int main(void) {
+			char *code = mmap((void *)0x70000000, 64, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0), text[400];
+			memcpy(code, spin, 64);
+			sprintf(text, "python3 dump.py %d", getpid());
+			REQUIRE(system(text) == 0);
+			sprintf(text, "jit-%d.dump", getpid());
+			mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, open(text, O_RDONLY), 0);
+			((void (*)(long))code)(400000000);
+		}
+	EOF
+	cat >dump.py <<-'EOF'
+		from fixture import *
+		import time
+		pid, at, now = int(sys.argv[1]), 0x70000000, time.monotonic_ns()
+		Dump(pid=pid).lines(at, [(at, 11, b"/made.js"), (at + 1, 12, b"/made.js")], now).record(
+		    0, now, struct.pack("<IIQQQQ", pid, pid, at, at, 64, 1) + b"made\0" + bytes(64)).write(f"jit-{pid}.dump")
+	EOF
+	cc -O2 -D_GNU_SOURCE -I"$PROGRAMS" -o jit jit.c
+	perf record -q -k mono -e cpu-clock:u -o raw.data ./jit
+	perf inject -j -i raw.data -o perf.data
+	same "$(rows name,file,line -m perf.data --by=line --module=jitted --top=1)" "made=/made.js=12"
+}
+
+@test "the first version of the format is refused by name" {
+	printf 'PERFFILE%0200d' 0 >perf.data
+	refuses 2 "version 1 of perf.data" prof -m perf.data
+}
