@@ -52,7 +52,7 @@ $(B)/obj/%.o: %.c | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(OWN_FLAGS) -D_FILE_OFFSET_BITS=64 $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
-$(B)/obj/write/html.o: $(wildcard write/page/*)
+$(B)/obj/write/html.o $(B)/obj/write/page.o: $(wildcard write/page/*)
 $(B)/obj/record/main.o: OWN_FLAGS += $(RECORD_FLAGS)
 $(B)/obj/record/main.o: $(B)/libdir
 

@@ -292,7 +292,7 @@ static bool settle(struct options *o, struct error *e)
 		v->order = ORDER_TOTAL;
 	v->graph = o->writer->graph;
 	v->plain = o->writer->write != write_text;
-	v->lines = o->writer->lines;
+	v->lines = o->writer->lines || v->embed_source;
 	v->demangle |= v->short_names || o->writer->write == write_html;
 	o->input.reading.force_native |= o->sum || v->inlines || v->unnamed || v->shared;
 	return true;

@@ -88,6 +88,7 @@ static void choose_time(struct profile *p, enum time time)
 		p->waits.n = 0;
 	if (p->detail.waits_apart || time == TIME_CPU || time == TIME_DEFAULT)
 		return;
+	p->first_wait = p->tallies.n;
 	vec_each (t, p->waits)
 		vec_push(p->tallies, *t);
 	if (__builtin_add_overflow(p->weight, p->waited, &p->weight))

@@ -85,9 +85,10 @@ uint64_t profile_used_ns(const struct profile *p)
 
 uint64_t profile_sampled(const struct profile *p)
 {
-	/* Waits that have joined the tallies come last. */
-	uint64_t all = p->weight - (p->time == TIME_CPU ? 0 : p->waited), sampled = all;
-	for (const struct tally *t = p->tallies.at; all; all -= t++->cost.weight) {
+	bool joined = p->time != TIME_CPU;
+	uint64_t sampled = p->weight - (joined ? p->waited : 0);
+	for (size_t i = 0; i < (joined ? p->first_wait : p->tallies.n); i++) {
+		const struct tally *t = &p->tallies.at[i];
 		const struct site *s = &p->sites.at[p->frames.at[t->stack].site];
 		if (s->module->kind == MODULE_NAMED && !*s->module->path &&
 		    strcmp(s->module->nl.at[s->addr].name, MARKER_UNSAMPLED) == 0)

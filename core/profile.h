@@ -156,6 +156,7 @@ struct profile {
 	VEC(struct direct_call) direct_calls;
 	VEC(struct uncounted) uncounted;
 	uint64_t weight;            /* of all tallies */
+	size_t first_wait;          /* in the tallies, once the waits have joined them */
 	uint64_t waited;            /* of all waits, wherever they are now */
 	uint64_t stacked_weight;    /* of those from inputs that have stacks */
 	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */

@@ -68,6 +68,8 @@ struct comparison {
 	bool inclusive;                /* the functions' amounts include their callees' */
 	struct arena arena;
 	const char *unit; /* NULL if only calls can be compared */
+	enum time time;
+	const struct report *stacks; /* the sum of the new side, for the page; or NULL */
 	bool side_has_calls[SIDES], has_calls;
 	bool paired; /* each run shared its time and CPUs with one of the other side */
 	VEC(struct change) changes; /* worst first, once ranked */

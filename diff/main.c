@@ -244,6 +244,30 @@ static struct comparison judge_sides(struct options *o, const struct comparison 
 	return c;
 }
 
+/* The new side is read again, for its stacks; a pipe cannot be. */
+static void print_page(FILE *out, struct options *o, struct comparison *c)
+{
+	const struct diff_side *side = &o->sides[NEW];
+	struct run_options how = run_options(o, NEW, STATICS_SHOWN);
+	struct view view = {.fold_clones = true, .plain = true, .graph = true};
+	struct detail detail = view_detail(&view);
+	detail.merge_tasks = true;
+	struct error ignored = {0};
+	struct stat st;
+	bool can = !side->lacks_stacks && stat(side->path, &st) == 0 &&
+		   (S_ISREG(st.st_mode) || S_ISDIR(st.st_mode));
+	struct profile *p = can ? profile_load(&side->path, 1, &how.input.places,
+					       &how.input.reading, detail, &ignored)
+				: NULL;
+	struct report *r = p ? report_create(p, &view, &ignored) : NULL;
+	c->stacks = r;
+	c->time = how.input.reading.choice.time;
+	progress_clear();
+	print_html(out, c);
+	report_destroy(r);
+	profile_destroy(p);
+}
+
 static bool print(struct options *o, struct comparison *c, struct error *e)
 {
 	struct outfile out;
@@ -254,13 +278,17 @@ static bool print(struct options *o, struct comparison *c, struct error *e)
 			   (o->colour == COLOUR_AUTO && isatty(fileno(out.stream)) &&
 			    !(no_colour && *no_colour));
 	progress_clear();
-	printers[o->format](out.stream, c);
+	if (printers[o->format] == print_html)
+		print_page(out.stream, o, c);
+	else
+		printers[o->format](out.stream, c);
 	return outfile_commit(&out, e);
 }
 
 static int compare(struct options *o, struct error *e)
 {
 	struct comparison checked = {.limits = &o->limits, .sides = o->sides}, c = {0};
+	o->limits.demangle |= printers[o->format] == print_html;
 	bool ok = load_sides(o, e) && check_sides(&checked, e);
 	if (ok) {
 		c = judge_sides(o, &checked);

@@ -1,8 +1,37 @@
-/* A comparison as one HTML page, with each change drawn as its interval. It has no script. */
+/* A comparison as one HTML page with no script: the verdict, the changes that matter, each drawn as
+ * its interval, time that only moved, and the rest folded away. */
 #include <math.h>
 
 #include "diff/print.h"
+#include "util/text.h"
 #include "write/page.h"
+
+#define VISIBLE_SHARE 0.002
+
+enum section { MATTERS, HAS_MOVED, THE_REST, SECTIONS, NOT_SHOWN };
+enum { ROW_BYTES = 900 /* besides its name */, ESCAPED_BYTES = 5, MOST_ROWS = 3000 };
+
+const char *const tone_classes[] = {"", "worse", "tolerated", "better"};
+
+struct page {
+	FILE *out;
+	struct comparison *comparison;
+	double reach; /* of the widest interval */
+	size_t bytes;
+};
+
+static enum section section_of(const struct comparison *c, const struct change *f)
+{
+	if (!is_shown(c, f))
+		return NOT_SHOWN;
+	double larger = fmax(f->side[BASE].amount, f->side[NEW].amount);
+	bool visible = !c->unit || larger >= VISIBLE_SHARE * c->whole.side[BASE].amount;
+	if (f->regression)
+		return MATTERS;
+	if (f->verdict == MOVED && (visible || f->moved_to))
+		return HAS_MOVED;
+	return f->significant && visible ? MATTERS : THE_REST;
+}
 
 /* Where a change lies along the drawing, in percent, with no change in the middle. */
 static double position(double change, double reach)
@@ -10,58 +39,144 @@ static double position(double change, double reach)
 	return 50 + 50 * change / reach;
 }
 
-static void put_row(FILE *out, struct comparison *c, const struct change *change, double reach)
+static void put_headings(struct page *p)
 {
-	static const char *const kinds[] = {"", "worse", "tolerated", "better"};
-	const char *tag = change ? "td" : "th", *kind = change ? kinds[tone_of(c, change)] : "";
-	struct cells cells = change_cells(c, change);
-	fprintf(out, "<tr class=\"%s\"><%s class=\"verdict\">%s</%s><%s class=\"name\">", kind, tag,
-		cells.at[CELL_VERDICT], tag, tag);
-	put_html(out, change ? full_name(c, change) : "Name");
-	fprintf(out, "</%s>", tag);
+	struct cells cells = change_cells(p->comparison, NULL);
+	fputs("<tr class=\"headings\"><th class=\"verdict\">Verdict</th><th class=\"name\">Name</th>",
+	      p->out);
+	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
+		if (*cells.at[i])
+			fprintf(p->out, "<th>%s</th>", cells.at[i]);
+	if (p->reach > 0)
+		fputs("<th class=\"interval\">less &larr; 0 &rarr; more</th>", p->out);
+	fputs("</tr>\n", p->out);
+}
+
+static void put_name(struct page *p, const char *name)
+{
+	name = page_clipped(&p->comparison->arena, name, PAGE_NAME_BYTES);
+	p->bytes += ESCAPED_BYTES * strlen(name);
+	put_html(p->out, name);
+}
+
+static void put_row(struct page *p, const struct change *change)
+{
+	struct comparison *c = p->comparison;
+	FILE *out = p->out;
+	struct cells cells = change_cells(c, change), headings = change_cells(c, NULL);
+	size_t number = (size_t)(change - c->changes.at);
+	struct change unpaired = *change;
+	unpaired.moved_to = change->verdict == MOVED ? NULL : change->moved_to;
+	fprintf(out,
+		"<tr id=\"f%zu\" class=\"%s\"><td class=\"verdict\">%s</td><td class=\"name\"><a href=\"#f%zu\">",
+		number, tone_classes[tone_of(c, change)], cells.at[CELL_VERDICT], number);
+	put_name(p, full_name(c, &unpaired));
+	fputs("</a>", out);
+	if (*page_explanation(change->name))
+		fprintf(out, "<small>%s</small>", page_explanation(change->name));
+	fputs("</td>", out);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++) {
-		if (!*cells.at[i])
+		if (!*headings.at[i])
 			continue;
-		fprintf(out, "<%s>", tag);
+		fprintf(out, "<td data-label=\"%s\">", headings.at[i]);
 		put_html(out, cells.at[i]);
-		fprintf(out, "</%s>", tag);
+		fputs("</td>", out);
 	}
-	if (change && reach > 0)
+	if (p->reach > 0)
 		fprintf(out,
 			"<td class=\"interval\" aria-hidden=\"true\"><div><i style=\"left:%.1f%%;width:%.1f%%\"></i>"
 			"<b style=\"left:%.1f%%\"></b></div></td>",
-			position(change->low, reach), 50 * (change->high - change->low) / reach,
-			position(change->side[NEW].amount - change->side[BASE].amount, reach));
-	else if (reach > 0)
-		fputs("<th class=\"interval\">less &larr; 0 &rarr; more</th>", out);
+			position(change->low, p->reach),
+			50 * (change->high - change->low) / p->reach,
+			position(change->side[NEW].amount - change->side[BASE].amount, p->reach));
 	fputs("</tr>\n", out);
+	p->bytes += ROW_BYTES;
+}
+
+/* The rows of one move are together, and its main pair heads them. */
+static void put_pair(struct page *p, const struct change *first)
+{
+	const struct comparison *c = p->comparison;
+	const struct change *f = first;
+	while (!f->moved_to && f + 1 < c->changes.at + c->changes.n && f[1].group == first->group)
+		f++;
+	if (!f->moved_to)
+		return;
+	fputs("<tr class=\"pair\"><td class=\"name\" colspan=\"9\">", p->out);
+	put_name(p, f->moved_from);
+	fputs(" &rarr; ", p->out);
+	put_name(p, f->moved_to);
+	fputs("</td></tr>\n", p->out);
+}
+
+static void put_table(struct page *p, enum section section)
+{
+	struct comparison *c = p->comparison;
+	size_t left_out = 0, rows = 0;
+	uint32_t group = 0;
+	fputs("<table class=\"changes\">\n", p->out);
+	put_headings(p);
+	vec_each (change, c->changes) {
+		if (section_of(c, change) != section)
+			continue;
+		if (p->bytes > PAGE_BUDGET / 2 || rows++ >= MOST_ROWS) {
+			left_out++;
+			continue;
+		}
+		if (section == HAS_MOVED && change->group != group)
+			put_pair(p, change);
+		group = change->group;
+		put_row(p, change);
+	}
+	fputs("</table>\n", p->out);
+	if (left_out)
+		fprintf(p->out,
+			"<p>%zu lesser rows are left out, to keep this page small; --format=tsv has them.</p>\n",
+			left_out);
+}
+
+static void put_paragraph(FILE *out, const char *text)
+{
+	fputs("<p>", out);
+	put_html(out, text);
+	fputs("</p>\n", out);
 }
 
 void print_html(FILE *out, struct comparison *c)
 {
-	page_start(out, "prof-diff");
-	fprintf(out, "<header><h1 class=\"%s\">", has_regression(c) ? "worse" : "");
-	put_html(out, headline(c));
-	fputs("</h1><p>", out);
-	put_html(out, c->sides[BASE].path);
-	fputs(" &rarr; ", out);
-	put_html(out, c->sides[NEW].path);
-	fputs("</p><p>", out);
-	put_html(out, sensitivity(c));
-	if (*remarks(c))
-		fputs("</p><p>", out);
-	put_html(out, remarks(c));
-	fputs("</p></header>\n<main><table class=\"changes\">\n", out);
+	struct page p = {.out = out, .comparison = c};
+	size_t counts[NOT_SHOWN + 1] = {0};
+	vec_each (change, c->changes)
+		if (counts[section_of(c, change)]++, is_shown(c, change))
+			p.reach = fmax(p.reach, fmax(fabs(change->low), fabs(change->high)));
 
-	double reach = 0;
-	size_t listed = 0;
-	vec_each (change, c->changes)
-		if (is_shown(c, change) && ++listed)
-			reach = fmax(reach, fmax(fabs(change->low), fabs(change->high)));
-	if (listed)
-		put_row(out, c, NULL, reach);
-	vec_each (change, c->changes)
-		if (is_shown(c, change))
-			put_row(out, c, change, reach);
-	fputs("</table></main>\n</html>\n", out);
+	page_start(out, "prof-diff");
+	fprintf(out, "<header><h1 class=\"%s\">", tone_classes[tone_of(c, NULL)]);
+	put_html(out, headline(c));
+	fputs("</h1>\n", out);
+	put_paragraph(out, arena_printf(&c->arena, "%s \u2192 %s%s", c->sides[BASE].path,
+					c->sides[NEW].path,
+					c->time == TIME_WAIT   ? ", in time waited"
+					: c->time == TIME_WALL ? ", in wall time"
+							       : ""));
+	fputs("</header>\n<main>\n", out);
+	if (counts[MATTERS])
+		put_table(&p, MATTERS);
+	if (counts[HAS_MOVED]) {
+		fputs("<h2>Time that only moved</h2>\n<p>It went from one function to another, as when one "
+		      "is inlined or split. Together they did not grow.</p>\n",
+		      out);
+		put_table(&p, HAS_MOVED);
+	}
+	if (counts[THE_REST]) {
+		fprintf(out,
+			"<details><summary>%zu more, unchanged or with next to no time</summary>\n",
+			counts[THE_REST]);
+		put_table(&p, THE_REST);
+		fputs("</details>\n", out);
+	}
+	put_paragraph(out, remarks(c));
+	put_paragraph(out, sensitivity(c));
+	print_flame(out, c);
+	fputs("</main>\n</html>\n", out);
 }

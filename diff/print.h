@@ -40,12 +40,15 @@ struct cells {
 /* A row for people to read; with no change, the headings. A column that says nothing is "". */
 struct cells change_cells(const struct comparison *c, const struct change *change);
 
-/* ---- print.c, page.c ---- */
+/* ---- print.c, page.c, flame.c ---- */
 
 void print_text(FILE *out, struct comparison *c);
 void print_tsv(FILE *out, struct comparison *c);
 void print_json(FILE *out, struct comparison *c);
 void print_markdown(FILE *out, struct comparison *c);
 void print_html(FILE *out, struct comparison *c);
+void print_flame(FILE *out, struct comparison *c);
+/* By tone. */
+extern const char *const tone_classes[];
 
 #endif

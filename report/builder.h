@@ -8,11 +8,10 @@ struct builder {
 	struct report *report;
 	const struct profile *profile;
 	const struct view *view;
-	uint32_t *function_of; /* by site: an index into report.functions */
-	bool *arc_counts;      /* by arc: whether it is a call of its site's function */
 };
 
-/* report/functions.c: fills in report.functions, without costs, and the two arrays above. */
+/* report/functions.c: fills in report.functions, without costs, and its function_of and arc_counts.
+ */
 void collect_functions(struct builder *b);
 
 /* report/naming.c: gives the functions the form of name that the view asks for. */
@@ -30,5 +29,7 @@ void collect_neighbours(struct builder *b);
 /* report/sources.c: keeps the rows of the function to annotate, by file and line, and for the text
  * reads those files. */
 bool collect_sources(struct report *r, struct error *e);
+/* Reads the files that have hot lines. */
+void collect_hot_sources(struct report *r);
 
 #endif

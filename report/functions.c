@@ -103,10 +103,11 @@ static void assign_sites(struct builder *b)
 		number_functions(b, *m, all[(*m)->id].function);
 	uint32_t unknown = nowhere ? add_function(b->report, nowhere, NULL, MARKER_UNKNOWN) : 0;
 
-	b->function_of[0] = NO_FUNCTION;
+	b->report->function_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->sites.n; i++) {
 		const struct site *s = &p->sites.at[i];
-		b->function_of[i] = is_unknown(s) ? unknown : *site_slot(b->view, all, s) - 1;
+		b->report->function_of[i] =
+			is_unknown(s) ? unknown : *site_slot(b->view, all, s) - 1;
 	}
 	for (size_t i = 0; i <= p->catalog.modules.n; i++) {
 		free(all[i].function);
@@ -200,16 +201,16 @@ static void discount_inner_calls(struct builder *b)
 	struct map enters_head = {0};
 	vec_each (arc, p->arcs)
 		if (site_clone(p, arc->to) < CLONE_PART)
-			*map_slot(&enters_head, arc->from, b->function_of[arc->to]) = 1;
+			*map_slot(&enters_head, arc->from, b->report->function_of[arc->to]) = 1;
 	for (size_t i = 0; i < p->arcs.n; i++) {
 		const struct arc *arc = &p->arcs.at[i];
-		uint32_t callee = b->function_of[arc->to];
+		uint32_t callee = b->report->function_of[arc->to];
 		enum clone kind = site_clone(p, arc->to);
-		bool from_head = b->function_of[arc->from] == callee &&
+		bool from_head = b->report->function_of[arc->from] == callee &&
 				 site_clone(p, arc->from) < CLONE_PART;
 		if (kind == CLONE_PIECE ||
 		    (kind == CLONE_PART && (from_head || map_get(&enters_head, arc->from, callee))))
-			b->arc_counts[i] = false;
+			b->report->arc_counts[i] = false;
 	}
 	map_destroy(&enters_head);
 }
@@ -228,7 +229,7 @@ static void fold_clones(struct builder *b)
 	}
 	r->functions.n = kept;
 	for (size_t i = 1; i < b->profile->sites.n; i++)
-		b->function_of[i] = moved[parent[b->function_of[i]]];
+		b->report->function_of[i] = moved[parent[b->report->function_of[i]]];
 	free(moved);
 	free(parent);
 	discount_inner_calls(b);
@@ -238,12 +239,13 @@ void collect_functions(struct builder *b)
 {
 	const struct profile *p = b->profile;
 	struct report *r = b->report;
-	b->function_of = mem_zero(p->sites.n, sizeof *b->function_of);
-	b->arc_counts = mem_zero(p->arcs.n, sizeof *b->arc_counts);
+	b->report->function_of = mem_zero(p->sites.n, sizeof *b->report->function_of);
+	b->report->arc_counts = mem_zero(p->arcs.n, sizeof *b->report->arc_counts);
 	assign_sites(b);
 	for (size_t i = 0; i < p->arcs.n; i++)
-		b->arc_counts[i] = p->arcs.at[i].count &&
-				   !is_folded_static(b->view, p->sites.at[p->arcs.at[i].to].nl);
+		b->report->arc_counts[i] =
+			p->arcs.at[i].count &&
+			!is_folded_static(b->view, p->sites.at[p->arcs.at[i].to].nl);
 	if (b->view->fold_clones)
 		fold_clones(b);
 	name_functions(r);

@@ -25,7 +25,7 @@ static uint32_t *collect_spots(struct builder *b)
 	struct map index = {0};
 	for (size_t i = 0; i < p->sites.n; i++) {
 		const struct site *s = &p->sites.at[i];
-		spot_of[i] = b->function_of[i];
+		spot_of[i] = b->report->function_of[i];
 		if (!b->view->lines || !s->file)
 			continue;
 		uint32_t *slot =
@@ -50,7 +50,7 @@ static void collect_paths(struct builder *b, const uint32_t *spot_of)
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &p->frames.at[i];
 		struct path path = {.caller = path_of[f->caller],
-				    .function = b->function_of[f->site],
+				    .function = b->report->function_of[f->site],
 				    .spot = spot_of[f->site]};
 		uint32_t *slot = map_slot(&index, path.caller, path.spot);
 		if (!*slot) {
@@ -98,10 +98,10 @@ void collect_graph(struct builder *b)
 	uint32_t *spot_of = collect_spots(b);
 	for (size_t i = 0; i < p->arcs.n; i++) {
 		const struct arc *arc = &p->arcs.at[i];
-		if (!b->arc_counts[i])
+		if (!b->report->arc_counts[i])
 			continue;
 		struct edge *e = edge_between(b->report, &index, spot_of[arc->from],
-					      b->function_of[arc->to]);
+					      b->report->function_of[arc->to]);
 		e->calls += arc->count;
 		e->calls_known = true;
 	}

@@ -87,7 +87,7 @@ static struct profrec new_row(struct table *t, const struct profrec *f, struct g
 static size_t row_of(struct table *t, site_id site, context_id context)
 {
 	const struct profile *p = t->builder->profile;
-	uint32_t function = t->builder->function_of[site];
+	uint32_t function = t->builder->report->function_of[site];
 	if (t->by == BY_FUNCTION)
 		return function;
 
@@ -150,7 +150,7 @@ static void sum_table(struct table *t)
 	}
 	for (size_t i = 0; i < p->arcs.n; i++) {
 		const struct arc *arc = &p->arcs.at[i];
-		if (!t->builder->arc_counts[i])
+		if (!t->builder->report->arc_counts[i])
 			continue;
 		size_t row = row_of(t, arc->to, arc->context);
 		t->rows.at[row].calls += arc->count;
@@ -294,12 +294,6 @@ static void collect_rows(struct builder *b)
 	const struct view *v = b->view;
 	if (v->graph || v->callers || v->callees)
 		collect_graph(b);
-	if (v->graph && has_context(b->profile, BY_THREAD)) {
-		struct table t = sum_by(b, BY_THREAD);
-		r->by_thread.at = t.rows.at;
-		r->by_thread.n = t.rows.n;
-	}
-
 	if (v->callers || v->callees) {
 		collect_neighbours(b);
 	} else if (v->by == BY_FUNCTION) {
@@ -323,7 +317,7 @@ struct detail view_detail(const struct view *v)
 			       v->by != BY_CPU && v->by != BY_PROGRAM,
 		.all_symbols = v->zeros || v->inlines,
 		.lines = needs_lines || v->lines,
-		.needs_lines = needs_lines,
+		.needs_lines = needs_lines || v->embed_source,
 		.inlines = v->inlines,
 		.unnamed = v->unnamed,
 		.fold_regions = v->fold_clones,
@@ -347,8 +341,8 @@ struct report *report_create(const struct profile *p, const struct view *v, stru
 	bool ok = check_subject(r, e);
 	if (ok)
 		collect_rows(&b);
-	free(b.function_of);
-	free(b.arc_counts);
+	if (ok && v->embed_source)
+		collect_hot_sources(r);
 	if (ok && (!v->annotate || collect_sources(r, e)))
 		return r;
 	report_destroy(r);
@@ -363,8 +357,8 @@ void report_destroy(struct report *r)
 		free(source->text);
 	if (r->rows.at != r->functions.at)
 		free(r->rows.at);
-	void *arrays[] = {r->functions.at, r->edges.at,     r->paths.at,   r->spots.at,
-			  r->path_of,      r->by_thread.at, r->sources.at, r->modules.at};
+	void *arrays[] = {r->functions.at, r->edges.at,   r->paths.at,   r->spots.at,  r->path_of,
+			  r->function_of,  r->arc_counts, r->sources.at, r->modules.at};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	arena_destroy(&r->arena);

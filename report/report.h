@@ -34,6 +34,8 @@ struct view {
 };
 
 #define NO_FUNCTION UINT32_MAX
+/* Of all CPU time, or all waiting: a line with less is not embedded in a page. */
+#define HOT_LINE_SHARE 0.0005
 
 /* A place in a function. Unless the view keeps lines apart, there is one for each, with its index.
  */
@@ -74,8 +76,9 @@ struct report {
 	VEC(struct edge) edges;
 	VEC(struct path) paths;
 	uint32_t *path_of;               /* by the profile's stack */
-	VEC(struct profrec) by_thread;   /* for view->graph, where threads are known */
-	VEC(struct source_file) sources; /* for view->annotate */
+	uint32_t *function_of;           /* by site: an index into functions */
+	bool *arc_counts;                /* by arc: whether it is a call of its site's function */
+	VEC(struct source_file) sources; /* to annotate or embed */
 	struct cost all;
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */

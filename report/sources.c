@@ -1,4 +1,4 @@
-/* The source files of an annotated function. */
+/* The source files of an annotated function, or of a page's hot lines. */
 #include "report/builder.h"
 
 enum { LIMIT_SOURCE_BYTES = 64 << 20 };
@@ -64,4 +64,35 @@ bool collect_sources(struct report *r, struct error *e)
 	return any ||
 	       fail(e, STATUS_CANNOT, "cannot read the source of %s: %s; --by=line needs none",
 		    r->view->annotate, why.text);
+}
+
+static void read_hot_files(struct report *r, const struct tally *tallies, size_t n)
+{
+	uint64_t *weights = mem_zero(r->spots.n, sizeof *weights), all = 0;
+	for (size_t i = 0; i < n; i++) {
+		weights[r->paths.at[r->path_of[tallies[i].stack]].spot] += tallies[i].cost.weight;
+		all += tallies[i].cost.weight;
+	}
+	vec_each (spot, r->spots) {
+		uint64_t weight = weights[spot - r->spots.at];
+		bool wanted =
+			spot->file && weight && (double)weight >= HOT_LINE_SHARE * (double)all;
+		vec_each (source, r->sources)
+			wanted &= source->path != spot->file;
+		if (wanted)
+			vec_push(r->sources,
+				 (struct source_file){spot->file, read_source(r, spot->file,
+									      &(struct error){0})});
+	}
+	free(weights);
+}
+
+void collect_hot_sources(struct report *r)
+{
+	const struct profile *p = r->profile;
+	size_t cpu = p->time == TIME_CPU ? p->tallies.n : p->first_wait;
+	read_hot_files(r, p->tallies.at, cpu);
+	if (cpu < p->tallies.n)
+		read_hot_files(r, p->tallies.at + cpu, p->tallies.n - cpu);
+	read_hot_files(r, p->waits.at, p->waits.n);
 }

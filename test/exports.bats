@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Each export, loaded in its real consumer; and the page, in a real browser.
+# Each export, loaded in its real consumer.
 load lib/common
 
 FLAMEGRAPH=/usr/share/perl5/Devel/NYTProf/flamegraph.pl
@@ -58,26 +58,4 @@ Mon().calls([(MAIN + 9, ALPHA, 7), (ALPHA + 9, ALPHA, 70), (ALPHA + 9, BETA, 2),
 	same "$(grep -c '^node' plain) $(grep -c '^edge' plain)" "3 4"
 	has "$(grep '^node.*alpha' plain)" "77 calls"
 	lacks "$(dot -Tsvg out.dot)" "<img"
-}
-
-@test "the page sorts, searches, opens a function and zooms, by mouse and keyboard" {
-	need chromium
-	prof --format=html >page.html
-	python3 "$TESTS/lib/page_cases.py" profile page.html
-}
-
-@test "the page handles 100,000 rows with a few elements" {
-	need chromium
-	py 'elf.write("a.out", [(f"f{i}", MAIN + i, 1) for i in range(100000)]); Mon().samples(range(MAIN, MAIN + 100000)).write()'
-	prof --format=html >page.html
-	python3 "$TESTS/lib/page_cases.py" large page.html
-}
-
-@test "prof-diff's page shows the change with its interval, and names as text" {
-	need chromium
-	py 'import runs
-for side, n in ("base", 500), ("new", 1500):
-    runs.write(side, [{"</script><img src=x>": (n, 1), "a": (3000, 1), "b": (3000, 1)}] * 3)'
-	run -1 prof-diff --format=html --output=page.html base new
-	python3 "$TESTS/lib/page_cases.py" diff page.html
 }

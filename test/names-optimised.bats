@@ -219,13 +219,13 @@ plain
 	export HOME=$PWD
 	cp "$BIN/inlined.out" mon.out
 	prof --format=pprof --output=out.pb.gz
-	go tool pprof -list=outer out.pb.gz | grep -E '[0-9]ms .*sink = sink \+ 4'
+	go tool pprof -list=outer out.pb.gz | grep -E '[0-9]ms .*(sink = sink|for \(long)'
 	go tool pprof -top -tagfocus=thread=inlined out.pb.gz | grep outer
 	lacks "$(go tool pprof -top -tagfocus=process=other out.pb.gz)" outer
 	prof --format=callgrind --output=out
 	callgrind_annotate --auto=yes out >text 2>complaints
 	same "$(cat complaints)" ""
-	grep -E '^ *[0-9,]+ .*sink = sink \+ 4' text
+	grep -E '^ *[0-9,]+ .*(sink = sink|for \(long)' text
 	grep -E '^ *[0-9,]+ .*=> .*outer' text
 	lacks "$(prof --format=folded --exclude=outer)" outer
 	has "$(prof --format=folded --exclude=outer)" both

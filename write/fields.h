@@ -38,7 +38,7 @@ void put_tsv_fields(FILE *out, const struct fields *f, bool header);
 void put_json_fields(FILE *out, const struct fields *f);
 /* A string member, or null, on a line of its own with a comma. */
 void put_json_member(FILE *out, const char *name, const char *text);
-/* The members that describe the whole profile, each followed by a comma. */
-void put_json_summary(FILE *out, const struct report *r);
+/* The members that say what was measured, and how much, each followed by a comma. */
+void put_json_facts(FILE *out, const struct report *r);
 
 #endif

@@ -1,111 +1,99 @@
-/* --format=html: the files of write/page/, embedded at build time, around the report as JSON. */
+/* --format=html. The heading and the leading rows are plain HTML, for viewers that block scripts;
+ * the scripts of write/page/ put the whole profile in their place. */
 #include <inttypes.h>
 
+#include "write/embed.h"
 #include "write/fields.h"
 #include "write/page.h"
 #include "write/write.h"
 
-#define EMBED(symbol, path)                                                                        \
-	__asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol          \
-		":\n.incbin \"" path "\"\n.byte 0\n.popsection");                                  \
-	extern const char symbol[]
-
-EMBED(page_style, "write/page/style.css");
 EMBED(page_body, "write/page/body.html");
 EMBED(page_model, "write/page/model.js");
+EMBED(page_address, "write/page/address.js");
 EMBED(page_table, "write/page/table.js");
 EMBED(page_flame, "write/page/flame.js");
+EMBED(page_panel, "write/page/panel.js");
 EMBED(page_main, "write/page/main.js");
 
-void put_html(FILE *out, const char *text)
+enum { PLAIN_ROWS = 40 };
+
+static void put_amount(FILE *out, const struct report *r, uint64_t weight)
 {
-	char *visible = visible_copy(text);
-	for (const char *c = visible; *c; c++) {
-		if (strchr("<>&\"'", *c))
-			fprintf(out, "&#%d;", *c);
-		else
-			putc_unlocked(*c, out);
-	}
-	free(visible);
+	fprintf(out, profile_is_time(r->profile) ? "%.3f s" : "%.0f", report_units(r, weight));
 }
 
-void page_start(FILE *out, const char *title)
+static void put_heading(FILE *out, const struct report *r, const char *title)
 {
-	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>",
-	      out);
+	static const char *const times[] = {[TIME_CPU] = "of CPU time",
+					    [TIME_WAIT] = "of waiting",
+					    [TIME_WALL] = "of wall time"};
+	const struct profile *p = r->profile;
+	fputs("<header><h1 tabindex=\"0\">", out);
 	put_html(out, title);
-	fprintf(out, "</title>\n<style>\n%s</style>\n", page_style);
+	fputs("</h1>\n<p id=\"totals\">", out);
+	put_amount(out, r, r->all.weight);
+	fputc(' ', out);
+	put_html(out, profile_is_time(p) ? times[p->time] : p->unit);
+	fputs("</p>\n<ul id=\"warnings\" tabindex=\"0\">", out);
+	const struct view *v = r->view;
+	if (v->top || v->min_percent || v->match || v->exclude || v->module)
+		fputs("<li id=\"filtered\">This page is filtered: only some functions are listed. Totals "
+		      "and the flame graph are those of the whole profile.</li>",
+		      out);
+	vec_each (warning, p->warnings) {
+		fputs("<li>", out);
+		put_html(out, *warning);
+		fputs("</li>", out);
+	}
+	fputs("</ul></header>\n", out);
 }
 
-/* The tables are arrays of arrays, to keep a large page small. model.js names the columns. */
-static void put_figures(FILE *out, const struct profrec *row)
+static void put_plain_row(FILE *out, const struct report *r, const struct profrec *row,
+			  struct arena *arena)
 {
-	fprintf(out, "%" PRIu64 ",%" PRIu64 ",", row->self.weight, row->total);
-	if (row->calls_known)
-		fprintf(out, "%" PRIu64 "],\n", row->calls);
-	else
-		fputs("null],\n", out);
+	fprintf(out, "<tr><td>%.1f%%</td><td>", report_percent(r, row->self.weight));
+	put_amount(out, r, row->self.weight);
+	if (r->all_calls)
+		fprintf(out, row->calls_known ? "</td><td>%" PRIu64 : "</td><td>", row->calls);
+	fputs("</td><td class=\"name\">", out);
+	put_html(out, page_clipped(arena, row->name, PAGE_NAME_BYTES));
+	fputs(" <small>", out);
+	const char *note = page_explanation(row->name);
+	put_html(out,
+		 *note ? note
+		       : page_clipped(arena,
+				      arena_printf(arena, "%s %s", base_name(row->module->path),
+						   row->nl ? row->nl->source : ""),
+				      PAGE_NAME_BYTES));
+	fputs("</small></td></tr>\n", out);
 }
 
-static void put_functions(FILE *out, const struct report *r)
+static void put_plain(FILE *out, const struct report *r, struct arena *arena)
 {
-	fputs("\"paths\": [\"\",", out);
-	vec_each (m, r->profile->catalog.modules) {
-		put_json(out, (*m)->path);
-		fputc(',', out);
-	}
-	fputs("],\n\"functions\": [", out);
-	vec_each (f, r->functions) {
-		fputc('[', out);
-		put_json(out, f->name);
-		fprintf(out, ",%" PRIu32 ",", f->module->id);
-		put_figures(out, f);
-	}
-	fputs("],\n\"shown\": [", out);
-	vec_each (row, r->rows)
-		fprintf(out, "%" PRIu32 ",", row->function);
-	fputs("],\n\"threads\": [", out);
-	vec_each (row, r->by_thread) {
-		fprintf(out, "[%" PRId64 ",", (int64_t)prof_task_id(row->group->number));
-		put_json(out, row->group->text);
-		fprintf(out, ",%" PRIu32 ",", row->function);
-		put_figures(out, row);
-	}
-	fputs("],\n", out);
-}
-
-static void put_graph(FILE *out, const struct report *r)
-{
-	fputs("\"edges\": [", out);
-	vec_each (e, r->edges) {
-		fprintf(out, "[%" PRId32 ",%" PRIu32 ",", (int32_t)e->caller, e->callee);
-		put_figures(out, &(struct profrec){.self.weight = e->self,
-						   .total = e->total,
-						   .calls = e->calls,
-						   .calls_known = e->calls_known});
-	}
-	fputs("],\n\"tree\": [", out);
-	if (r->profile->flags & PROF_HAS_STACKS)
-		vec_each (path, r->paths)
-			fprintf(out, "[%" PRId32 ",%" PRIu32 ",%" PRIu64 "],",
-				(int32_t)path->caller, path->function, path->self.weight);
-	fputs("],\n", out);
+	fprintf(out,
+		"<main id=\"plain\"><table><tr><th>Share</th><th>Self</th>%s<th class=\"name\">Name</th></tr>\n",
+		r->all_calls ? "<th>Calls</th>" : "");
+	for (size_t i = 0; i < MIN(r->rows.n, PLAIN_ROWS); i++)
+		put_plain_row(out, r, &r->rows.at[i], arena);
+	fputs("</table><p>Scripts are blocked here, so these are only the leading rows. Download the "
+	      "page to search it, and for callers and the flame graph.</p></main>\n",
+	      out);
 }
 
 void write_html(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	page_start(out, p->command           ? p->command
-			: p->catalog.program ? p->catalog.program->path
-					     : "prof");
+	struct arena arena = {0};
+	const char *title = p->command           ? p->command
+			    : p->catalog.program ? p->catalog.program->path
+						 : "prof";
+	title = page_clipped(&arena, title, PAGE_NAME_BYTES);
+	page_start(out, title);
+	put_heading(out, r, title);
+	put_plain(out, r, &arena);
 	fprintf(out, "%s<script>\n\"use strict\";\nconst data = {\n", page_body);
-	put_json_summary(out, r);
-	put_functions(out, r);
-	put_graph(out, r);
-	fprintf(out, "\"scale\": %" PRIu64 ",\n\"stacks\": %s,\n\"order\": %d\n};\n", p->scale,
-		p->flags & PROF_HAS_STACKS ? "true" : "false", (int)r->view->order);
-	fprintf(out, "%s%s%s%s</script>\n</html>\n", page_model, page_table, page_flame, page_main);
+	put_page_data(out, r);
+	fprintf(out, "};\n%s%s%s%s%s%s</script>\n</html>\n", page_model, page_address, page_table,
+		page_flame, page_panel, page_main);
+	arena_destroy(&arena);
 }

@@ -53,16 +53,21 @@ static void put_totals(FILE *out, const struct report *r)
 	fputs("},\n", out);
 }
 
-void put_json_summary(FILE *out, const struct report *r)
+void put_json_facts(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	put_json_member(out, "rules", p->dialect->name);
-	put_json_member(out, "command", p->command);
 	put_json_member(out, "clock", p->clock);
 	put_json_member(out, "unit", p->unit);
 	put_json_member(out, "time", time_name(p));
 	put_totals(out, r);
+}
 
+static void put_summary(FILE *out, const struct report *r)
+{
+	const struct profile *p = r->profile;
+	put_json_member(out, "rules", p->dialect->name);
+	put_json_member(out, "command", p->command);
+	put_json_facts(out, r);
 	fputs("  \"warnings\": [", out);
 	vec_each (warning, p->warnings) {
 		fputs(warning == p->warnings.at ? "" : ", ", out);
@@ -90,7 +95,7 @@ void put_json_summary(FILE *out, const struct report *r)
 void write_json(FILE *out, const struct report *r)
 {
 	fprintf(out, "{\n  \"format\": \"prof\",\n  \"version\": %d,\n", JSON_VERSION);
-	put_json_summary(out, r);
+	put_summary(out, r);
 	fputs("  \"rows\": [", out);
 	for (size_t i = 0; i < r->rows.n && !r->view->usage; i++) {
 		struct fields f;

@@ -10,7 +10,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 
 
 class Browser:
-    def __init__(self, path):
+    def __init__(self):
         self.home = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", "chromium", *FLAGS,
@@ -21,10 +21,16 @@ class Browser:
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in "Page", "Runtime", "Network":
             self.call(domain + ".enable")
-        self.events.clear()
-        self.call("Page.navigate", url="file://" + os.path.abspath(path))
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
+
+    def open(self, path, width=1200, scripts=True):
+        """path may end with a fragment."""
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=760, deviceScaleFactor=1, mobile=False)
+        self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
+        for url in "about:blank", "file://" + os.path.abspath(path):
+            loads = len(self.seen("Page.loadEventFired"))
+            self.call("Page.navigate", url=url)
+            while len(self.seen("Page.loadEventFired")) == loads:
+                self.receive()
 
     def __enter__(self):
         return self
@@ -64,14 +70,15 @@ class Browser:
         return self.value(f"[...document.querySelectorAll({selector!r})].map(e => e.textContent)")
 
     def click(self, selector):
-        x, y = self.value(f"(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector({selector!r}).getBoundingClientRect())")
+        self.value(f"document.querySelector({selector!r}).scrollIntoView({{block: 'nearest'}})")
+        x, y = self.value(f"(r => [r.x + r.width / 2, r.y + r.height / 2])(document.querySelector({selector!r}).getClientRects()[0])")
         for kind in "mousePressed", "mouseReleased":
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
     def press(self, *keys):
         for key in keys:
             text = key if len(key) == 1 else "\r" * (key == "Enter")
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text)
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text, windowsVirtualKeyCode=9 * (key == "Tab"))
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
 
     def scheme(self, name):

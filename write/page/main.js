@@ -1,121 +1,91 @@
-// The page as a whole: its heading, the choice of view, a function's neighbours, and usage.
+// The page as a whole: its heading, and the choice of view.
 
-const MAX_LISTED = 200; // neighbours, or processes
-
-// Each cell is text or an element; the one at nameAt is a name.
-function plainTable(headings, rows, nameAt) {
-  const made = element("table");
-  for (const cells of [headings, ...rows]) {
-    const line = made.insertRow();
-    cells.forEach((content, i) => {
-      const cell = element(cells === headings ? "th" : "td", i === nameAt ? "name" : "");
-      cell.append(content);
-      line.append(cell);
-    });
-  }
-  return made;
-}
-
-function neighbours(title, found, other) {
-  const heading = element("h3", "", title);
-  if (!found.length) return [heading, element("p", "", "None recorded.")];
-  found.sort((a, b) => b.total - a.total || b.calls - a.calls);
-  const pick = (cells) => cells.filter((_, i) => [true, data.stacks, hasCalls][i]);
-  const rows = found.slice(0, MAX_LISTED).map((edge) => {
-    const f = other(edge);
-    const name = f ? button(f.name, () => showDetail(f, true)) : "<unknown>";
-    return pick([name, formatWeight(edge.total), formatCalls(edge.calls)]);
-  });
-  const more = found.length > MAX_LISTED ? `and ${found.length - MAX_LISTED} more` : "";
-  return [heading, plainTable(pick(["Name", "Total", "Calls"]), rows, 0), element("p", "", more)];
-}
-
-function closeDetail() {
-  byId("detail").hidden = true;
-  byId("table").focus();
-}
-
-function showDetail(f, takeFocus = false) {
-  const figures = [`self ${formatWeight(f.self)} (${formatShare(f.self)})`];
-  if (data.stacks) figures.push(`total ${formatWeight(f.total)} (${formatShare(f.total)})`);
-  if (f.calls !== null) figures.push(`${formatCalls(f.calls)} calls`);
-  const close = button("\u00d7", closeDetail, "close");
-  close.setAttribute("aria-label", "Close");
-  const graph = edges.length
-    ? neighbours("Callers", edges.filter((e) => e.callee === f), (e) => e.caller).concat(
-        neighbours("Callees", edges.filter((e) => e.caller === f), (e) => e.callee))
-    : [element("p", "", "This profile has no callers: build with -p, or record with --stacks.")];
-  byId("detail").replaceChildren(close, element("h2", "", f.name), element("p", "", f.path),
-    element("p", "", figures.join(", ")), ...graph);
-  byId("detail").hidden = false;
-  if (takeFocus) close.focus();
-}
+const TIMES = { cpu: "CPU time", wait: "waiting", wall: "wall time" };
 
 function showUsage() {
-  const cpu = (u) => u.user_seconds + u.system_seconds;
-  const records = [...data.usage].sort((a, b) => cpu(b) - cpu(a)).slice(0, MAX_LISTED);
-  const fields = Object.keys(records[0]).filter((field) => records.some((u) => u[field] !== null));
+  const fields = Object.keys(data.usage[0]).filter((field) => data.usage.some((u) => u[field] !== null));
   const cell = (u, field) => {
     if (field === "name") return u.process === null ? "(whole run)" : visible(u.name);
     if (u[field] === null || field === "process") return String(u[field] ?? "");
     return field.endsWith("seconds") ? u[field].toFixed(3) : counting.format(u[field]);
   };
-  const rows = records.map((u) => fields.map((field) => cell(u, field)));
-  byId("usage").replaceChildren(
-    plainTable(fields.map((field) => field.replace("_", " ")), rows, fields.indexOf("name")));
-  byId("status").textContent = data.usage.length > MAX_LISTED ? `the ${MAX_LISTED} busiest of ${data.usage.length}` : "";
+  const rows = data.usage.map((u) => fields.map((field) => cell(u, field)));
+  byId("usage").replaceChildren(plainTable(fields.map((field) => field.replace("_", " ")), rows, fields.indexOf("name")));
+  byId("status").textContent =
+    data.usageRecords > data.usage.length ? `the ${data.usage.length} busiest of ${data.usageRecords}` : "";
 }
 
+const tableOf = (makeGroups) => ({ section: "table", show: (query) => showTable(makeGroups, query) });
+const views = {
+  functions: { has: true, ...tableOf() },
+  flame: { has: true, section: "flame", show: showFlame },
+  modules: { has: true, ...tableOf(moduleGroups) },
+  programs: { has: parts.programs.filter((part) => part.name !== "(no program)").length > 1, ...tableOf(() => partGroups("programs")) },
+  threads: { has: parts.threads.some((part) => part.name !== "(no thread)"), ...tableOf(() => partGroups("threads")) },
+  usage: { has: data.usage.length, section: "usage", show: showUsage },
+};
+
 function describeProfile() {
-  byId("title").textContent = document.title;
-  const facts = [isTime ? `${formatWeight(whole)} of CPU time` : `${formatWeight(whole)} ${visible(data.unit)}`];
-  if (data.totals.cpu_seconds_used !== null) facts[0] += ` (${data.totals.cpu_seconds_used.toFixed(2)} s used)`;
-  if (data.totals.samples) facts.push(`${counting.format(data.totals.samples)} samples`);
+  const facts = [`${formatWeight(measure.whole)} ${isTime ? "of " + TIMES[measure.time] : visible(data.unit)}`];
+  if (measure.time === "cpu" && data.totals.cpu_seconds_used !== null)
+    facts[0] += ` (${data.totals.cpu_seconds_used.toFixed(2)} s used)`;
+  if (measure.time !== "cpu") facts[0] += ", all threads added up";
+  if (data.totals.samples && measure.time === DEFAULTS.time) facts.push(`${counting.format(data.totals.samples)} samples`);
   if (hasCalls) facts.push(`${counting.format(data.totals.calls)} calls`);
-  facts.push(`${counting.format(shown.length)} functions`);
   if (data.clock) facts.push(`clock: ${visible(data.clock)}`);
   for (const [kind, n] of Object.entries(data.losses))
     if (n) facts.push(`${counting.format(n)} ${kind.includes("_") ? kind.replace("_", " ") : kind + " lost"}`);
   byId("totals").textContent = facts.join(" \u00b7 ");
-  byId("warnings").append(...data.warnings.map((text) => element("li", "", visible(text))));
+}
+
+function tellOfMerging() {
+  const merged = ["stacks", "functions", "threads"].filter((kind) => data.merged[kind]);
+  if (!merged.length) return;
+  const note = element("li", "", `To keep this page small, the smallest ${merged.join(", ")} are merged. ` +
+    "Callers' and callees' figures, and a thread's totals, lack what was merged.");
+  note.id = "merged";
+  byId("warnings").append(note);
+}
+
+function render() {
+  const view = Object.hasOwn(views, chosen.view) && views[chosen.view].has ? views[chosen.view] : views.functions;
+  chooseTime(hasBothTimes && Object.hasOwn(TIMES, chosen.time) ? chosen.time : DEFAULTS.time);
+  for (const [id, other] of Object.entries(views)) {
+    byId("view-" + id).setAttribute("aria-pressed", other === view);
+    byId(other.section).hidden = other.section !== view.section;
+  }
+  for (const time in TIMES) byId("time-" + time).setAttribute("aria-pressed", time === measure.time);
+  if (byId("search").value !== chosen.search) byId("search").value = chosen.search;
+  const query = chosen.search.trim().toLowerCase();
+  byId("status").textContent = query ? describeMatches(query) : "";
+  describeProfile();
+  showPanel();
+  view.show(query);
 }
 
 function start() {
-  const groups = {};
-  const views = {
-    functions: { has: true, section: "table", show: (query) => showTable(shown, query) },
-    modules: { has: true, section: "table", show: (query) => showTable((groups.modules ??= byModule()), query) },
-    threads: { has: data.threads.length, section: "table", show: (query) => showTable((groups.threads ??= byThread()), query) },
-    flame: { has: data.stacks, section: "flame", show: showFlame },
-    usage: { has: data.usage.length, section: "usage", show: showUsage },
-  };
-  let current;
-  const show = (chosen) => {
-    current = chosen;
-    for (const [id, view] of Object.entries(views)) {
-      byId("view-" + id).setAttribute("aria-pressed", view === current);
-      byId(view.section).hidden = view.section !== current.section;
-    }
-    if (current.section !== "table") byId("detail").hidden = true;
-    current.show(byId("search").value.toLowerCase());
-  };
+  byId("plain").remove();
+  byId("app").hidden = document.querySelector("nav").hidden = false;
+  document.body.className = "app";
   for (const [id, view] of Object.entries(views)) {
     byId("view-" + id).hidden = !view.has;
-    byId("view-" + id).addEventListener("click", () => show(view));
+    byId("view-" + id).addEventListener("click", () => choose({ view: id, f: "", in: "" }));
   }
-  byId("search").addEventListener("input", () => show(current));
+  byId("times").hidden = !hasBothTimes;
+  for (const time in TIMES) byId("time-" + time).addEventListener("click", () => choose({ time }));
+  byId("search").addEventListener("input", () => choose({ search: byId("search").value }, Boolean(chosen.search)));
   document.addEventListener("keydown", (event) => {
     if (event.target === byId("search")) return;
-    if (event.key === "Escape" && !byId("detail").hidden) closeDetail();
+    if (event.key === "Escape" && !byId("detail").hidden) closePanel();
     if (event.key !== "/") return;
     byId("search").select();
     event.preventDefault();
   });
-
-  describeProfile();
-  startTable(showDetail);
+  tellOfMerging();
+  startTable();
   startFlame();
-  show(views.functions);
+  startAddress();
+  render();
 }
 
 start();

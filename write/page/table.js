@@ -1,90 +1,84 @@
 // The flat table. Only the rows in sight exist as elements, so any number stays quick.
 
-const ROW_HEIGHT = 24;
-const perCall = (row) => (row.calls ? row.self / row.calls : null);
+const perCall = (row) => (row.f && row.calls && row.self ? row.self / row.calls : null);
+const placeOf = (f) => [baseName(f.path), f.source].filter(Boolean).join(" \u00b7 ");
 
 const columns = [
-  { id: "share", title: "Share", key: (r) => r.self, text: (r) => formatShare(r.self) },
-  { id: "self", title: "Self", key: (r) => r.self, text: (r) => formatWeight(r.self) },
-  data.stacks && {
-    id: "total", title: "Total", key: (r) => r.total,
-    text: (r) => (r.total === null ? "" : formatWeight(r.total)),
-  },
-  hasCalls && { id: "calls", title: "Calls", key: (r) => r.calls, text: (r) => formatCalls(r.calls) },
-  hasCalls && {
-    id: "per-call", title: "Per call", key: perCall,
-    text: (r) => (r.calls && r.self && !r.members ? formatWeight(perCall(r)) : ""),
-  },
-  {
-    id: "name", title: "Name", isText: true, key: (r) => r.name,
-    text: (r) => (r.members ? (r.open || table.query ? "\u25be " : "\u25b8 ") : "") + r.name,
-  },
-  { id: "module", title: "Module", isText: true, key: (r) => r.module, text: (r) => r.module },
+  { id: "share", title: "Share", key: (r) => r.self, format: formatShare },
+  { id: "self", title: "Self", key: (r) => r.self, format: formatWeight },
+  data.stacks && { id: "total", title: "Total", key: (r) => r.total, format: formatWeight },
+  hasCalls && { id: "calls", title: "Calls", key: (r) => r.calls, format: formatCalls },
+  hasCalls && { id: "per-call", title: "Per call", key: perCall, format: formatWeight },
+  { id: "name", title: "Name", isText: true, key: (r) => r.f?.label ?? r.name },
+  { id: "module", title: "Where", isText: true, key: (r) => (r.f && placeOf(r.f)) || null },
 ].filter(Boolean);
 
-const table = { source: [], rows: [], query: "", column: null, rising: false, at: -1, onOpen: null };
+const table = { rows: [], at: -1, layout: null, grouped: false };
+const sortColumn = () => columns.find((column) => column.id === chosen.sort) ?? columns[1];
+const isRising = () => Boolean(sortColumn().isText) !== Boolean(chosen.reversed);
+const openGroups = () => new Set(chosen.open.split(".").filter(Boolean));
+const rowHeight = () => parseInt(getComputedStyle(byId("rows")).getPropertyValue("--row"));
+const isInPanel = (row) => Boolean(row.f) && String(row.f.id) === chosen.f && (row.part.id ?? "") === chosen.in;
 
+// Blank cells come last, whichever way it goes.
 function sorted(rows) {
-  const sign = table.rising ? 1 : -1;
+  const [sign, { key }] = [isRising() ? 1 : -1, sortColumn()];
   return rows
-    .map((row) => [table.column.key(row) ?? -1, row])
-    .sort(([a], [b]) => (a < b ? -sign : a > b ? sign : 0))
+    .map((row) => [key(row), row])
+    .sort(([a], [b]) => (a === null || b === null ? (a === null) - (b === null) : a < b ? -sign : a > b ? sign : 0))
     .map(([, row]) => row);
 }
 
-const matches = (row, query) => (row.lower ??= row.name.toLowerCase()).includes(query);
-
-function arrangeTable() {
-  const found = (rows) => (table.query ? rows.filter((row) => matches(row, table.query)) : rows);
-  const hasGroups = Boolean(table.source[0]?.members);
-  let count = 0;
-  let weight = 0;
-  const counted = (rows) => {
-    count += rows.length;
-    weight += rows.reduce((sum, row) => sum + row.self, 0);
-    return rows;
-  };
-  table.rows = !hasGroups ? sorted(counted(found(table.source))) : sorted(table.source).flatMap((group) => {
-    const members = counted(matches(group, table.query) ? group.members : found(group.members));
-    if (!members.length) return [];
-    return [group].concat(group.open || table.query ? sorted(members) : []);
+function arrangeRows(groups, query) {
+  const found = (rows) => (query ? rows.filter((row) => matches(row.f, query)) : rows);
+  if (!groups) return sorted(found(listed([...rowsOf(everything).values()])));
+  const open = openGroups();
+  return sorted(groups).flatMap((group) => {
+    const isNamed = query && group.name.toLowerCase().includes(query);
+    group.open = open.has(group.id) || Boolean(query && !isNamed);
+    const members = !group.open ? [] : isNamed ? group.members() : found(group.members());
+    return query && !isNamed && !members.length ? [] : [group].concat(sorted(members));
   });
-  byId("status").textContent = table.query ? `${counting.format(count)} found, ${formatShare(weight)}` : "";
-  byId("rows").style.height = table.rows.length * ROW_HEIGHT + "px";
-  byId("table").setAttribute("aria-rowcount", table.rows.length + 1);
-  drawRows();
 }
 
-function drawRow(row, index) {
-  const line = element("div", row.members ? "row group" : table.source[0].members ? "row member" : "row");
+function drawCell(column, row) {
+  const value = column.key(row);
+  const cell = element("span", column.id, value === null ? "" : column.format?.(value) ?? value);
+  cell.setAttribute("role", "gridcell");
+  if (column.id === "name" && (row.f?.note || row.f?.inlined)) cell.dataset.note = row.f.note || "inlined";
+  return cell;
+}
+
+function drawRow(row, index, height) {
+  const line = element("div", !row.f ? "row group" : table.grouped ? "row member" : "row");
   line.id = "row-" + index;
   line.setAttribute("role", "row");
   line.setAttribute("aria-rowindex", index + 2);
   line.setAttribute("aria-selected", index === table.at);
-  line.style.top = index * ROW_HEIGHT + "px";
+  if (!row.f) line.setAttribute("aria-expanded", row.open);
+  line.style.top = index * height + "px";
   line.style.setProperty("--share", share(row.self) + "%");
-  line.title = row.name;
-  for (const column of columns) {
-    const cell = element("span", column.id, column.text(row));
-    cell.setAttribute("role", "gridcell");
-    line.append(cell);
-  }
+  line.title = row.f ? `${row.f.label}\n${row.f.note}`.trim() : row.name;
+  line.append(...columns.map((column) => drawCell(column, row)));
   line.addEventListener("click", () => openRow(index));
   return line;
 }
 
 function drawRows() {
+  if (byId("table").hidden) return;
+  const height = rowHeight();
+  byId("rows").style.height = table.rows.length * height + "px";
   const { scrollTop, clientHeight } = byId("scroller");
-  const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 10);
-  const inSight = table.rows.slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 20);
-  byId("rows").replaceChildren(...inSight.map((row, i) => drawRow(row, first + i)));
+  const first = Math.max(0, Math.floor(scrollTop / height) - 10);
+  const inSight = table.rows.slice(first, first + Math.ceil(clientHeight / height) + 20);
+  byId("rows").replaceChildren(...inSight.map((row, i) => drawRow(row, first + i, height)));
 }
 
 function moveTo(index) {
   table.at = Math.max(0, Math.min(index, table.rows.length - 1));
-  const scroller = byId("scroller");
-  const top = table.at * ROW_HEIGHT;
-  scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + ROW_HEIGHT - scroller.clientHeight));
+  const [scroller, height] = [byId("scroller"), rowHeight()];
+  const top = table.at * height;
+  scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, top + height - scroller.clientHeight));
   byId("table").setAttribute("aria-activedescendant", "row-" + table.at);
   drawRows();
 }
@@ -92,48 +86,45 @@ function moveTo(index) {
 function openRow(index) {
   const row = table.rows[index];
   if (!row) return;
-  moveTo(index);
   byId("table").focus();
-  if (row.members) {
-    row.open = !row.open;
-    arrangeTable();
+  if (row.f) {
+    choose({ f: row.f.id, in: row.part.id ?? "" });
   } else {
-    table.onOpen(row.subject);
+    const open = openGroups();
+    if (!open.delete(row.id)) open.add(row.id);
+    choose({ open: [...open].join(".") });
   }
+  moveTo(index);
 }
 
-function chooseColumn(column) {
-  table.rising = table.column === column ? !table.rising : Boolean(column.isText);
-  table.column = column;
-  for (const other of columns) other.heading.removeAttribute("aria-sort");
-  column.heading.setAttribute("aria-sort", table.rising ? "ascending" : "descending");
+// makeGroups is absent for the plain list of functions.
+function showTable(makeGroups, query) {
+  const layout = [chosen.view, chosen.time, query, chosen.sort, chosen.reversed].join();
+  if (layout + chosen.open !== table.made) table.rows = arrangeRows(makeGroups?.(), query);
+  if (layout !== table.layout) [table.at, byId("scroller").scrollTop] = [-1, 0];
+  const isNewFunction = layout !== table.layout || chosen.f + chosen.in !== table.shown;
+  Object.assign(table, { layout, made: layout + chosen.open, shown: chosen.f + chosen.in, grouped: Boolean(makeGroups) });
+  for (const column of columns) column.heading.removeAttribute("aria-sort");
+  sortColumn().heading.setAttribute("aria-sort", isRising() ? "ascending" : "descending");
+  byId("table").setAttribute("aria-rowcount", table.rows.length + 1);
+  drawRows();
+  const at = isNewFunction && chosen.f ? table.rows.findIndex(isInPanel) : -1;
+  if (at >= 0) moveTo(at);
 }
 
-function showTable(source, query) {
-  Object.assign(table, { source, query, at: -1 });
-  byId("scroller").scrollTop = 0;
-  arrangeTable();
-}
-
-function startTable(onOpen) {
-  table.onOpen = onOpen;
+function startTable() {
   for (const column of columns) {
     column.heading = element("span", column.id);
     column.heading.setAttribute("role", "columnheader");
-    column.heading.append(button(column.title, () => {
-      chooseColumn(column);
-      showTable(table.source, table.query);
-    }));
+    column.heading.append(button(column.title, () =>
+      choose({ sort: column.id, reversed: column === sortColumn() && !chosen.reversed ? 1 : "" })));
     byId("heading").append(column.heading);
   }
-  const asked = ["self", "calls", "name", "self", "total"][data.order];
-  chooseColumn(columns.find((column) => column.id === asked) ?? columns[1]);
-
   byId("scroller").addEventListener("scroll", drawRows);
-  new ResizeObserver(drawRows).observe(byId("scroller"));
+  new ResizeObserver(drawRows).observe(byId("table"));
   byId("table").addEventListener("keydown", (event) => {
     if (event.target !== byId("table")) return;
-    const page = Math.floor(byId("scroller").clientHeight / ROW_HEIGHT);
+    const page = Math.floor(byId("scroller").clientHeight / rowHeight());
     const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
     if (step) moveTo(table.at + step);
     else if (event.key === "Enter" || event.key === " ") openRow(table.at);
