@@ -1,10 +1,11 @@
 """What recording costs the program."""
+import json
 import statistics
 from pathlib import Path
 from typing import Callable, Union
 
 import duktape
-from harness import PROGRAMS, RECORD, Command, cc, check, figure, output, peak_mb, race, rows, versus, wall_seconds
+from harness import PROF, PROGRAMS, RECORD, Command, cc, check, figure, output, peak_mb, race, rows, versus, wall_seconds
 
 Timer = Callable[[], float]  # runs something, and returns its seconds
 
@@ -13,12 +14,14 @@ def hooks(cwd: Path) -> None:
     calls = cc("calls", [PROGRAMS / "calls.c"], cwd, "-pg", "-pthread")
     empty = cc("no-hook.so", [PROGRAMS / "no-hook.c"], cwd, "-fPIC", "-shared")
     for threads in 1, 2:
-        command = [calls, str(threads), "40000000"]
+        command = [calls, str(threads), "100000000"]
         ours, glibc, floor = race([[RECORD, *command], command, ["env", f"LD_PRELOAD={empty}", *command]], cwd)
-        check(rows(["--match=^first$"], cwd)[0]["calls"] == str(threads * 40000000), "the calls")
+        check(rows(["--match=^first$"], cwd)[0]["calls"] == str(threads * 100000000), "the calls")
         figure(f"tiny calls in {threads} thread{'s' * (threads > 1)}: time over that with glibc's mcount",
                ours.seconds / glibc.seconds, "<=", 0.4,
-               f"{ours.seconds:.3f} s against {glibc.seconds:.3f} s; an empty hook: {floor.seconds / glibc.seconds:.2f}")
+               f"{ours.seconds:.3f} s against {glibc.seconds:.3f} s")
+        figure("  over that with an empty hook", ours.seconds / floor.seconds, "<=", 1.3,
+               f"which takes {floor.seconds / glibc.seconds:.2f} of glibc's")
 
 
 def percent_slower(plain: Timer, others: list[Timer], rounds: int) -> list[float]:
@@ -57,6 +60,10 @@ def run(cwd: Path) -> None:
     ours, theirs = ((cwd / name).stat().st_size for name in ("mon.out", "perf.data"))
     figure("--stacks: times smaller than perf record --call-graph dwarf", theirs / ours, ">=", 20,
            f"{ours // 1024} KB against {theirs // 1024} KB")
+
+    used = json.loads(output(["sh", "-c", f"{RECORD} -F 50000 {cwd}/calls 2 {22 * 10**9} && {PROF} --format=json"], cwd))["totals"]
+    check(abs(used["self"] / used["cpu_seconds_used"] - 1) < 0.05, "the total of a long recording")
+    figure("a long recording: MB", (cwd / "mon.out").stat().st_size / 2**20, "<=", 2, f"{used['samples']} samples")
 
     short, long = (peak_mb([RECORD, "-F", "10000", cwd / "calls", "2", str(rounds)], cwd) for rounds in (2 * 10**8, 2 * 10**9))
     figure("the recorder's memory, for a run ten times as long", long / short, "<=", 1.1, f"{short:.1f} MB to {long:.1f} MB")

@@ -3,8 +3,8 @@ import subprocess
 from pathlib import Path
 
 import duktape
-from harness import (PROF, PROGRAMS, RECORD, ROOT, cc, check, figure, many_functions, output, race,
-                     rows, versus)
+from harness import (DIFF, PROF, PROGRAMS, RECORD, ROOT, cc, check, figure, many_functions, output, peak_mb,
+                     race, rows, versus)
 
 import elf
 
@@ -27,6 +27,8 @@ def beside_solaris(cwd: Path) -> None:
     baseline = [cc("baseline", [PROGRAMS / "baseline.c"], cwd, "-lelf"), arguments[2], arguments[1]]
     check(sorted(output(baseline, cwd).splitlines()) == sorted((cwd / "truth").read_text().splitlines()), "the baseline")
     ours, _ = versus("50 million samples: times faster than Solaris's method", [PROF, *arguments], baseline, 40, cwd, 3)
+    mine, floor = race([[PROF, *arguments], [cc("floor", [PROGRAMS / "floor.c"], cwd, "-O3"), arguments[1]]], cwd)
+    print(f"  {mine.seconds / floor.seconds:.1f} times the floor, which reads the file once: {floor.seconds:.3f} s")
     versus("  on one core", ["taskset", "1", PROF, *arguments], baseline, 20, cwd, 3)
     figure("  peak memory, MB", ours.peak_mb, "<=", 100)
 
@@ -55,7 +57,29 @@ def beside_perf(cwd: Path) -> None:
            ["perf", "report", "--stdio", "--sort", "srcline"], 10, cwd, 1)
 
 
+def inlines(cwd: Path) -> None:
+    program = cc("json", [PROGRAMS / "json.cc"], cwd, "-g")
+    output([RECORD, "--stacks", program, "300"], cwd)
+    output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf", program, "300"], cwd)
+    addresses, wrong = output(["python3", "-B", ROOT / "test" / "lib" / "beside_addr2line.py", program], cwd).split()
+    check(wrong == "0", f"--inlines differs from addr2line at {wrong} of {addresses} addresses")
+    versus("--inlines: times faster than perf report --inline", [PROF, "--inlines", "--total"],
+           ["perf", "report", "--stdio", "--inline"], 10, cwd, 1)
+
+
+def many_runs(cwd: Path) -> None:
+    arguments = solaris_profile(3_000_000, 100_000, cwd)
+    output([PROF, *arguments, "--sum=run"], cwd)
+    for side in "base", "new":
+        (cwd / side).mkdir()
+        for number in range(100):
+            (cwd / side / str(number)).symlink_to(cwd / "run")
+    figure("prof-diff, 100 runs a side of 100,000 functions: MB", peak_mb([DIFF, "base", "new"], cwd), "<=", 300)
+
+
 def run(cwd: Path) -> None:
     beside_solaris(cwd)
     beside_nm(cwd)
     beside_perf(cwd)
+    inlines(cwd)
+    many_runs(cwd)

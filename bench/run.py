@@ -7,7 +7,7 @@ from pathlib import Path
 
 import harness
 
-GROUPS = ["report", "scale", "recorder", "calls", "kills", "readers", "gate_apart", "gate"]
+GROUPS = ["report", "scale", "recorder", "calls", "services", "kills", "readers", "gate_apart", "gate"]
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The manual: its examples run, and it mentions every option.
 load lib/common
+load lib/record
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -13,13 +14,16 @@ setup() {
 }
 
 # Runs the commands on stdin, but for those that install.bats has, and node's if it is missing.
-# A minute of recording is cut to a second. Timing decides whether prof-diff finds a regression, so either verdict will do.
+# A minute of recording is cut to a second, and the service is a sleep.
+# Timing decides whether prof-diff finds a regression, so either verdict will do.
 run_examples() {
 	local line count=0
 	while read -r line; do
 		[[ $line != make* && $line != sudo* && $line != dpkg* ]] || continue
 		[[ $line != *node* ]] || command -v node >/dev/null || line="prof-record ./a.out"
+		[[ $line != *" -p 1234"* ]] || has_perf_clock || line="prof-record --wall ./a.out"
 		line=${line/--repeat=60s/--repeat=1s}
+		line=${line/-p 1234/-p \$(sleep 0.4 >\&- \& echo \$!)}
 		echo "$line"
 		bash -c "$line" >/dev/null </dev/null || [[ $? == 1 && $line == *prof-diff* ]]
 		count=$((count + 1))

@@ -134,3 +134,29 @@ on_240_cpus() {
 	prof-record --clock=timer ./spin
 	sampled "$(percent main.spin)" 85 100
 }
+
+@test "time from the kernel's accounting is not counted as samples" {
+	# shellcheck disable=SC2016
+	prof-record --clock=timer sh -c 'for i in $(seq 400); do /bin/true; done; for i in $(seq 30000); do :; done'
+	within "$(rows self_seconds --match='<system>')" 0.004 60
+	same "$(rows samples --match='<system>')" 0
+}
+
+@test "where only some files have hooks, the others' calls are unknown, not 0" {
+	echo 'void hooked(void) {}' >hooked.c
+	cc -O2 -pg -c hooked.c
+	cc -O2 -D_GNU_SOURCE -include "$PROGRAMS/truth.h" -x c - -x none hooked.o <<<'WORKER(bare) void hooked(void); int main(void) { hooked(); bare(40 * MS); }'
+	prof-record ./a.out
+	same "$(rows name,calls -n --match='^(bare|hooked)$')" "bare= hooked=1"
+}
+
+@test "past a million samples a recording is stored as tallies, which Solaris's rules refuse" {
+	# shellcheck disable=SC2086
+	compile long long.c -I"$ROOT" ${SANITIZE-} "$BUILD/core.a" -ldw -lelf -liberty -lzstd -llzma -lz -lm -pthread
+	"$BIN/long" 1000000 >ordinary
+	"$BIN/long" 5000000 >mon.out
+	within "$(stat -c %s ordinary)" 8000000 8200000
+	within "$(stat -c %s mon.out)" 1 100000
+	same "$(prof --format=tsv | column self_seconds | total)" 5000
+	refuses 1 "stored as tallies" prof --rules=classic "$BIN/long"
+}

@@ -113,9 +113,11 @@ Mon().samples([ALPHA] * 30 + [BETA + 4] * 6 + [HIDDEN] * 3 + [9]).calls(
 }
 
 @test "a sample of each released format version opens, whole" {
-	local sample
+	local sample by
 	for sample in "$TESTS"/versions/*.out; do
-		prof -m "$sample" --format=tsv --by=thread 2>/dev/null | diff "${sample%.out}.tsv" -
+		by=function
+		! grep -q thread_name "${sample%.out}.tsv" || by=thread
+		prof -m "$sample" --format=tsv --by=$by 2>/dev/null | diff "${sample%.out}.tsv" -
 	done
 }
 
@@ -141,4 +143,35 @@ for name, kind, version in ("unknown", 999, 7), ("newer", 2, 2):
 	prof-record -o "$odd/r $odd" true
 	prof -m "$odd/r $odd" --usage
 	refuses 1 'a b\x0a\xe9/none' prof -m "$odd/none"
+}
+
+@test "a sum does not depend on the order of its arguments" {
+	py 'program()
+for name, library_name in ("one", "x"), ("two", "y"):
+    library(library_name + ".so", library_name)
+    Mon().module(library_name + ".so", 0x10000, 0x12000).samples([0x11000, ALPHA]).write(name)'
+	same "$(prof -s -m one -m two)" "$(prof -s -m two -m one)"
+	same "$(rows name -m one -m two -n)" "alpha x y"
+	prof --sum=a -m one -m two && prof --sum=b -m two -m one
+	cmp a b
+}
+
+@test "a sum of profiles with and without stacks says how much has none, also when summed again" {
+	py 'import runs; runs.write("r", [{"main;f": (30, 0)}, {"f": (10, 0)}])'
+	warns "25.0% of the total has no stack" prof -m r --total
+	prof -m r --sum=mon.out
+	warns "25.0% of the total has no stack" prof --total
+}
+
+@test "large buffers are bucketed exactly, whether or not functions are aligned" {
+	py 'random.seed(3)
+for align in 64, 1:
+    sizes = [random.choice([align * random.randint(1, 4), 64]) for _ in range(300)]
+    sizes[7] += 3
+    sizes[8] += 61
+    starts = [MAIN + sum(sizes[:i]) for i in range(300)]
+    elf.write("a.out", [(f"f{i}", starts[i], sizes[i]) for i in range(300)])
+    picks = random.choices(range(300), k=30000) + [7] * 70000 + [20] * 70000
+    Mon().samples([starts[i] + random.randrange(sizes[i]) for i in picks]).write()
+    same({r["name"]: int(r["samples"]) for r in rows()}, {f"f{i}": n for i, n in collections.Counter(picks).items()})'
 }

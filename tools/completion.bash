@@ -7,8 +7,10 @@ _prof() {
 	elif [ "$3" = "=" ]; then
 		option=${COMP_WORDS[COMP_CWORD - 2]}
 	fi
-	if [ -n "$option" ]; then
-		words=$("$1" --help | grep -oE -- "$option=[a-z]+(\|[a-z]+)+" | cut -d = -f 2 | tr '|' ' ')
+	if [ -n "$option" ] && [ "$option" != --pid ]; then
+		words=$("$1" --help | grep -oE -- "$option=[a-z-]+(\|[a-z-]+)+" | cut -d = -f 2 | tr '|' ' ')
+	elif [ "${1##*/}" = prof-record ] && [[ $3 = -p || $option = --pid ]]; then
+		words=$(cd /proc && echo [0-9]*)
 	elif [[ $word == -* ]]; then
 		words=$("$1" --help | grep -oE -- '--[a-z][a-z-]+=?' | sort -u)
 	elif [ "${1##*/}" = prof-record ] && [ "$COMP_CWORD" = 1 ]; then
