@@ -59,7 +59,8 @@ void runtimes_survey(struct scene *scene)
 {
 	const struct profile *p = scene->profile;
 	while (scene->surveyed_sites + 1 < p->sites.n) {
-		const struct module *m = p->sites.at[++scene->surveyed_sites].module;
+		site_id site = (site_id)++scene->surveyed_sites;
+		const struct module *m = p->sites.at[site].module;
 		if (m->kind == MODULE_ANONYMOUS && m->pid != PROF_NONE)
 			survey(scene, m->pid);
 	}

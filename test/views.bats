@@ -137,5 +137,8 @@ assert b"not written to a terminal" in on_terminal("prof", "--format=pprof")' </
 	same "${COMPREPLY[*]}" --fold-clones
 	COMP_WORDS=(prof --by "=" th) COMP_CWORD=3
 	_prof prof th "="
-	same "${COMPREPLY[*]}" thread
+	same "${COMPREPLY[*]}" "thread thread-totals"
+	COMP_WORDS=(prof-record -p $$) COMP_CWORD=2
+	_prof prof-record $$ -p
+	has "${COMPREPLY[*]}" $$
 }

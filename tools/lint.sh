@@ -5,6 +5,8 @@ cd "$(dirname "$0")/.."
 
 objects=$(mktemp -d)
 trap 'rm -r "$objects"' EXIT
+# How far the analyser follows paths from each function; this is its own default.
+depth=(-Xclang -analyzer-config -Xclang "max-nodes=${ANALYSER_NODES:-225000}")
 strict=(-Irecord/lib -fopenmp -Werror)
 
 # sources PATTERN...
@@ -40,7 +42,7 @@ rm -r "$objects"/{test,bench,demo,record/lib}
 python3 -B tools/layers.py "$objects"
 echo "clang-tidy"
 {
-	each clang-tidy --quiet FILE.c -- "$@" -Irecord/lib -fopenmp <"$objects/all"
+	each clang-tidy --quiet FILE.c -- "$@" "${depth[@]}" -Irecord/lib -fopenmp <"$objects/all"
 	printf '%s\n' record/lib/patch-*.c | each clang-tidy --quiet FILE -- "$@" -DPROF_PRELOAD
-	sources '*.cc' | each clang-tidy --quiet FILE -- -Wall -Wextra
+	sources '*.cc' | each clang-tidy --quiet FILE -- "${depth[@]}" -Wall -Wextra
 } 2>&1 | sed '/ warnings\? generated\.$/d'

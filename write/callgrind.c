@@ -70,6 +70,8 @@ static void find_homes(struct exporter *x)
 static void put_call(FILE *out, struct exporter *x, const struct edge *e, uint32_t line)
 {
 	static const char *const called[KINDS] = {"cob", "cfi", "cfn"};
+	/* callgrind_annotate shows a call only beside a line that has a cost. */
+	fprintf(out, "%" PRIu32 " 0\n", line);
 	put_function(x, called, &x->report->functions.at[e->callee]);
 	/* The format needs a count; a call that only stacks saw happened at least once. */
 	fprintf(out, "calls=%" PRIu64 " %" PRIu32 "\n%" PRIu32 " %" PRIu64 "\n", MAX(e->calls, 1),
@@ -130,8 +132,6 @@ void write_callgrind(FILE *out, const struct report *r)
 			fputc('\n', out);
 			put_function(&x, own, f);
 			x.file = home_of(&x, f->function).file;
-			if (e)
-				fputs("0 0\n", out);
 		}
 		const char *file = spot.file ? spot.file : home_of(&x, f->function).file;
 		if (file != x.file)

@@ -71,7 +71,8 @@ static void find_tasks(struct figures *f)
 			vec_push(f->tasks, c);
 			*slot = (uint32_t)f->tasks.n;
 		}
-		f->task_of[c - p->contexts.at] = *slot - 1;
+		size_t context = (size_t)(c - p->contexts.at);
+		f->task_of[context] = *slot - 1;
 	}
 	map_destroy(&index);
 }

@@ -291,7 +291,7 @@ static void read_records(struct reader *r)
 	h->cut |= stream_left(&in) || r->inflated.pos;
 	stream_destroy(&in);
 	perf_queue_flush(&r->queue);
-	perf_deferred_flush(&r->deferred);
+	perf_deferred_finish(&r->deferred);
 }
 
 static void find_side_files(struct reader *r)

@@ -58,7 +58,7 @@ struct perf_deferred {
 bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight);
 /* Charges those that waited for the record. False if that is too short. */
 bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r);
-/* Charges the rest as they are. */
-void perf_deferred_flush(struct perf_deferred *d);
+/* Charges the rest as they are, and frees them. */
+void perf_deferred_finish(struct perf_deferred *d);
 
 #endif

@@ -27,12 +27,17 @@ static void charge(struct perf_deferred *d, struct held_sample *h, struct cursor
 	free(h->chain);
 }
 
-void perf_deferred_flush(struct perf_deferred *d)
+static void charge_all(struct perf_deferred *d)
 {
 	vec_each (h, d->held)
 		charge(d, h, (struct cursor){0});
+	d->held.n = 0;
+}
+
+void perf_deferred_finish(struct perf_deferred *d)
+{
+	charge_all(d);
 	free(d->held.at);
-	*d = (struct perf_deferred){.tasks = d->tasks};
 }
 
 bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight)
@@ -44,7 +49,7 @@ bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, ui
 	if (cur_u64(&end) != DEFERRED_MARKER)
 		return false;
 	if (d->held.n == MAX_HELD)
-		perf_deferred_flush(d);
+		charge_all(d);
 	struct held_sample h = {*s, weight, cur_u64(&end), mem_zero(s->chain.size, 1)};
 	h.sample.chain.size -= 16;
 	h.sample.stack.size = h.sample.regs_mask = 0;

@@ -27,7 +27,7 @@ static const char *const failures[PATCH_OUTCOMES] = {
 		"the program uses %gs, which the counters need; --calls=arcs does not",
 	[PATCH_NO_THREAD_HOOK] = "its C library could not be patched, to give each thread counters",
 	[PATCH_GAVE_UP] = ("the program began to use %gs, which the counters need, so all counting "
-			  "stopped there; --calls=arcs does not need it"),
+			   "stopped there; --calls=arcs does not need it"),
 };
 
 /* ---- From a sample in a stub back to its function ---- */

@@ -36,7 +36,9 @@ need_perf_clock() {
 # The ways to record: each clock, and the default where perf_event_open is refused.
 clocks() {
 	if has_perf_clock; then echo perf; fi
-	echo timer refused
+	echo timer
+	# Once perf is refused, that is the timer clock again.
+	[ -n "${SANITIZE-}" ] || echo refused
 }
 
 # recorder CLOCK: sets RECORDER to the command that records so.

@@ -42,7 +42,7 @@ static void fill_stack(int number)
 static void nearly_full(void)
 {
 	enum { BYTES = 32768 };
-	work(1); /* binds clock_gettime, which takes stack too */
+	work(10 * MS); /* binds what it calls, which takes stack too */
 	size_t page = (size_t)getpagesize();
 	char *pages = mmap(NULL, page + BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	stack_bottom = pages + page;

@@ -42,7 +42,7 @@ INLINE long thread_ns(void)
 INLINE long thread_switches(void)
 {
 	struct rusage usage;
-	getrusage(RUSAGE_THREAD, &usage);
+	getrusage(RUSAGE_THREAD, &usage); /* NOLINT(bugprone-signal-handler): a bare system call */
 	return usage.ru_nivcsw + usage.ru_nvcsw;
 }
 
