@@ -30,6 +30,18 @@ def rate_during(command: Command, cwd: Path) -> float:
     return (served(cwd) - before) / (time.perf_counter() - start)
 
 
+def percent_fewer(commands: list[Command], cwd: Path, rounds: int = 7) -> list[float]:
+    """Each is set against the seconds before and after it."""
+    kept: list[list[float]] = [[] for _ in commands]
+    before = rate_during(["sleep", "1.5"], cwd)
+    for _ in range(rounds):
+        for ratios, command in zip(kept, commands):
+            rate, after = rate_during(command, cwd), rate_during(["sleep", "1.5"], cwd)
+            ratios.append(2 * rate / (before + after))
+            before = after
+    return [100 - 100 * statistics.median(ratios) for ratios in kept]
+
+
 def beside_perf(pid: int, cwd: Path) -> None:
     before = used_seconds(pid)
     output([RECORD, "-p", str(pid), f"--duration={SECONDS}"], cwd)
@@ -60,13 +72,10 @@ def attached(cwd: Path) -> None:
     try:
         time.sleep(1)
         beside_perf(server.pid, cwd)
-        for what in [], ["--stacks", "--wall"]:
-            attach: Command = [RECORD, "-p", str(server.pid), "--duration=1", *what]
-            kept = statistics.median(rate_during(attach, cwd) / rate_during(["sleep", "1"], cwd) for _ in range(21))
-            if what:
-                print(f"  with {' '.join(what)}: {100 - 100 * kept:.1f}")
-            else:
-                figure("  percent fewer requests", 100 - 100 * kept, "<=", 3)
+        attach: Command = [RECORD, "-p", str(server.pid), f"--duration={SECONDS}"]
+        peer: Command = ["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "1000", "-p", str(server.pid), "sleep", str(SECONDS)]
+        ours, theirs, whole = percent_fewer([attach, peer, [*attach, "--stacks", "--wall"]], cwd)
+        figure("  percent fewer requests", ours, "<=", 3, f"perf record: {theirs:.1f}; with --stacks --wall: {whole:.1f}")
         check(load.poll() is None and "total_error_replies:0" in redis(cwd, "info", "stats"), "a request failed")
     finally:
         load.kill()

@@ -46,7 +46,7 @@ static bool save(struct profile *p, const char *path, bool is_private, const cha
 		 struct error *e)
 {
 	struct outfile out;
-	if (!outfile_open(&out, path, e))
+	if (!(is_private ? outfile_replace : outfile_open)(&out, path, e))
 		return false;
 	out.is_private = is_private;
 	save_monout(out.stream, p, true, note);

@@ -7,7 +7,12 @@
 
 #include "util/progress.h"
 
-enum { MOST_NEW_IDS = 128, SCAN_EVERY_NS = 250000000, COUNT_EVERY_NS = 40000000 };
+enum {
+	MOST_NEW_IDS = 128,
+	SCAN_EVERY_NS = 250000000,
+	COUNT_EVERY_NS = 40000000,
+	COUNT_SHARE = 400
+};
 
 static pid_t newest_id(const struct family *f)
 {
@@ -93,9 +98,14 @@ void family_look(struct family *f)
 		if (f->meet && has(f, who.pid))
 			f->meet(f->listener, who.pid, id);
 	}
-	f->newest_id = newest;
-	if (monotonic_ns() > f->scan_at_ns)
+	/* Our own saver is the usual one. */
+	f->has_births |= !newest || newest - f->newest_id !=
+					    (newest == f->signals->saver && newest != f->newest_id);
+	if (f->has_births && monotonic_ns() > f->scan_at_ns) {
+		f->has_births = newest != f->newest_id;
 		family_scan(f);
+	}
+	f->newest_id = newest;
 }
 
 static void add_use(struct proc_use *to, const struct proc_use *more)
@@ -144,7 +154,9 @@ ProfUsage family_count(struct family *f)
 	ProfUsage usage;
 	memset(&usage, 0xFF, sizeof usage);
 	memcpy(usage.value + PROF_USER_NS, all.value, sizeof all.value);
-	f->count_at_ns = next_look_ns(began_ns, COUNT_EVERY_NS);
+	uint64_t now_ns = monotonic_ns();
+	f->count_at_ns =
+		now_ns + MIN(MAX(COUNT_EVERY_NS, (now_ns - began_ns) * COUNT_SHARE), NS_PER_SECOND);
 	return usage;
 }
 

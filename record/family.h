@@ -25,6 +25,7 @@ struct family {
 
 	struct proc_use gone; /* by members that have ended and are in no parent's figures */
 	pid_t newest_id;
+	bool has_births; /* on the machine, since the last scan */
 	int newest_fd;
 	uint64_t scan_at_ns, count_at_ns;
 };

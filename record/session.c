@@ -12,8 +12,8 @@
 #include "util/progress.h"
 
 enum { MS = 1000000, DRAIN_NS = 20 * MS, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
-/* Saving takes a twentieth of a CPU; or, to keep it from being more than 2 s late, up to half. */
-enum { SAVE_SHARE = 20, STALEST_NS = 2000 * MS };
+/* Saving takes a hundredth of a CPU; or, to keep it from being more than 2 s late, up to half. */
+enum { SAVE_SHARE = 100, STALEST_NS = 2000 * MS };
 
 #define NEVER UINT64_MAX
 

@@ -223,7 +223,12 @@ bool outfile_open(struct outfile *o, const char *path, struct error *e)
 			own >= 0 ? fdopen(fcntl(own, F_DUPFD_CLOEXEC, 0), "w") : fopen(path, "we");
 		return o->stream || system_fault(path, e);
 	}
+	return outfile_replace(o, path, e);
+}
 
+bool outfile_replace(struct outfile *o, const char *path, struct error *e)
+{
+	*o = (struct outfile){.path = path};
 	/* Replace what a symbolic link points to, not the link. */
 	o->target = realpath(path, NULL);
 	if (!o->target)

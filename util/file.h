@@ -60,6 +60,8 @@ struct outfile {
 bool outfile_is_stream(const char *path);
 /* A NULL path is stdout. */
 bool outfile_open(struct outfile *o, const char *path, struct error *e);
+/* The same for a path that is known to be no stream. */
+bool outfile_replace(struct outfile *o, const char *path, struct error *e);
 /* Checks that everything was written, and puts the file in place. Closes o either way. */
 bool outfile_commit(struct outfile *o, struct error *e);
 void outfile_discard(struct outfile *o);

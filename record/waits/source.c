@@ -11,10 +11,10 @@
 
 enum {
 	LOOK_EVERY_NS = 2000000,
-	LOOK_SHARE = 60, /* looking takes at most one part in so many of a CPU */
+	LOOK_SHARE = 80, /* looking takes at most one part in so many of a CPU */
 	LONGEST_GAP_NS = 50000000,
 	DORMANT_AFTER_NS = 100000000,
-	DORMANT_LOOKS = 24, /* each time; they take turns */
+	DORMANT_LOOKS = 12, /* each time; they take turns */
 };
 
 struct schedule {
@@ -243,7 +243,7 @@ static void look(struct source *source)
 static void update(struct source *source)
 {
 	struct waits *w = (struct waits *)source;
-	if (w->stopped)
+	if (w->stopped || !w->looked_ns)
 		return;
 	vec_each (t, w->threads)
 		look_at(w, t);

@@ -10,7 +10,12 @@
 #include "util/progress.h"
 #include "util/text.h"
 
-enum { LEAST_STACK_BYTES = 16384, MAPS_TRUSTED_NS = 250000000, MAX_FUNCTION_BYTES = 1 << 20 };
+enum {
+	LEAST_STACK_BYTES = 16384,
+	MAPS_TRUSTED_NS = 250000000,
+	MAPS_SHARE = 1000,
+	MAX_FUNCTION_BYTES = 1 << 20
+};
 
 /* Parts of the C++ library that are compiled into a program; and libc's, in a static one. */
 #define WRAPPERS                                                                                   \
@@ -80,7 +85,8 @@ static void read_maps(struct spotter *s, struct watched *w, pid_t tid)
 		space_map(&w->space, map);
 	}
 	proc_maps_destroy(&maps);
-	w->trusted_until_ns = next_look_ns(began_ns, MAPS_TRUSTED_NS);
+	uint64_t now_ns = monotonic_ns();
+	w->trusted_until_ns = now_ns + MAX(MAPS_TRUSTED_NS, (now_ns - began_ns) * MAPS_SHARE);
 }
 
 /* A process that has changed its program, or loaded a library, is read again at once. */
