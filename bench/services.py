@@ -73,7 +73,7 @@ def attached(cwd: Path) -> None:
         time.sleep(1)
         beside_perf(server.pid, cwd)
         attach: Command = [RECORD, "-p", str(server.pid), f"--duration={SECONDS}"]
-        peer: Command = ["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "1000", "-p", str(server.pid), "sleep", str(SECONDS)]
+        peer: Command = ["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "250", "-p", str(server.pid), "sleep", str(SECONDS)]
         ours, theirs, whole = percent_fewer([attach, peer, [*attach, "--stacks", "--wall"]], cwd)
         figure("  percent fewer requests", ours, "<=", 3, f"perf record: {theirs:.1f}; with --stacks --wall: {whole:.1f}")
         check(load.poll() is None and "total_error_replies:0" in redis(cwd, "info", "stats"), "a request failed")

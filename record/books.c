@@ -38,6 +38,17 @@ static uint64_t whole_periods(const struct profile *p, uint64_t ns)
 	return ns - ns % p->period;
 }
 
+static void note_hidden(struct scene *scene)
+{
+	struct tasks *tasks = &scene->tasks;
+	for (size_t i = 0; tasks->kernel_hidden && i < scene->target->family.members.n; i++) {
+		const struct member *m = &scene->target->family.members.at[i];
+		struct task_facts *facts =
+			tasks_facts(tasks, tasks_key(tasks, (uint64_t)m->pid, UINT64_MAX));
+		facts->hidden_ns = MAX(facts->hidden_ns, m->last.own.value[PROC_SYSTEM_NS]);
+	}
+}
+
 /* No clock sees a process being built or torn down, and perf may not show the kernel at all. */
 struct balance books_balance(const struct books *books, struct scene *scene)
 {
@@ -48,6 +59,7 @@ struct balance books_balance(const struct books *books, struct scene *scene)
 		family_look(&t->family);
 		b.so_far = family_count(&t->family);
 		b.so_far.value[PROF_WALL_NS] = monotonic_ns() - t->start_ns;
+		note_hidden(scene);
 	}
 	b.usage = usage_since(b.so_far, &books->before);
 	int64_t rest_ns = (int64_t)(used_ns(&b.usage) - p->weight) + books->carried_ns;
@@ -62,8 +74,11 @@ struct balance books_balance(const struct books *books, struct scene *scene)
 	return b;
 }
 
-void books_turn(struct books *books, const struct balance *b, const struct profile *p, bool kept)
+void books_turn(struct books *books, const struct balance *b, struct scene *scene, bool kept)
 {
+	const struct profile *p = scene->profile;
+	vec_each (facts, scene->tasks.facts)
+		facts->hidden_before_ns = facts->hidden_ns;
 	uint64_t hidden_ns = p->weight ? whole_periods(p, b->hidden_ns) : 0;
 	uint64_t unsampled_ns = p->weight ? whole_periods(p, b->lost_ns + b->missing_ns) : 0;
 	if (kept) {
@@ -76,15 +91,37 @@ void books_turn(struct books *books, const struct balance *b, const struct profi
 }
 
 /* This time is from accounting, so it rests on no samples. */
-static void credit(struct profile *p, const char *row, uint64_t pid, uint64_t ns)
+static uint64_t credit(struct profile *p, const char *row, struct context who, uint64_t ns)
 {
-	struct context who = {pid, pid, .cpu = PROF_NONE};
-	vec_each (c, p->contexts)
-		if (pid != PROF_NONE && c->program)
-			who.program = c->program;
-	if (whole_periods(p, ns))
+	ns = whole_periods(p, ns);
+	if (ns)
 		profile_add(p, profile_push(p, 0, profile_marker(p, row)), profile_context(p, who),
-			    (struct cost){.weight = whole_periods(p, ns)});
+			    (struct cost){.weight = ns});
+	return ns;
+}
+
+/* Each process gets what is known to be its own. The rest goes to pid, which may be PROF_NONE. */
+static void credit_all(struct scene *scene, const struct balance *b, uint64_t pid)
+{
+	struct profile *p = scene->profile;
+	struct map named = {0};
+	for (uint32_t i = 0; i < p->contexts.n; i++)
+		if (p->contexts.at[i].program)
+			*map_slot(&named, p->contexts.at[i].pid, 0) = i;
+	uint64_t left_ns = b->hidden_ns;
+	for (size_t i = 0; pid == PROF_NONE && i < scene->tasks.facts.n; i++) {
+		const struct task_facts *facts = &scene->tasks.facts.at[i];
+		struct context who = {
+			facts->key, PROF_NONE, PROF_NONE,
+			.program = p->contexts.at[map_get(&named, facts->key, 0)].program};
+		left_ns -= credit(p, MARKER_SYSTEM, who,
+				  MIN(facts->hidden_ns - facts->hidden_before_ns, left_ns));
+	}
+	struct context who = {pid, pid, PROF_NONE,
+			      .program = p->contexts.at[map_get(&named, pid, 0)].program};
+	credit(p, MARKER_SYSTEM, who, left_ns);
+	credit(p, MARKER_UNSAMPLED, who, b->lost_ns + b->missing_ns);
+	map_destroy(&named);
 }
 
 /* A process's own figures are those of its whole life, so a part of a recording has none. */
@@ -104,10 +141,8 @@ void books_close(const struct books *books, const struct balance *b, struct scen
 	struct profile *p = scene->profile;
 	ProfUsage whole = b->usage;
 	whole.pid = is_alone(scene) ? (uint64_t)scene->target->pid : PROF_NONE;
-	if (p->weight) {
-		credit(p, MARKER_SYSTEM, whole.pid, b->hidden_ns);
-		credit(p, MARKER_UNSAMPLED, whole.pid, b->lost_ns + b->missing_ns);
-	}
+	if (p->weight)
+		credit_all(scene, b, whole.pid);
 	add_usage(scene, whole, books->is_part);
 	runtimes_name_code(scene, books->start_unix_ns);
 	profile_finish(p);

@@ -22,7 +22,7 @@ struct balance {
 
 struct balance books_balance(const struct books *books, struct scene *scene);
 /* Goes on to the next period. Unless this one was kept, nothing is carried over. */
-void books_turn(struct books *books, const struct balance *b, const struct profile *p, bool kept);
+void books_turn(struct books *books, const struct balance *b, struct scene *scene, bool kept);
 /* Adds that time, the resource usage and the names of generated code. */
 void books_close(const struct books *books, const struct balance *b, struct scene *scene);
 /* Warns of what a finished recording lacks. */

@@ -30,6 +30,7 @@ struct session {
 	struct error error;
 	bool started, running, recording;
 	bool concluded, written, saving_period, lost_period;
+	uint64_t stock_ns; /* how long it last took to bring the profile up to date */
 	uint64_t open_at_ns, turn_at_ns, close_at_ns, save_at_ns;
 };
 
@@ -61,9 +62,11 @@ struct session *session_create(const struct recipe *recipe, struct target *targe
 
 static void take_stock(struct session *s)
 {
+	uint64_t began_ns = monotonic_ns();
 	TELL_SOURCES(s, update);
 	runtimes_survey(&s->scene);
 	s->balance = books_balance(&s->books, &s->scene);
+	s->stock_ns = monotonic_ns() - began_ns;
 }
 
 static bool save_partial(void *session)
@@ -97,7 +100,7 @@ static void collect_saver(struct session *s, bool wait)
 {
 	if (!saver_collect(&s->saver, s->signals, wait))
 		return;
-	uint64_t took_ns = s->saver.took_ns;
+	uint64_t took_ns = s->saver.took_ns + s->stock_ns;
 	s->save_at_ns = monotonic_ns() + MAX(MIN(took_ns * SAVE_SHARE, MAX(STALEST_NS, took_ns)),
 					     (uint64_t)SAVE_EVERY_NS);
 	if (s->saving_period)
@@ -110,7 +113,7 @@ static void collect_saver(struct session *s, bool wait)
 
 static void begin_period(struct session *s, bool kept)
 {
-	books_turn(&s->books, &s->balance, s->scene.profile, kept);
+	books_turn(&s->books, &s->balance, &s->scene, kept);
 	TELL_SOURCES(s, renew);
 	scene_renew(&s->scene);
 	destination_begin(&s->destination, s->scene.profile->boot_unix_ns + monotonic_ns());

@@ -24,6 +24,8 @@ struct task_facts {
 	ProfUsage usage;
 	bool has_usage;
 	const char *jit_dump; /* the one it mapped, or NULL */
+	uint64_t hidden_ns,
+		hidden_before_ns; /* where the kernel hides its time: so far; by this period */
 	/* Of a process that generates code; see runtimes.c. Each is 0 if it is not known. */
 	bool surveyed;
 	uint64_t own_pid, began_unix_ns;
@@ -36,7 +38,8 @@ struct tasks {
 	/* A source hears of every birth from the kernel, but only of those up to told_until_ns. */
 	bool births_told;
 	uint64_t told_until_ns;
-	size_t outliving; /* processes still running when the target ended */
+	bool kernel_hidden; /* its time is in no sample */
+	size_t outliving;   /* processes still running when the target ended */
 
 	VEC(struct birth) births;
 	VEC(struct pause) pauses;

@@ -203,3 +203,12 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 	lacks "$(cat said)" PreserveFramePointer
 	prof --format=folded | grep -q '<unknown>;<unknown>'
 }
+
+@test "the kernel's time that an ordinary user cannot sample is its own program's" {
+	need_root
+	need_perf_clock
+	open_home
+	cd "$HOME_OF_ALL"
+	"${AS_NOBODY[@]}" ./prof-record sh -c 'dd if=/dev/urandom of=/dev/null bs=1M count=100; seq 1000000' >/dev/null 2>&1
+	same "$(rows name --by=program --top=1)" dd
+}

@@ -122,6 +122,8 @@ static struct thread *thread_of(struct perfclock *c, uint64_t key)
 static stack_id user_stack(struct perfclock *c, struct perf_sample *s)
 {
 	struct snapshot snap;
+	/* The kernel's chain is believed only as far as the copy of the stack bears it out. */
+	s->chain.size = s->stack.size ? s->chain.size : 0;
 	if (s->mode == PERF_RECORD_MISC_USER)
 		return perf_stack(&c->processes, s);
 	if (!perf_snapshot(s, OWN_MACHINE, &snap) ||
@@ -158,6 +160,8 @@ static void add_usage(struct perfclock *c, uint64_t pid, uint64_t total_ns, uint
 	first->system_ns += system_ns;
 	first->user_ns += total_ns - system_ns;
 	struct task_facts *facts = tasks_facts(&c->scene->tasks, pid);
+	if (c->events.attr.exclude_kernel)
+		facts->hidden_ns = MAX(facts->hidden_ns, first->system_ns);
 	facts->has_usage = first->born_ns;
 	memset(&facts->usage, 0xFF, sizeof facts->usage);
 	facts->usage.pid = pid;
@@ -449,6 +453,7 @@ struct source *perfclock_create(struct scene *scene, bool *for_memory, struct er
 	}
 	c->source.fd = c->events.epoll_fd;
 	scene->tasks.births_told = true;
+	scene->tasks.kernel_hidden = c->events.attr.exclude_kernel;
 	profile_measure(p, "", "seconds", NS_PER_SECOND, c->events.attr.sample_period, "perf");
 	if (!running)
 		tasks_born(&scene->tasks, (uint64_t)t->pid, 0);

@@ -10,6 +10,9 @@
 
 enum {
 	DEFAULT_HZ = 1000,
+	/* A timer that is due before the next tick is set anew at each wake-up, which a busy server
+	 * feels. */
+	SERVICE_HZ = 250,
 	DENSE_HZ = 8000,
 	DENSE_STACKS_HZ = 2000,
 	SPEED_UP = 8,
@@ -57,8 +60,10 @@ static cpu_mask choose_cpus(struct events *v)
 /* ---- The kinds of event ---- */
 
 /* The kernel lowers its limit where interrupts are slow, and drops the samples beyond it. */
-static uint64_t choose_hz(const struct recipe *recipe)
+static uint64_t choose_hz(const struct events *v, const struct recipe *recipe)
 {
+	if (!recipe->hz && v->attached)
+		return SERVICE_HZ;
 	if (recipe->hz || !recipe->dense)
 		return recipe->hz ? recipe->hz : DEFAULT_HZ;
 	uint64_t hz = recipe->stack_bytes ? DENSE_STACKS_HZ : DENSE_HZ;
@@ -88,7 +93,7 @@ static void describe(struct events *v, const struct recipe *recipe)
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof v->attr,
 		.config = PERF_COUNT_SW_TASK_CLOCK,
-		.sample_period = NS_PER_SECOND / choose_hz(recipe),
+		.sample_period = NS_PER_SECOND / choose_hz(v, recipe),
 		.sample_type = v->layout.sample_type,
 		.sample_regs_user = v->layout.regs_user,
 		.sample_stack_user = (uint32_t)recipe->stack_bytes,

@@ -11,7 +11,7 @@
 
 enum {
 	LOOK_EVERY_NS = 2000000,
-	LOOK_SHARE = 80, /* looking takes at most one part in so many of a CPU */
+	LOOK_SHARE = 160, /* looking takes at most one part in so many of a CPU */
 	LONGEST_GAP_NS = 50000000,
 	DORMANT_AFTER_NS = 100000000,
 	DORMANT_LOOKS = 12, /* each time; they take turns */
