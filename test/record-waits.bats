@@ -107,3 +107,8 @@ is_true() {
 	warns "--wall" prof-record sleep 0.5
 	refuses 1 "record with prof-record --wall" prof --time=wait
 }
+
+@test "the kept sample of a profile with waits and folded code opens, whole" {
+	same "$(rows name,state -m "$TESTS/versions/waits-1.out" --by=state --top=1)" nap=sleep
+	has "$(prof -m "$TESTS/versions/waits-1.out" --shared)" twin
+}

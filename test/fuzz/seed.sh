@@ -22,15 +22,23 @@ joined gprofng/{log.xml,map.xml,data.frameinfo,profile,jclasses,overview} >exper
 joined qtrace/qtrace.{static,bb,exc,pid,method,dexlist,load,store} >trace
 echo 'int puts(const char *); int f(void) { return puts("") + 1; }' |
 	cc -g -O1 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-Ttext-segment=0x400e00 -o real.so -x c -
+echo 'static inline __attribute__((always_inline)) int in(volatile int *p) { return *p * *p + *p; }
+	int f(int *p) { return in(p) + in(p + 1); } int g(int *) __attribute__((alias("f")));' |
+	cc -g -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro,-Ttext-segment=0x400e00 -o inlined.so -x c -
+objcopy --compress-debug-sections=zstd inlined.so packed.so || cp inlined.so packed.so
+PYTHONPATH=$tests/lib python3 -B -c 'from fixture import *
+from perfdata import *
+d = PerfData(layout=IDENTIFIER | IP | TID | TIME | CALLCHAIN, events=((0, 8 << 32), (0, 4 << 32))).mmap("a.out", BASE, SIZE)
+d.sample(ALPHA, 3, event=2, chain=[2**64 - 640, 77]).record(22, d.pack("4Q", 77, 2, ALPHA, MAIN + 9), 7, 5).write("perf-deferred")'
 seed mon mon extended "$tests"/versions/*.out
 seed old-mon old-mon
 seed gmon gmon bsd-gmon
-seed perf perf perf-pipe perf-z
+seed perf perf perf-pipe perf-z perf-deferred
 seed gprofng experiment
 seed qtrace trace
 seed callgrind callgrind cachegrind
 seed jit jitdump oprofile perf-map
-seed elf a.out old32 real.so
+seed elf a.out old32 real.so inlined.so packed.so
 seed report report-*
 echo 'int g(int); int f(int n) { switch (n) { case 0: return g(1); case 1: return 7; case 2: return g(n) + 1; case 3: return 9;
 	case 4: n = g(5); } while (n > 9) n = g(n); return n; } int h(void) { return g(0) + 1; } void none(void) {}' |

@@ -70,7 +70,7 @@ static void check_sum(const struct profile *p)
 	const struct input_options s = {0};
 	struct profile *again = profile_load((const char *[]){"sum"}, 1, &s.places, &s.reading,
 					     (struct detail){0}, &e);
-	if (!again || again->weight != p->weight) {
+	if (!again || again->weight != p->weight || again->waited != p->waited) {
 		fprintf(stderr, "the sum does not read back: %s\n", e.text);
 		abort();
 	}
@@ -93,14 +93,23 @@ static void report_on(const struct target *t, unsigned choice, FILE *out)
 			 .zeros = other};
 	v.graph = writer && writer->graph;
 	v.plain = writer && writer->write != write_text;
-	v.by = v.graph ? BY_FUNCTION : (enum by)(choice / 16 % (BY_STATE + 1));
+	v.by = v.graph ? BY_FUNCTION : (enum by)(choice / 16 % (BY_PROGRAM + 1));
+	choice /= 16 * (BY_PROGRAM + 1);
+	v.unsplit = v.by == BY_PROGRAM;
+	v.lines = writer && writer->lines;
+	v.short_names = flag && (choice & 1);
+	v.inlines = v.unnamed = choice & 2;
+	v.shared = !v.plain && v.by == BY_FUNCTION && (choice & 4);
 	struct input_options s = {{.program = t->program, .sysroot = "."},
 				  {.input_format = t->format,
 				   .methods = flag && t->files[0],
-				   .force_native = !writer}};
+				   .force_native = !writer || v.inlines,
+				   .choice.time = choice & 8 ? TIME_ANY : TIME_DEFAULT}};
 	if (t->jit)
 		vec_push(s.reading.jit_files, t->jit);
-	struct detail detail = writer ? view_detail(&v) : (struct detail){.exact_addresses = true};
+	struct detail detail =
+		writer ? view_detail(&v)
+		       : (struct detail){.exact_addresses = true, .waits_apart = true};
 	struct profile *p = profile_load(&t->profile, 1, &s.places, &s.reading, detail, &e);
 	struct report *r = p && writer ? report_create(p, &v, &e) : NULL;
 	struct report *shown = r ? profrec_select(r) : NULL;
