@@ -5,13 +5,20 @@
 #include "util/cursor.h"
 #include "util/text.h"
 
+static const char *name_at(const struct module *m, uint64_t addr)
+{
+	const struct nl *nl = nllookup(m, addr);
+	return nl ? nl->name : "";
+}
+
 /* A folded function has a description of its own, and an alias has none. */
 static void check_module(struct module *m)
 {
 	struct definition_query q = {0};
-	vec_each (s, m->sharers)
-		if (s->doubtful)
-			strings_add(&q.names, s->name);
+	vec_each (s, m->sharers) {
+		strings_add(&q.names, s->name);
+		strings_add(&q.names, name_at(m, s->value));
+	}
 	struct elffile main, debug = {0};
 	module_open(m, &main);
 	q.defined = mem_zero(q.names.all.n, sizeof *q.defined);
@@ -21,7 +28,12 @@ static void check_module(struct module *m)
 		     definitions_find(&debug, places, &q));
 	size_t kept = 0;
 	vec_each (s, m->sharers) {
-		if (!told || !s->doubtful || q.defined[strings_number(&q.names, s->name)])
+		bool *own = &q.defined[strings_number(&q.names, name_at(m, s->value))];
+		bool is_defined = q.defined[strings_number(&q.names, s->name)];
+		/* The row itself may bear the alias. */
+		bool is_second = is_defined && *own;
+		*own |= is_defined;
+		if (!told || !s->doubtful || is_second)
 			m->sharers.at[kept++] = (struct sharer){s->value, s->name, false};
 	}
 	m->sharers.n = kept;

@@ -78,7 +78,9 @@ INLINED='(anonymous namespace)::hidden both(long) outer::{unnamed type, line 40}
 		APART void twin(void) { sink++; }
 		APART void real(void) { sink += 2; }
 		void other_name(void) __attribute__((alias("real")));
-		int main(void) { once(); real(); for (int i = 0; i < 1000; i++) twin(); }
+		APART void long_name(void) { sink += 3; }
+		void brief(void) __attribute__((alias("long_name")));
+		int main(void) { once(); real(); brief(); for (int i = 0; i < 1000; i++) twin(); }
 	EOF
 	prof-record ./app
 	prof >with-file

@@ -5,7 +5,7 @@
 #include "report/report.h"
 
 /* A page stays under 10 MB: this is what its rows or data may take. */
-enum { PAGE_BUDGET = 8 << 20, PAGE_NAME_BYTES = 4096 };
+enum { PAGE_BUDGET = 7 << 20, PAGE_NAME_BYTES = 4096 };
 
 /* Everything up to the body: the style, and a policy that lets the page load nothing. */
 void page_start(FILE *out, const char *title);

@@ -217,7 +217,7 @@ static void put_tasks(struct pass *s)
 		const struct context *c = s->figures->tasks.at[i];
 		const char *program = c->program ? c->program : profile_process_name(p, c->pid);
 		/* A thread multiplies the rows of the samples, so it must be larger to stay. */
-		bool stays = !s->least || c->tid == PROF_NONE ||
+		bool stays = !s->least || (c->tid == PROF_NONE && c->pid == PROF_NONE) ||
 			     is_large(s, s->figures->of_task[i], 64 * s->least);
 		program = stays || s->least < 0.001 ? program : "";
 		uint32_t *slot =

@@ -1,34 +1,35 @@
-/* The text of -s, --usage, --uncounted and --shared. */
+/* The text of -s, --uncounted and --shared. */
 #include <inttypes.h>
 
 #include "report/names.h"
 #include "write/fields.h"
-#include "write/write.h"
+#include "write/summary.h"
 
 enum { MANY_OLD_SLOTS = 250 };
 
-static int indent(const struct report *r)
+int summary_indent(const struct report *r)
 {
 	return r->view->radix ? 19 : 3;
 }
 
-static void put_count(FILE *out, const struct report *r, const char *label, uint64_t value)
+void summary_count(FILE *out, const struct report *r, const char *label, uint64_t value)
 {
-	fprintf(out, "%*s%-25s%7" PRIu64 "\n", indent(r), "", label, value);
+	fprintf(out, "%*s%-25s%7" PRIu64 "\n", summary_indent(r), "", label, value);
 }
 
 static void put_line(FILE *out, const struct report *r, const char *label, const char *text)
 {
 	if (!text)
 		return;
-	fprintf(out, "%*s%-25s%*s", indent(r), "", label, MAX(7 - visible_width(text), 0), "");
+	fprintf(out, "%*s%-25s%*s", summary_indent(r), "", label, MAX(7 - visible_width(text), 0),
+		"");
 	put_visible(out, text);
 	fputc('\n', out);
 }
 
-static void put_real(FILE *out, const struct report *r, const char *label, double value)
+void summary_real(FILE *out, const struct report *r, const char *label, double value)
 {
-	fprintf(out, "%*s%-25s%7.3f\n", indent(r), "", label, value);
+	fprintf(out, "%*s%-25s%7.3f\n", summary_indent(r), "", label, value);
 }
 
 static void write_patching(FILE *out, const struct report *r)
@@ -41,9 +42,9 @@ static void write_patching(FILE *out, const struct report *r)
 		modules += u->addr == PROF_NONE;
 	if (!counted && !p->uncounted.n)
 		return;
-	put_count(out, r, "Functions counted", counted);
-	put_count(out, r, "Functions not counted", p->uncounted.n - modules);
-	put_count(out, r, "Modules not counted", modules);
+	summary_count(out, r, "Functions counted", counted);
+	summary_count(out, r, "Functions not counted", p->uncounted.n - modules);
+	summary_count(out, r, "Modules not counted", modules);
 }
 
 static void put_three(FILE *out, const char *first, const char *second, const char *third)
@@ -82,98 +83,6 @@ void write_shared(FILE *out, const struct report *r)
 	arena_destroy(&arena);
 }
 
-static void write_one_usage(FILE *out, const struct report *r, const struct usage *u, size_t count)
-{
-	static const char *const labels[PROF_USAGE_FIELDS] = {
-		"Wall seconds",         "User seconds",     "System seconds", "Minor faults",
-		"Major faults",         "Input blocks",     "Output blocks",  "Voluntary switches",
-		"Involuntary switches", "Peak memory (KB)", "Sleep seconds",
-	};
-	if (count > 1)
-		fprintf(out, "%*sResource usage of %zu more %s", indent(r), "", count,
-			u->of.pid == PROF_NONE ? "runs" : "processes");
-	else if (u->of.pid == PROF_NONE)
-		fprintf(out, "%*sResource usage of the whole run", indent(r), "");
-	else
-		fprintf(out, "%*sResource usage of process %" PRIu64, indent(r), "",
-			prof_task_id(u->of.pid));
-	fputs(*u->name ? ": " : "", out);
-	put_visible(out, u->name);
-	fputc('\n', out);
-	for (size_t i = 0; i < PROF_USAGE_FIELDS; i++) {
-		uint64_t value = u->of.value[i];
-		if (value != PROF_NONE && ends_with(labels[i], "seconds"))
-			put_real(out, r, labels[i], (double)value / 1e9);
-		else if (value != PROF_NONE)
-			put_count(out, r, labels[i], value);
-	}
-}
-
-void write_usage(FILE *out, const struct report *r)
-{
-	vec_each (u, r->profile->usage) {
-		if (u != r->profile->usage.at)
-			fputc('\n', out);
-		write_one_usage(out, r, u, 1);
-	}
-}
-
-struct usage_sum {
-	struct usage usage;
-	size_t count;
-};
-
-static void add_usage(struct usage_sum *sum, struct usage_sum more)
-{
-	sum->count += more.count;
-	for (int i = 0; i < PROF_USAGE_FIELDS; i++) {
-		uint64_t *to = &sum->usage.of.value[i], value = more.usage.of.value[i];
-		bool adds_up = i != PROF_PEAK_KB && *to != PROF_NONE && value != PROF_NONE;
-		*to = adds_up ? *to + value : MAX(*to, value);
-	}
-}
-
-static int compare_sums(const void *left, const void *right)
-{
-	const ProfUsage *a = &((const struct usage_sum *)left)->usage.of,
-			*b = &((const struct usage_sum *)right)->usage.of;
-	int order = ORDER(b->pid == PROF_NONE, a->pid == PROF_NONE);
-	return order ? order
-		     : ORDER(b->value[PROF_USER_NS] + b->value[PROF_SYSTEM_NS],
-			     a->value[PROF_USER_NS] + a->value[PROF_SYSTEM_NS]);
-}
-
-/* Past the first few, records are summed by program; and past the busiest programs, all together.
- */
-static void write_brief_usage(FILE *out, const struct report *r)
-{
-	enum { FEW_RECORDS = 5, FEW_PROGRAMS = 8 };
-	VEC(struct usage_sum) sums = {0};
-	struct map index = {0};
-	vec_each (u, r->profile->usage) {
-		uint32_t *slot = map_slot(&index, (uintptr_t)u->name, u->of.pid == PROF_NONE);
-		if (u < r->profile->usage.at + FEW_RECORDS) {
-			fputc('\n', out);
-			write_one_usage(out, r, u, 1);
-		} else if (*slot && sums.n) {
-			add_usage(&sums.at[*slot - 1], (struct usage_sum){*u, 1});
-		} else {
-			vec_push(sums, (struct usage_sum){*u, 1});
-			*slot = (uint32_t)sums.n;
-		}
-	}
-	if (sums.n)
-		qsort(sums.at, sums.n, sizeof *sums.at, compare_sums);
-	for (; sums.n > FEW_PROGRAMS + 1; sums.at[FEW_PROGRAMS].usage.name = "other programs")
-		add_usage(&sums.at[FEW_PROGRAMS], sums.at[--sums.n]);
-	vec_each (sum, sums) {
-		fputc('\n', out);
-		write_one_usage(out, r, &sum->usage, sum->count);
-	}
-	free(sums.at);
-	map_destroy(&index);
-}
-
 static void write_recording(FILE *out, const struct report *r)
 {
 	static const char *const losses[PROF_LOSSES] = {"Lost samples", "Lost calls", "Cut stacks",
@@ -183,30 +92,31 @@ static void write_recording(FILE *out, const struct report *r)
 	put_line(out, r, "Command", p->command);
 	put_line(out, r, "Clock", p->clock);
 	if (p->flags & PROF_HAS_TRACE) {
-		put_count(out, r, "Instructions", r->all.instructions);
-		put_count(out, r, "Cycles", r->all.weight);
-		put_count(out, r, "Cycles a second", p->scale);
+		summary_count(out, r, "Instructions", r->all.instructions);
+		summary_count(out, r, "Cycles", r->all.weight);
+		summary_count(out, r, "Cycles a second", p->scale);
 	}
 	if (p->flags & PROF_HAS_ACCESSES) {
-		put_count(out, r, "Loads", r->all.loads);
-		put_count(out, r, "Stores", r->all.stores);
+		summary_count(out, r, "Loads", r->all.loads);
+		summary_count(out, r, "Stores", r->all.stores);
 	}
 	if (profile_is_time(p)) {
 		if (p->period)
-			put_real(out, r, "Sample period (msec)", report_units(r, p->period) * 1000);
+			summary_real(out, r, "Sample period (msec)",
+				     report_units(r, p->period) * 1000);
 		if (p->time != TIME_WAIT)
-			put_real(out, r, "CPU seconds sampled",
-				 report_units(r, profile_sampled(p)));
+			summary_real(out, r, "CPU seconds sampled",
+				     report_units(r, profile_sampled(p)));
 		if (p->flags & PROF_HAS_WAITS)
-			put_real(out, r, "Seconds waited", report_units(r, p->waited));
+			summary_real(out, r, "Seconds waited", report_units(r, p->waited));
 		if (profile_used_ns(p) != PROF_NONE)
-			put_real(out, r, "CPU seconds used", (double)profile_used_ns(p) / 1e9);
+			summary_real(out, r, "CPU seconds used", (double)profile_used_ns(p) / 1e9);
 	} else {
 		put_line(out, r, "Unit", p->unit);
 	}
 	for (int i = 0; i < PROF_LOSSES; i++)
 		if (p->lost[i] || i == PROF_LOST_SAMPLES)
-			put_count(out, r, losses[i], p->lost[i]);
+			summary_count(out, r, losses[i], p->lost[i]);
 	write_patching(out, r);
 	write_brief_usage(out, r);
 }
@@ -216,21 +126,21 @@ void write_summary(FILE *out, const struct report *r)
 	const struct profile *p = r->profile;
 	bool hint = r->missed.samples && !p->catalog.statics;
 	fputs("\n\n", out);
-	put_count(out, r, "Total Object Modules", r->modules.n);
-	put_count(out, r, "Qualified Symbols", r->rows.n);
+	summary_count(out, r, "Total Object Modules", r->modules.n);
+	summary_count(out, r, "Qualified Symbols", r->rows.n);
 	/* Stored symbols are only those that were hit. */
 	if (!p->catalog.stored_index.n)
-		put_count(out, r, "Symbols with zero usage", r->zero_symbols);
+		summary_count(out, r, "Symbols with zero usage", r->zero_symbols);
 	if (!(p->flags & PROF_HAS_TRACE)) {
-		put_count(out, r, "Total pc-hits", r->all.samples);
-		put_count(out, r, "Accounted pc-hits", r->all.samples - r->missed.samples);
-		put_count(out, r, hint ? "Missed pc-hits (try -g)" : "Missed pc-hits",
-			  r->missed.samples);
+		summary_count(out, r, "Total pc-hits", r->all.samples);
+		summary_count(out, r, "Accounted pc-hits", r->all.samples - r->missed.samples);
+		summary_count(out, r, hint ? "Missed pc-hits (try -g)" : "Missed pc-hits",
+			      r->missed.samples);
 	}
 
-	fprintf(out, "\n%*sModule info\n", indent(r), "");
+	fprintf(out, "\n%*sModule info\n", summary_indent(r), "");
 	for (size_t i = 0; i < r->modules.n; i++) {
-		fprintf(out, "%*s%zu: `", indent(r) + 3, "", i + 1);
+		fprintf(out, "%*s%zu: `", summary_indent(r) + 3, "", i + 1);
 		if (p->dialect->style == STYLE_OWN || r->view->terminal)
 			put_visible(out, r->modules.at[i]->path);
 		else
