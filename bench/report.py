@@ -69,12 +69,12 @@ def inlines(cwd: Path) -> None:
 
 def many_runs(cwd: Path) -> None:
     arguments = solaris_profile(3_000_000, 100_000, cwd)
-    output([PROF, *arguments, "--sum=run"], cwd)
     for side in "base", "new":
         (cwd / side).mkdir()
         for number in range(100):
-            (cwd / side / str(number)).symlink_to(cwd / "run")
-    figure("prof-diff, 100 runs a side of 100,000 functions: MB", peak_mb([DIFF, "base", "new"], cwd), "<=", 300)
+            (cwd / side / str(number)).symlink_to(cwd / arguments[1])
+    figure("prof-diff, 100 runs a side of 100,000 functions: MB", peak_mb([DIFF, f"--program={arguments[2]}", "base", "new"],
+                                                                         cwd), "<=", 300)
 
 
 def run(cwd: Path) -> None:
