@@ -45,6 +45,18 @@ static const char *inflate(struct dwarffile *d, Elf *elf, Elf_Scn *section, GElf
 	return NULL;
 }
 
+/* libdw 0.188 would read past the end of a last string that has no NUL. */
+static const char *check_strings(Elf_Scn *section, GElf_Shdr *header)
+{
+	if ((header->sh_flags & SHF_COMPRESSED) &&
+	    (elf_compress(section, 0, 0) < 0 || !gelf_getshdr(section, header)))
+		return elf_errmsg(-1);
+	const Elf_Data *data = elf_getdata(section, NULL);
+	bool open = data && data->d_buf && data->d_size &&
+		    ((const char *)data->d_buf)[data->d_size - 1];
+	return open ? "its last string has no end" : NULL;
+}
+
 static Dwarf *begin(struct dwarffile *d, const struct elffile *f)
 {
 	size_t names;
@@ -61,6 +73,8 @@ static Dwarf *begin(struct dwarffile *d, const struct elffile *f)
 			header.sh_type = SHT_NOBITS;
 		else if (header.sh_flags & SHF_COMPRESSED)
 			why = inflate(d, f->elf, s, &header);
+		if (!why && ends_with(name, "_str") && gelf_update_shdr(s, &header))
+			why = check_strings(s, &header);
 		if (why) {
 			d->trouble = arena_printf(&d->arena, "%s cannot be read: %s", name, why);
 			return NULL;

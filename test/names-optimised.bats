@@ -234,3 +234,10 @@ plain
 	same "$(prof --format=folded --match=both | grep -vc both)" 0
 	same "$(prof --format=folded --top=1 | grep -vc 'outerl ')" 0
 }
+
+@test "a table of debug strings with no end is refused, not overrun" {
+	objcopy --dump-section .debug_line_str=strings "$BIN/inlined" copy || skip "the compiler writes no DWARF 5"
+	truncate -s -1 strings && printf x >>strings
+	objcopy --update-section .debug_line_str=strings copy
+	warns "its last string has no end" prof -m "$BIN/inlined.out" --inlines copy
+}
