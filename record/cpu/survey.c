@@ -19,7 +19,7 @@ struct pass {
 
 static struct machine_code rest_of(const struct machine_code *all, size_t n, uint64_t addr)
 {
-	for (const struct machine_code *c = all; c < all + n; c++)
+	for (const struct machine_code *c = all; n && c < all + n; c++)
 		if (addr - c->addr < c->size)
 			return (struct machine_code){c->layout, addr, c->bytes + (addr - c->addr),
 						     c->size - (addr - c->addr)};
