@@ -18,7 +18,7 @@ def trial(options: list[str], expected: str, delay: float, number: int, cwd: Pat
                                 stderr=subprocess.DEVNULL, text=True, start_new_session=True)
     assert recorder.stdout
     printed = recorder.stdout.readline()
-    program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+    program = int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()[0])
     time.sleep(delay)
     try:
         os.kill(program, number)

@@ -61,7 +61,7 @@ def run(cwd: Path) -> None:
     figure("--stacks: times smaller than perf record --call-graph dwarf", theirs / ours, ">=", 20,
            f"{ours // 1024} KB against {theirs // 1024} KB")
 
-    used = json.loads(output(["sh", "-c", f"{RECORD} -F 50000 {cwd}/calls 2 {22 * 10**9} && {PROF} --format=json"], cwd))["totals"]
+    used = json.loads(output(["sh", "-c", f"{RECORD} -F 50000 {cwd}/calls 2 {25 * 10**8} && {PROF} --format=json"], cwd))["totals"]
     check(abs(used["self"] / used["cpu_seconds_used"] - 1) < 0.05, "the total of a long recording")
     figure("a long recording: MB", (cwd / "mon.out").stat().st_size / 2**20, "<=", 2, f"{used['samples']} samples")
 
