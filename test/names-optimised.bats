@@ -236,8 +236,8 @@ plain
 }
 
 @test "a table of debug strings with no end is refused, not overrun" {
-	objcopy --dump-section .debug_line_str=strings "$BIN/inlined" copy || skip "the compiler writes no DWARF 5"
-	truncate -s -1 strings && printf x >>strings
-	objcopy --update-section .debug_line_str=strings copy
+	objcopy --dump-section .debug_line_str=table "$BIN/inlined" copy || skip "the compiler writes no DWARF 5"
+	truncate -s -1 table && printf x >>table
+	objcopy --update-section .debug_line_str=table copy
 	warns "its last string has no end" prof -m "$BIN/inlined.out" --inlines copy
 }

@@ -209,6 +209,6 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 	need_perf_clock
 	open_home
 	cd "$HOME_OF_ALL"
-	"${AS_NOBODY[@]}" ./prof-record sh -c 'dd if=/dev/urandom of=/dev/null bs=1M count=100; seq 1000000' >/dev/null 2>&1
+	"${AS_NOBODY[@]}" ./prof-record --duration=0.4 sh -c 'seq 1000000; timeout 0.8 dd if=/dev/urandom bs=1M; true' >/dev/null 2>&1
 	same "$(rows name --by=program --top=1)" dd
 }

@@ -11,9 +11,12 @@
 
 enum {
 	LOOK_EVERY_NS = 2000000,
-	LOOK_SHARE = 160, /* looking takes at most one part in so many of a CPU */
+	/* Looking takes one part in so many of a CPU; less where most of it finds threads idle. */
+	LOOK_SHARE = 30,
+	IDLE_LOOK_SHARE = 160,
 	LONGEST_GAP_NS = 50000000,
 	DORMANT_AFTER_NS = 100000000,
+	MANY_THREADS = 200,
 	DORMANT_LOOKS = 12, /* each time; they take turns */
 };
 
@@ -235,8 +238,10 @@ static void look(struct source *source)
 	uint64_t cost_ns =
 		MIN(own_cpu_ns() - began_ns, 4 * w->cost_ns + LOOK_EVERY_NS / LOOK_SHARE);
 	w->cost_ns = (7 * w->cost_ns + cost_ns) / 8;
-	uint64_t gap_ns = MIN(MAX(w->cost_ns * LOOK_SHARE, LOOK_EVERY_NS),
-			      MAX(w->cost_ns * 8, LONGEST_GAP_NS));
+	uint64_t gap_ns =
+		MIN(MAX(w->cost_ns * (n > MANY_THREADS && !left ? IDLE_LOOK_SHARE : LOOK_SHARE),
+			LOOK_EVERY_NS),
+		    MAX(w->cost_ns * 8, LONGEST_GAP_NS));
 	source->look_at_ns = monotonic_ns() + gap_ns / 2 + (uint64_t)random() % gap_ns;
 }
 
