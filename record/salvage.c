@@ -7,7 +7,7 @@
 #include "record/files.h"
 
 enum { MAX_HEADERS = 64, MAX_DYNAMIC = 256, MAX_BYTES = 1 << 28 };
-enum { SYMBOLS = 1, NAMES, SECTION_NAMES, FIRST_NOTE, MAX_SECTIONS = FIRST_NOTE + MAX_HEADERS };
+enum { SYMBOLS = 1, NAMES, FIRST_NOTE, MAX_SECTIONS = FIRST_NOTE + MAX_HEADERS };
 
 struct wreck {
 	pid_t pid;
@@ -97,8 +97,7 @@ int salvage_module(pid_t pid, uint64_t addr)
 							    .sh_addralign = part->p_align};
 	w.head.e_shoff = w.size;
 	w.head.e_shentsize = sizeof *w.sections;
-	w.sections[SECTION_NAMES] = w.sections[NAMES];
-	w.head.e_shstrndx = SECTION_NAMES;
+	w.head.e_shstrndx = SHN_UNDEF;
 
 	size_t size = w.size + w.head.e_shnum * sizeof *w.sections;
 	uint8_t *image = mem_zero(size, 1);
