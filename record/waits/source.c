@@ -16,6 +16,7 @@ enum {
 	IDLE_LOOK_SHARE = 160,
 	LONGEST_GAP_NS = 50000000,
 	DORMANT_AFTER_NS = 100000000,
+	BRIEF_RUN_NS = 500000,
 	MANY_THREADS = 200,
 	DORMANT_LOOKS = 12, /* each time; they take turns */
 };
@@ -130,7 +131,8 @@ static void take_sample(void *listener, stack_id stack, const struct context *wh
 }
 
 /* Between two looks it may have moved at any time, so each of the two spots gets half. */
-static void share_out(struct waits *w, struct thread *t, struct spot now, uint64_t gap_ns)
+static void share_out(struct waits *w, struct thread *t, struct spot now, uint64_t gap_ns,
+		      uint64_t ran_ns)
 {
 	if (t->spot.stack)
 		charge_blocked(w, t, t->spot, now.stack ? t->blocked_ns / 2 : (int64_t)gap_ns / 2,
@@ -138,8 +140,9 @@ static void share_out(struct waits *w, struct thread *t, struct spot now, uint64
 	if (!now.stack)
 		return;
 	charge_blocked(w, t, now, t->blocked_ns, 1);
-	if (t->spot.stack)
-		charge_queued(w, t, now);
+	/* One that did little more than wake was queued on its way out of a wait. */
+	bool worked = !t->spot.stack || ran_ns > BRIEF_RUN_NS;
+	charge_queued(w, t, worked && t->last_sample.stack ? t->last_sample : now);
 	t->last_spot = now;
 }
 
@@ -179,7 +182,7 @@ static void look_at(struct waits *w, struct thread *t)
 		spot.stack = 0;
 	if (spot.stack && spot.stack != t->last_spot.stack)
 		name(w, t);
-	share_out(w, t, spot, gap_ns);
+	share_out(w, t, spot, gap_ns, now.run_ns - t->schedule.run_ns);
 	t->spot = spot;
 	t->schedule = now;
 	t->moved_ns = now_ns;

@@ -63,7 +63,7 @@ static APART void traces_from_signals()
 		spin(1000);
 	setitimer(ITIMER_REAL, &never, nullptr);
 	REQUIRE(!broken);
-	tell("tiny", {calls, 0});
+	tell("tiny", {calls, 0, 0});
 }
 
 static void fault_throws()
@@ -81,7 +81,7 @@ static void fault_throws()
 		}
 	}
 	REQUIRE(caught == 100);
-	tell("load", {caught, 0});
+	tell("load", {caught, 0, 0});
 }
 
 enum { RACE = 3000000 };
@@ -106,7 +106,7 @@ static void every_fork()
 	race_with(fork());
 	race_with(syscall(SYS_fork));
 	race_with(clone(race, stack + sizeof stack, SIGCHLD, nullptr));
-	tell("tiny", {6L * RACE, 0});
+	tell("tiny", {6L * RACE, 0, 0});
 }
 
 static void libc_threads()
@@ -122,13 +122,13 @@ static void libc_threads()
 	long calls = RACE;
 	for (; !done; calls += 1000)
 		spin(1000);
-	tell("tiny", {calls, 0});
+	tell("tiny", {calls, 0, 0});
 }
 
 static void killed()
 {
 	spin(RACE);
-	tell("tiny", {RACE, 0});
+	tell("tiny", {RACE, 0, 0});
 	raise(SIGKILL);
 }
 
