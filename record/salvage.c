@@ -1,5 +1,5 @@
 /* Making an ELF file again from what a process has mapped of it. Section headers are never mapped,
- * so those that lead to the exported names and the build id are made anew. */
+ * so those that lead to the exported names, the unwind tables and the build id are made anew. */
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,7 +7,14 @@
 #include "record/files.h"
 
 enum { MAX_HEADERS = 64, MAX_DYNAMIC = 256, MAX_BYTES = 1 << 28 };
-enum { SYMBOLS = 1, NAMES, FIRST_NOTE, MAX_SECTIONS = FIRST_NOTE + MAX_HEADERS };
+enum {
+	SYMBOLS = 1,
+	NAMES,
+	SECTION_NAMES,
+	FRAMES,
+	FIRST_NOTE,
+	MAX_SECTIONS = FIRST_NOTE + MAX_HEADERS
+};
 
 struct wreck {
 	pid_t pid;
@@ -83,12 +90,40 @@ static void describe_symbols(struct wreck *w)
 	}
 }
 
+/* The unwind tables' index says where they start. They have an end mark of their own. */
+static void describe_frames(struct wreck *w)
+{
+	enum { RELATIVE_4_BYTES = 0x1B };
+	struct {
+		uint8_t version, encodings[3];
+		int32_t distance;
+	} index = {0};
+	uint64_t addr = 0;
+	each_part (part, w, PT_GNU_EH_FRAME)
+		if (copy(w, w->bias + part->p_vaddr, &index, sizeof index) &&
+		    index.encodings[0] == RELATIVE_4_BYTES)
+			addr = part->p_vaddr + 4 + (uint64_t)index.distance;
+	each_part (part, w, PT_LOAD)
+		if (addr && addr - part->p_vaddr < part->p_filesz)
+			w->sections[FRAMES] =
+				(ElfW(Shdr)){.sh_name = 1,
+					     .sh_type = SHT_PROGBITS,
+					     .sh_addr = addr,
+					     .sh_offset = addr - part->p_vaddr + part->p_offset,
+					     .sh_size = part->p_filesz - (addr - part->p_vaddr)};
+}
+
 int salvage_module(pid_t pid, uint64_t addr)
 {
 	struct wreck w = {.pid = pid};
 	if (!read_headers(&w, addr))
 		return -1;
 	describe_symbols(&w);
+	describe_frames(&w);
+	static const char names[16] = "\0.eh_frame";
+	w.sections[SECTION_NAMES] =
+		(ElfW(Shdr)){.sh_type = SHT_STRTAB, .sh_offset = w.size, .sh_size = sizeof names};
+	w.size += sizeof names;
 	w.head.e_shnum = FIRST_NOTE;
 	each_part (part, &w, PT_NOTE)
 		w.sections[w.head.e_shnum++] = (ElfW(Shdr)){.sh_type = SHT_NOTE,
@@ -97,7 +132,7 @@ int salvage_module(pid_t pid, uint64_t addr)
 							    .sh_addralign = part->p_align};
 	w.head.e_shoff = w.size;
 	w.head.e_shentsize = sizeof *w.sections;
-	w.head.e_shstrndx = SHN_UNDEF;
+	w.head.e_shstrndx = SECTION_NAMES;
 
 	size_t size = w.size + w.head.e_shnum * sizeof *w.sections;
 	uint8_t *image = mem_zero(size, 1);
@@ -106,6 +141,7 @@ int salvage_module(pid_t pid, uint64_t addr)
 		ok &= (part->p_flags & PF_W) ||
 		      copy(&w, w.bias + part->p_vaddr, image + part->p_offset, part->p_filesz);
 	memcpy(image, &w.head, sizeof w.head);
+	memcpy(image + w.size - sizeof names, names, sizeof names);
 	memcpy(image + w.size, w.sections, size - w.size);
 	int fd = ok ? memfd_create("salvaged", MFD_CLOEXEC) : -1;
 	if (fd >= 0 && write(fd, image, size) != (ssize_t)size) {
