@@ -37,9 +37,42 @@ static bool is_call(const struct arc *arc, const struct site *to)
 	return nl_takes_call(to->module, to->nl, to->addr);
 }
 
+enum { TASK_NAME_BYTES = 15 };
+#define AMBIGUOUS UINT32_MAX
+
+static void note_program(struct profile *p, struct map *by_name, const char *path)
+{
+	char name[TASK_NAME_BYTES + 1];
+	snprintf(name, sizeof name, "%s", base_name(path));
+	uint32_t number = strings_number(&p->strings, path);
+	uint32_t *slot = map_slot(by_name, strings_number(&p->strings, name), 0);
+	*slot = *slot && *slot != number ? AMBIGUOUS : number;
+}
+
+/* A process has no program until its first exec has mapped one, nor has time that comes from
+ * accounting alone, and other profilers record none. Its name tells, if only one program bears it.
+ */
+static void find_programs(struct profile *p)
+{
+	struct map by_name = {0};
+	if (p->catalog.program)
+		note_program(p, &by_name, p->catalog.program->path);
+	vec_each (c, p->contexts)
+		if (c->program)
+			note_program(p, &by_name, c->program);
+	vec_each (c, p->contexts) {
+		uint32_t name = strings_number(&p->strings, profile_process_name(p, c->pid));
+		uint32_t number = name ? map_get(&by_name, name, 0) : 0;
+		if (!c->program && number && number != AMBIGUOUS)
+			c->program = p->strings.all.at[number];
+	}
+	map_destroy(&by_name);
+}
+
 void profile_finish(struct profile *p)
 {
 	profile_flush_buckets(p);
+	find_programs(p);
 	load_namelists(p);
 	for (size_t i = 1; i < p->sites.n; i++) {
 		struct site *s = &p->sites.at[i];

@@ -13,16 +13,6 @@ struct table {
 	struct map index;
 };
 
-/* A process has none until its first exec has mapped one, and other profilers record none. */
-static const char *program_of(const struct profile *p, const struct context *c)
-{
-	if (c->program)
-		return c->program;
-	const char *name = profile_process_name(p, c->pid);
-	const struct module *first = p->catalog.program;
-	return first && *name && strcmp(base_name(first->path), name) == 0 ? first->path : name;
-}
-
 static struct group group_of(const struct profile *p, enum by by, const struct site *s,
 			     const struct context *c)
 {
@@ -37,7 +27,8 @@ static struct group group_of(const struct profile *p, enum by by, const struct s
 		return (struct group){s->file ? s->line : PROF_NONE, s->file ? s->file : "",
 				      s->inlined};
 	case BY_PROGRAM:
-		return (struct group){PROF_NONE, program_of(p, c), NULL};
+		return (struct group){
+			PROF_NONE, c->program ? c->program : profile_process_name(p, c->pid), NULL};
 	default:
 		return (struct group){PROF_NONE,
 				      c->state                    ? c->state

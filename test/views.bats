@@ -43,6 +43,18 @@ d.sample(ALPHA, 4, cpu=1).sample(ALPHA, 5, cpu=1).sample(ALPHA, 6, pid=8).write(
 	refuses 1 "no time or calls in a function named absent" prof --callers=absent
 }
 
+@test "time that is known only by its process's name joins that program's row" {
+	py 'program()
+mon = Mon()
+mon.extension(1, mon.pack("7Q", 10**7, 10**9, 0, 0, 0, 0, 0) + b"seconds\0\0\0")
+for pid, (name, path) in enumerate([("cc1", "/lib/cc1"), ("cc1", ""), ("a-very-long-nam", ""), ("x", "/a-very-long-name"),
+                                    ("ld", "/one/ld"), ("ld", "/other/ld"), ("ld", "")], 1):
+    mon.extension(4, mon.pack("3Q", pid, pid, 0) + f"\0{name}\0{name}\0{path}\0".encode()).samples([MAIN] * pid)
+mon.calls([]).extension(10, b"").write()'
+	same "$(rows module,samples --by=program --sort=time | tr ' ' '\n' | sort | xargs)" \
+		"/a-very-long-name=7 /lib/cc1=3 /one/ld=5 /other/ld=6 =7"
+}
+
 @test "--unit shows the time of a quick call" {
 	has "$(prof --unit=ns)" "nsec/call"
 	has "$(prof --unit=ns)" " 200.0000  alpha"
