@@ -18,6 +18,7 @@
 #define UNCOUNTED __attribute__((no_instrument_function))
 #define INLINE static inline __attribute__((always_inline)) UNCOUNTED
 #define MS 1000000L
+#define LEAST_STEP 150000L
 
 #define REQUIRE(condition)                                                                         \
 	do {                                                                                       \
@@ -52,11 +53,19 @@ INLINE void burn(struct truth *t, long ns)
 	if (!ns)
 		return;
 	long switches = ns < 10 * MS ? -1 : thread_switches(), start = thread_ns(), now;
-	do {
-		for (int i = 0; i < 150000; i++)
+	/* Reading the clock is the kernel's work, not this function's, so it is done only a few
+	 * times: each step covers about half of what is left. */
+	for (long step = LEAST_STEP, done = 0;;) {
+		for (long i = 0; i < step; i++)
 			__asm__ volatile("");
+		done += step;
 		now = thread_ns();
-	} while (now - start < ns);
+		if (now - start >= ns)
+			break;
+		long per_us = done / ((now - start) / 1000 + 1);
+		step = LEAST_STEP + per_us * (ns - (now - start)) / 2000;
+		step = step < 4 * done ? step : 4 * done;
+	}
 	__atomic_fetch_add(&t->ns, now - start, __ATOMIC_RELAXED);
 	if (switches >= 0)
 		__atomic_fetch_add(&t->switches, thread_switches() - switches, __ATOMIC_RELAXED);
