@@ -1,0 +1,131 @@
+/* A module in the file: its identity, the symbols that were hit, and what of it was counted. */
+#include "save/saver.h"
+
+/* -l gives a static's time to the global before it, so that one is stored too. */
+static uint64_t add_static_owners(const struct module *m, bool *hit)
+{
+	uint64_t n = 0;
+	bool owed = false;
+	for (size_t i = m->nl.n; i-- > 0;) {
+		uint32_t flags = m->nl.at[i].flags;
+		if (flags & PROF_SYMBOL_LOCAL) {
+			owed |= hit[i];
+		} else if (!(flags & PROF_SYMBOL_PLT)) {
+			hit[i] |= owed;
+			owed = false;
+		}
+		n += hit[i];
+	}
+	return n;
+}
+
+/* The profile will be read from other directories. */
+static char *lasting_path(const struct module *m)
+{
+	char *path =
+		m->file && m->path[0] != '/' && m->path[0] != '[' ? realpath(m->file, NULL) : NULL;
+	return path ? path : mem_printf("%s", m->path);
+}
+
+static void put_module(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	const struct identity *id = module_identity(m);
+	bool identified = id->build_id_size || id->file_size;
+	bool fileless = m->hints.fileless || !identified ||
+			(!m->file && !m->stored.n && !m->hints.debug_only);
+	bool findable = fileless && identified && !m->hints.fileless &&
+			m->has_offsets != m->has_link_addresses;
+	ProfModuleInfo info = {
+		.start = place->start,
+		.end = place->start + (place->last - place->origin) + 1,
+		.origin = place->origin,
+		.file_size = id->file_size,
+		.mtime_ns = id->mtime_ns,
+		.symbols = add_static_owners(m, place->symbol_hit),
+		.flags = (m == s->profile->catalog.program ? PROF_MODULE_PROGRAM : 0) |
+			 (fileless ? PROF_MODULE_FILELESS : 0) |
+			 (!findable        ? 0
+			  : m->has_offsets ? PROF_MODULE_OFFSETS
+					   : PROF_MODULE_LINKED) |
+			 (m->hints.all_counted ? PROF_MODULE_ALL_CALLS : 0),
+		.build_id_size = id->build_id_size,
+	};
+	memcpy(info.build_id, id->build_id, sizeof info.build_id);
+	char *path = lasting_path(m);
+
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_MODULE, PROF_EXT_VER));
+	fwrite(&info, sizeof info, 1, o.body);
+	mon_put_string(o.body, path);
+	mon_put_string(o.body, m->hints.gap_name);
+	for (size_t i = 0; i < m->nl.n; i++) {
+		const struct nl *nl = &m->nl.at[i];
+		if (!place->symbol_hit[i])
+			continue;
+		/* An old-style symbol reaches to the next, whatever its size. */
+		uint64_t size = m->has_synonyms ? 1 : nl->size;
+		fwrite(&(ProfSymbol){nl->value, size, (uint16_t)nl->flags}, sizeof(ProfSymbol), 1,
+		       o.body);
+		mon_put_string(o.body, nl->name);
+		mon_put_string(o.body, nl->source);
+	}
+	check(mon_close(&o, s->out));
+	if (path[0] != '[')
+		mon_put_module(s->out, path, info.start, info.end);
+	free(path);
+}
+
+static void put_counted(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	uint64_t left = 0;
+	vec_each (u, s->profile->uncounted)
+		left += u->module == m;
+	if (!left && !m->counted.functions)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_COUNTED, PROF_EXT_VER));
+	const uint64_t head[] = {place->start, m->counted.functions, m->counted.n / 2, left};
+	fwrite(head, sizeof head, 1, o.body);
+	for (size_t i = 0; i < m->counted.n; i++)
+		mon_put_u64(o.body, m->counted.bounds[i]);
+	vec_each (u, s->profile->uncounted) {
+		if (u->module != m)
+			continue;
+		mon_put_u64(o.body, u->addr);
+		mon_put_string(o.body, u->name);
+		mon_put_string(o.body, u->reason);
+	}
+	check(mon_close(&o, s->out));
+}
+
+static void put_sharers(struct saver *s, const struct place *place)
+{
+	const struct module *m = place->module;
+	VEC(struct sharer) hit = {0};
+	vec_each (sharer, m->sharers) {
+		const struct nl *nl = nllookup(m, sharer->value);
+		if (nl && place->symbol_hit[nl - m->nl.at] && !sharer->doubtful)
+			vec_push(hit, *sharer);
+	}
+	if (!hit.n)
+		return;
+	struct mon_object o;
+	check(mon_open_extension(&o, PROF_EXT_SHARED, PROF_EXT_VER));
+	mon_put_u64(o.body, place->start);
+	mon_put_u64(o.body, hit.n);
+	vec_each (sharer, hit) {
+		mon_put_u64(o.body, sharer->value);
+		mon_put_string(o.body, sharer->name);
+	}
+	check(mon_close(&o, s->out));
+	free(hit.at);
+}
+
+void put_place(struct saver *s, const struct place *place)
+{
+	put_module(s, place);
+	put_counted(s, place);
+	put_sharers(s, place);
+}
