@@ -370,6 +370,15 @@ uint64_t profile_stackless(const struct profile *p)
 	return (p->flags & PROF_HAS_STACKS) && !p->detail.live ? p->weight - p->stacked_weight : 0;
 }
 
+void usage_add(ProfUsage *sum, const ProfUsage *more)
+{
+	for (int i = 0; i < PROF_USAGE_FIELDS; i++) {
+		uint64_t *to = &sum->value[i], value = more->value[i];
+		bool adds_up = i != PROF_PEAK_KB && *to != PROF_NONE && value != PROF_NONE;
+		*to = adds_up ? *to + value : MAX(*to, value);
+	}
+}
+
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name)
 {
 	vec_push(p->usage, (struct usage){*usage, profile_string(p, name)});

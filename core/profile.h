@@ -263,6 +263,8 @@ static inline void profile_add_calls(struct profile *p, size_t arc, uint64_t cou
 void profile_count_stacked(struct profile *p, uint64_t weight_before, uint64_t without);
 /* How much of the weight has no stack, in a profile that has some. */
 uint64_t profile_stackless(const struct profile *p);
+/* A figure that either lacks stays unknown. */
+void usage_add(ProfUsage *sum, const ProfUsage *more);
 void profile_add_usage(struct profile *p, const ProfUsage *usage, const char *name);
 void profile_add_side_file(struct profile *p, const char *path, uint64_t pid);
 void profile_add_fingerprint(struct profile *p, const char *function, uint64_t hash);

@@ -85,10 +85,16 @@ bool perf_is_anonymous(const char *path)
 	return !*path;
 }
 
+size_t perf_path_length(const char *path)
+{
+	static const char mark[] = " (deleted)";
+	return strlen(path) - (ends_with(path, mark) ? strlen(mark) : 0);
+}
+
 static struct module *mapped_module(struct profile *p, const char *path, const struct identity *id)
 {
-	if (ends_with(path, " (deleted)"))
-		path = arena_text(&p->arena, path, strlen(path) - strlen(" (deleted)"));
+	if (path[perf_path_length(path)])
+		path = arena_text(&p->arena, path, perf_path_length(path));
 	struct module *m = module_get(&p->catalog, path, id);
 	bool vdso = strcmp(path, VDSO_PATH) == 0;
 	/* Without a build id, nothing says that this kernel's vDSO is the one that was sampled. */

@@ -35,13 +35,9 @@ static void find_text(struct survey *s, const struct elffile *f)
 {
 	const struct layout *l = &s->module->layout;
 	for (const struct segment *g = l->segments; g < l->segments + l->nsegments; g++) {
-		Elf_Data *data = g->executable && g->file_size <= MAX_CODE_BYTES
-					 ? elf_getdata_rawchunk(f->elf, (int64_t)g->file_off,
-								g->file_size, ELF_T_BYTE)
-					 : NULL;
-		if (data)
-			vec_push(s->text,
-				 (struct machine_code){l, g->addr, data->d_buf, data->d_size});
+		const uint8_t *bytes = g->executable && g->file_size <= MAX_CODE_BYTES ? elffile_code(f, l, g->addr, g->file_size) : NULL;
+		if (bytes)
+			vec_push(s->text, (struct machine_code){l, g->addr, bytes, g->file_size});
 	}
 }
 

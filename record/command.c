@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/profile.h"
 #include "record/shared.h"
 #include "record/target.h"
 #include "util/mem.h"
@@ -69,11 +70,7 @@ static _Noreturn void become_command(const struct launch *l, const struct signal
 static void add_usage(struct target *t, const struct rusage *used)
 {
 	ProfUsage more = usage_from_rusage(0, 0, used);
-	for (int i = 0; i < PROF_USAGE_FIELDS; i++) {
-		uint64_t *sum = &t->usage.value[i];
-		bool adds_up = i != PROF_PEAK_KB && more.value[i] != PROF_NONE;
-		*sum = adds_up ? *sum + more.value[i] : MAX(*sum, more.value[i]);
-	}
+	usage_add(&t->usage, &more);
 }
 
 static void finish(struct target *t)

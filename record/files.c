@@ -8,8 +8,6 @@
 #include "record/runtimes.h"
 #include "util/text.h"
 
-#define DELETED " (deleted)"
-
 enum { MOST_HELD = 512, PROC_PATH_BYTES = 4200 };
 
 struct sighting {
@@ -192,9 +190,9 @@ struct module *files_module(struct files *f, pid_t pid, const struct perf_file *
 		return NULL;
 	if (file->path[0] == '[')
 		return special_module(f, file->path);
-	bool deleted = ends_with(file->path, DELETED);
-	char *path = mem_printf("%.*s", (int)(strlen(file->path) - deleted * strlen(DELETED)),
-				file->path);
+	size_t length = perf_path_length(file->path);
+	bool deleted = file->path[length];
+	char *path = mem_printf("%.*s", (int)length, file->path);
 	struct sighting s = {pid, start, end};
 	struct module *m = look_for(f, (struct perf_file){path, file->id, file->inode}, s, deleted);
 	free(path);

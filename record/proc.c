@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "monv.h"
+#include "perf/perf.h"
 #include "util/map.h"
 #include "util/progress.h"
 #include "util/text.h"
@@ -200,7 +200,7 @@ static void add_line(struct proc_maps *maps, char *at)
 	at += strspn(at, " ");
 	at[strcspn(at, "\n")] = '\0';
 	code.path = executable ? arena_string(&maps->arena, at) : at;
-	code.deleted = ends_with(code.path, " (deleted)");
+	code.deleted = code.path[perf_path_length(code.path)];
 	bool has_file = code.inode && !starts_with(code.path, "/anon_hugepage");
 	if (has_file)
 		note_file(maps, &code);
@@ -237,6 +237,21 @@ const struct proc_code *proc_maps_find(const struct proc_maps *maps, uint64_t ad
 	return maps->code.n ? bsearch(&addr, maps->code.at, maps->code.n, sizeof *maps->code.at,
 				      compare_with_code)
 			    : NULL;
+}
+
+uint64_t proc_program_inode(pid_t id)
+{
+	char path[48];
+	snprintf(path, sizeof path, "/proc/%d/exe", id);
+	struct stat st;
+	return stat(path, &st) == 0 ? st.st_ino : 0;
+}
+
+/* An overlay may put a number of its own in the upper half. */
+bool proc_is_of_file(const struct proc_code *code, uint64_t inode)
+{
+	return inode &&
+	       (uint32_t)(code->host_path ? code->host_inode : code->inode) == (uint32_t)inode;
 }
 
 void proc_maps_destroy(struct proc_maps *maps)

@@ -69,6 +69,9 @@ struct proc_maps {
 bool proc_maps_read(pid_t pid, struct proc_maps *maps);
 const struct proc_code *proc_maps_find(const struct proc_maps *maps, uint64_t addr);
 void proc_maps_destroy(struct proc_maps *maps);
+/* Of the file that a task runs; 0 if that cannot be told. */
+uint64_t proc_program_inode(pid_t id);
+bool proc_is_of_file(const struct proc_code *code, uint64_t inode);
 
 /* Paces a look that is repeated: it comes round after least_ns, or later if that is needed to keep
  * it to a hundredth of the time. Returns when the next one is due. */

@@ -33,6 +33,11 @@ struct view {
 	enum per_call per_call_unit;
 };
 
+static inline bool view_is_filtered(const struct view *v)
+{
+	return v->top || v->min_percent || v->match || v->exclude || v->module;
+}
+
 #define NO_FUNCTION UINT32_MAX
 /* Of all CPU time, or all waiting: a line with less is not embedded in a page. */
 #define HOT_LINE_SHARE 0.0005

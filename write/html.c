@@ -35,8 +35,7 @@ static void put_heading(FILE *out, const struct report *r, const char *title)
 	fputc(' ', out);
 	put_html(out, profile_is_time(p) ? times[p->time] : p->unit);
 	fputs("</p>\n<ul id=\"warnings\" tabindex=\"0\">", out);
-	const struct view *v = r->view;
-	if (v->top || v->min_percent || v->match || v->exclude || v->module)
+	if (view_is_filtered(r->view))
 		fputs("<li id=\"filtered\">This page is filtered: only some functions are listed. Totals "
 		      "and the flame graph are those of the whole profile.</li>",
 		      out);

@@ -48,11 +48,7 @@ struct usage_sum {
 static void add_usage(struct usage_sum *sum, struct usage_sum more)
 {
 	sum->count += more.count;
-	for (int i = 0; i < PROF_USAGE_FIELDS; i++) {
-		uint64_t *to = &sum->usage.of.value[i], value = more.usage.of.value[i];
-		bool adds_up = i != PROF_PEAK_KB && *to != PROF_NONE && value != PROF_NONE;
-		*to = adds_up ? *to + value : MAX(*to, value);
-	}
+	usage_add(&sum->usage.of, &more.usage.of);
 }
 
 static int compare_sums(const void *left, const void *right)

@@ -22,15 +22,11 @@ static void read_process(const struct attachment *a, pid_t pid, const pid_list *
 			proc_maps_read(reader = *tid, &maps);
 	}
 	profile_name_process(p, key, profile_thread_name(p, key));
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/exe", reader);
-	struct stat program = {0};
-	stat(path, &program);
+	uint64_t program = proc_program_inode(reader);
 	struct perf_process *process = perf_process(a->processes, key);
 	vec_each (code, maps.code) {
 		struct mapping map = files_mapping(&a->scene->files, reader, code);
-		uint64_t inode = code->host_path ? code->host_inode : code->inode;
-		if (map.module && (uint32_t)inode == (uint32_t)program.st_ino) {
+		if (map.module && proc_is_of_file(code, program)) {
 			profile_set_program(p, map.module);
 			process->program = map.module->path;
 		}

@@ -80,7 +80,7 @@ static void read_maps(struct spotter *s, struct watched *w, pid_t tid)
 		const struct mapping *ours =
 			scene_find_code(s->scene, code->start, code->end, began_ns);
 		struct mapping map = ours ? *ours : files_mapping(&s->scene->files, tid, code);
-		if (map.module && (uint32_t)code->inode == (uint32_t)w->program_inode)
+		if (map.module && proc_is_of_file(code, w->program_inode))
 			w->program = map.module->path;
 		space_map(&w->space, map);
 	}
@@ -104,13 +104,10 @@ static struct watched *watch(struct spotter *s, uint64_t key, pid_t tid, uint64_
 		*slot = (uint32_t)s->processes.n;
 	}
 	struct watched *w = &s->processes.at[*slot - 1];
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/exe", tid);
-	struct stat st = {0};
-	stat(path, &st);
-	if (st.st_ino != w->program_inode || monotonic_ns() > w->trusted_until_ns ||
+	uint64_t inode = proc_program_inode(tid);
+	if (inode != w->program_inode || monotonic_ns() > w->trusted_until_ns ||
 	    !space_find(&w->space, pc)) {
-		w->program_inode = st.st_ino;
+		w->program_inode = inode;
 		read_maps(s, w, tid);
 	}
 	return w;
