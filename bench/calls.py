@@ -15,21 +15,25 @@ from harness import PROF, PROGRAMS, RECORD, Command, cc, check, figure, output, 
 Place = tuple[str, int]  # a file, and a link-time address
 
 
-def workloads(cwd: Path) -> dict[str, Command]:
+def workloads(cwd: Path, times: int) -> dict[str, Command]:
+    """Each takes about a quarter of a second, that many times over."""
     rng = random.Random(1)
     words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(5000)]
     (cwd / "text").write_text("\n".join(" ".join(rng.choices(words, k=12)) for _ in range(60000)))
-    (cwd / "small.cc").write_text("#include <map>\n#include <string>\n#include <vector>\n"
-                                  "int f(std::map<std::string, std::vector<int>> m) { return m[\"a\"].at(1); }\n")
+    (cwd / "small.cc").write_text("#include <map>\n#include <string>\n#include <vector>\n" + "".join(
+        f"struct s{i} {{ int n; }};\n"
+        f"int f{i}(std::map<std::string, std::vector<s{i}>> m) {{ return m[\"a\"].at(1).n; }}\n" for i in range(3 * times - 2)))
     output(["c++", "-E", "-o", "small.ii", "small.cc"], cwd)
     return {
-        "Lua": ["lua5.4", PROGRAMS / "workload.lua"],
-        "Python": ["/usr/bin/python3", "-S", "-c", "print(sum(len(str(i * i).split('1')) for i in range(1500000)))"],
-        "SQLite": ["sqlite3", ":memory:", f".read {PROGRAMS / 'workload.sql'}"],
+        "Lua": ["lua5.4", "-e", f"for i = 1, {times} do dofile('{PROGRAMS / 'workload.lua'}') end"],
+        "Python": ["/usr/bin/python3", "-S", "-c",
+                   f"print(sum(len(str(i * i).split('1')) for i in range({1500000 * times})))"],
+        "SQLite": ["sqlite3", ":memory:", *[f".read {PROGRAMS / 'workload.sql'}", "DROP TABLE t"] * times],
         "cc1plus": [output(["c++", "-print-prog-name=cc1plus"], cwd).strip(), "-quiet", "-O2", "-fpreprocessed",
                     "-frandom-seed=1", "small.ii", "-o", "-"],
-        "xz, 2 threads": ["xz", "-T2", "-1", "--block-size=1MiB", "-c", "text"],
-        "ripgrep": ["rg", "-j1", "--no-mmap", "-o", "-n", r"\b(\w+)a\s+\w*e", "text"],
+        "xz, 2 threads": ["xz", "-T2", "-1", "--block-size=1MiB", "-c", *["text"] * times],
+        "zstd": ["zstd", "-q", "-12", "-c", *["text"] * times],
+        "ripgrep": ["rg", "-j1", "--no-mmap", "-o", "-n", r"\b(\w+)a\s+\w*e", *["text"] * (10 * times - 9)],
     }
 
 
@@ -148,8 +152,9 @@ def start_up(cwd: Path) -> None:
 
 def run(cwd: Path) -> None:
     os.environ["PYTHONHASHSEED"] = "1"
-    for name, command in workloads(cwd).items():
+    for name, command in workloads(cwd, 1).items():
         beside_callgrind(name, command, cwd)
+    for name, command in workloads(cwd, 8).items():
         cost(name, command, cwd)
     beside_pg(cwd)
     threads(cwd)

@@ -11,6 +11,8 @@ enum {
 	LEAST_SAMPLES = 2,
 	MAX_CALLERS = 32, /* of a function with more, only those that matter are kept */
 	MAX_CODE_BYTES = 1 << 28,
+	PIECE_BYTES = 1 << 16,
+	SIEVE_BITS = 16,
 };
 
 /* A caller that takes no time itself can stand between two that do, so it is followed too. */
@@ -20,7 +22,7 @@ struct survey {
 	struct profile *profile;
 	struct module *module;
 	uint8_t *interest; /* by index in the namelist */
-	VEC(struct machine_code) text;
+	const struct elffile *file;
 	struct arena arena;
 };
 
@@ -31,26 +33,12 @@ static const char *stem_of(struct survey *s, const struct nl *nl)
 	return nl->name[length] ? arena_text(&s->arena, nl->name, length) : nl->name;
 }
 
-static void find_text(struct survey *s, const struct elffile *f)
-{
-	const struct layout *l = &s->module->layout;
-	for (const struct segment *g = l->segments; g < l->segments + l->nsegments; g++) {
-		const uint8_t *bytes = g->executable && g->file_size <= MAX_CODE_BYTES ? elffile_code(f, l, g->addr, g->file_size) : NULL;
-		if (bytes)
-			vec_push(s->text, (struct machine_code){l, g->addr, bytes, g->file_size});
-	}
-}
-
 static uint64_t fingerprint_of(const struct survey *s, const struct nl *nl)
 {
-	vec_each (text, s->text) {
-		uint64_t offset = nl->value - text->addr;
-		if (offset < text->size)
-			return cpu_fingerprint(
-				(struct machine_code){text->layout, nl->value, text->bytes + offset,
-						      MIN(nl->size, text->size - offset)});
-	}
-	return 0;
+	const struct layout *l = &s->module->layout;
+	const uint8_t *bytes =
+		nl->size <= MAX_CODE_BYTES ? elffile_code(s->file, l, nl->value, nl->size) : NULL;
+	return bytes ? cpu_fingerprint((struct machine_code){l, nl->value, bytes, nl->size}) : 0;
 }
 
 /* sums is by the number of a name in names. All the symbols of one name come to matter. */
@@ -70,26 +58,65 @@ static void add_fingerprints(struct survey *s, const struct strings *names, uint
  * function's first byte. */
 typedef VEC(struct keyed) branch_list;
 
+struct search {
+	const struct module *module;
+	struct map entries, seen;
+	branch_list found;
+	bool sieve[1 << SIEVE_BITS]; /* spares most targets a look in entries */
+	uint8_t piece[PIECE_BYTES + LONGEST_BRANCH];
+	struct keyed branches[PIECE_BYTES + 1];
+};
+
+static bool *in_sieve(struct search *h, uint64_t addr)
+{
+	return &h->sieve[addr * 0x9E3779B97F4A7C15 >> (64 - SIEVE_BITS)];
+}
+
+static void take_branch(struct search *h, struct keyed branch)
+{
+	uint32_t callee = map_get(&h->entries, branch.key, 0);
+	const struct nl *from = callee ? nllookup(h->module, branch.value) : NULL;
+	uint64_t caller = from ? (uint64_t)(from - h->module->nl.at) : 0;
+	if (from && !(*map_slot(&h->seen, callee, caller))++)
+		vec_push(h->found, (struct keyed){callee - 1, caller});
+}
+
+static void search_segment(struct search *h, const struct file *f, const struct segment *g)
+{
+	struct error ignored = {0};
+	for (uint64_t at = 0; at < g->file_size; at += PIECE_BYTES) {
+		struct machine_code code = {&h->module->layout, g->addr + at, h->piece,
+					    MIN(g->file_size - at, sizeof h->piece)};
+		if (!file_read(f, g->file_off + at, h->piece, code.size, &ignored))
+			return;
+		size_t n = cpu_find_branches(code, MIN(code.size, PIECE_BYTES), h->branches);
+		for (size_t i = 0; i < n; i++)
+			if (*in_sieve(h, h->branches[i].key))
+				take_branch(h, h->branches[i]);
+	}
+}
+
+/* The vDSO, which has no file, is no part of any build. */
 static branch_list find_branches(const struct survey *s, enum interest wanted)
 {
 	const struct module *m = s->module;
-	struct map entries = {0}, seen = {0};
-	for (uint32_t i = 0; i < m->nl.n; i++)
-		if (s->interest[i] == wanted)
-			*map_slot(&entries, m->nl.at[i].value, 0) = i + 1;
-	branch_list found = {0};
-	vec_each (text, s->text) {
-		uint64_t target;
-		for (size_t at = 0; entries.n && cpu_find_branch(*text, &at, &target); at++) {
-			uint32_t callee = map_get(&entries, target, 0);
-			const struct nl *from = callee ? nllookup(m, text->addr + at) : NULL;
-			uint64_t caller = from ? (uint64_t)(from - m->nl.at) : 0;
-			if (from && !(*map_slot(&seen, callee, caller))++)
-				vec_push(found, (struct keyed){callee - 1, caller});
+	struct search *h = mem_zero(1, sizeof *h);
+	h->module = m;
+	for (uint32_t i = 0; i < m->nl.n; i++) {
+		if (s->interest[i] == wanted) {
+			*map_slot(&h->entries, m->nl.at[i].value, 0) = i + 1;
+			*in_sieve(h, m->nl.at[i].value) = true;
 		}
 	}
-	map_destroy(&seen);
-	map_destroy(&entries);
+	const struct segment *first = m->layout.segments;
+	for (const struct segment *g = first; g < first + m->layout.nsegments; g++)
+		if (h->entries.n && s->file->file.size && g->executable &&
+		    g->file_size <= MAX_CODE_BYTES)
+			search_segment(h, &s->file->file, g);
+	branch_list found = h->found;
+	map_destroy(&h->seen);
+	map_destroy(&h->entries);
+	free(h);
 	return found;
 }
 
@@ -118,14 +145,12 @@ static void survey_module(struct profile *p, struct module *m, const struct stri
 	struct elffile f;
 	if (!cpu_understands(&m->layout) || !module_open(m, &f))
 		return;
-	struct survey s = {p, m, .interest = mem_zero(m->nl.n, sizeof *s.interest)};
-	find_text(&s, &f);
+	struct survey s = {p, m, mem_zero(m->nl.n, sizeof *s.interest), .file = &f};
 	add_fingerprints(&s, names, sums);
 	add_callers(&s, MATTERS);
 	add_callers(&s, GO_BETWEEN);
 	elffile_close(&f);
 	arena_destroy(&s.arena);
-	free(s.text.at);
 	free(s.interest);
 }
 

@@ -3,6 +3,7 @@
 #define RECORD_CPU_CPU_H
 
 #include "debug/identity.h"
+#include "util/map.h"
 
 struct machine_code {
 	const struct layout *layout; /* of the file that holds it */
@@ -17,8 +18,10 @@ uint64_t cpu_fingerprint(struct machine_code function);
 /* How far below its frame pointer a function has put the stack pointer by the end of code, not
  * counting arguments. False if it has none, or that varies. */
 bool cpu_frame_bytes(struct machine_code code, uint32_t *bytes);
-/* Searches from *offset on for bytes that read as a direct call or jump, and leaves *offset
- * at them. It is quick because it decodes nothing, so they may be part of other instructions. */
-bool cpu_find_branch(struct machine_code code, size_t *offset, uint64_t *target);
+enum { LONGEST_BRANCH = 5 };
+/* The target and address of whatever reads as a direct call or jump, and starts in the bytes that
+ * are searched. It is quick because it decodes nothing, so they may be part of other instructions.
+ * LONGEST_BRANCH more bytes must be readable, and found needs room for searched + 1. */
+size_t cpu_find_branches(struct machine_code code, size_t searched, struct keyed *found);
 
 #endif

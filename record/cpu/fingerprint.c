@@ -1,11 +1,13 @@
 /* Fingerprints and direct calls of x86-64 code. */
 #include <Zydis/Zydis.h>
 #include <elf.h>
+#include <endian.h>
+#include <string.h>
 
 #include "record/cpu/cpu.h"
-#include "util/cursor.h"
 
-enum { CALL_OPCODE = 0xE8, JUMP_OPCODE = 0xE9, SHORT_JUMP_OPCODE = 0xEB };
+/* 0xE9 is the long jump. */
+enum { CALL_OPCODE = 0xE8, NO_BRANCH = 0xEA, SHORT_JUMP_OPCODE = 0xEB };
 
 bool cpu_understands(const struct layout *layout)
 {
@@ -61,18 +63,26 @@ uint64_t cpu_fingerprint(struct machine_code function)
 	return hash;
 }
 
-bool cpu_find_branch(struct machine_code code, size_t *offset, uint64_t *target)
+/* The opcodes are too dense and irregular for a branch on each byte. */
+size_t cpu_find_branches(struct machine_code code, size_t searched, struct keyed *found)
 {
-	for (size_t at = *offset; at < code.size; at++) {
-		uint8_t opcode = code.bytes[at];
-		if (opcode != CALL_OPCODE && opcode != JUMP_OPCODE && opcode != SHORT_JUMP_OPCODE)
-			continue;
-		struct cursor c = cur_make(code.bytes + at + 1, code.size - at - 1, false);
-		int64_t distance = opcode == SHORT_JUMP_OPCODE ? (int64_t)(cur_u8(&c) ^ 0x80) - 0x80
-							       : (int32_t)cur_u32(&c);
-		*target = code.addr + at + 1 + c.at + (uint64_t)distance;
-		*offset = at;
-		return !cur_failed(&c);
+	enum { OPCODES_MASK = 0xFC };
+	size_t n = 0, kept = 0;
+	for (size_t at = 0; at < searched; at++) {
+		found[n].value = at;
+		n += (code.bytes[at] & OPCODES_MASK) == CALL_OPCODE;
 	}
-	return false;
+	for (size_t i = 0; i < n; i++) {
+		size_t at = found[i].value;
+		uint8_t opcode = code.bytes[at];
+		uint32_t operand;
+		memcpy(&operand, code.bytes + at + 1, sizeof operand);
+		operand = le32toh(operand);
+		bool is_short = opcode == SHORT_JUMP_OPCODE;
+		size_t end = at + (is_short ? 2 : LONGEST_BRANCH);
+		int64_t distance = is_short ? (int8_t)operand : (int32_t)operand;
+		found[kept] = (struct keyed){code.addr + end + (uint64_t)distance, code.addr + at};
+		kept += opcode != NO_BRANCH && end <= code.size;
+	}
+	return kept;
 }

@@ -43,17 +43,23 @@ static int open_folder(void)
 
 /* A patch also follows from the planner's own build, from the symbols that were found, and from the
  * options. */
-static char *name_for(const struct module *m, const struct counting *choice)
+static char *name_for(const struct module *m, const struct elffile *f,
+		      const struct counting *choice)
 {
+	struct elffile debug;
+	module_open_debug(m, f, &debug);
+	uint64_t debug_bytes = debug.file.size;
+	elffile_close(&debug);
 	struct identity own = {0};
 	identity_of("/proc/self/exe", &own);
 	const struct identity *id = &m->layout.identity;
 	char hex[2 * PROF_BUILD_ID_MAX + 1];
 	identity_hex(id, hex);
-	char *rest = mem_printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %zu %d %d %s",
-				own.file_size, own.mtime_ns, id->file_size, id->mtime_ns, m->nl.n,
-				choice->calls, is_chosen_module(choice, m),
-				choice->patterns ? choice->patterns : "");
+	char *rest =
+		mem_printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d %d %s",
+			   own.file_size, own.mtime_ns, id->file_size, id->mtime_ns, debug_bytes,
+			   choice->calls, is_chosen_module(choice, m),
+			   choice->patterns ? choice->patterns : "");
 	const Bytef *bytes = (const Bytef *)rest;
 	char *name = mem_printf("%s-%08lx%08lx.patch", hex, crc32_z(0, bytes, strlen(rest)),
 				adler32_z(1, bytes, strlen(rest)));
@@ -114,13 +120,12 @@ static void save(int folder, const char *name, const struct patch *p)
 	remove_unused(folder);
 }
 
-struct patch *patch_get(const struct module *m, const struct elffile *f,
-			const struct counting *choice)
+struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice)
 {
 	int folder = m->layout.identity.build_id_size ? open_folder() : -1;
 	if (folder < 0)
 		return patch_create(m, f, choice);
-	char *name = name_for(m, choice);
+	char *name = name_for(m, f, choice);
 	struct patch *p = load(folder, name);
 	if (!p) {
 		p = patch_create(m, f, choice);

@@ -47,11 +47,11 @@ size_t patch_size(const struct patch *p)
 		(v).at, (v).n * sizeof *(v).at                                                     \
 	}
 
-struct patch *patch_create(const struct module *m, const struct elffile *f,
-			   const struct counting *choice)
+struct patch *patch_create(struct module *m, const struct elffile *f, const struct counting *choice)
 {
 	struct subject s;
 	struct draft d = {0};
+	namelist_load(m);
 	subject_create(&s, m, f, choice);
 	cpu_plan(&s, &d);
 	number_list ranges = list_ranges(&s, m), left = list_left(&s);

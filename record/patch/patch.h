@@ -21,15 +21,14 @@ bool is_chosen_module(const struct counting *choice, const struct module *m);
 /* ---- pack.c ---- */
 
 /* Plans a module's patch. The result is from malloc. */
-struct patch *patch_create(const struct module *m, const struct elffile *f,
+struct patch *patch_create(struct module *m, const struct elffile *f,
 			   const struct counting *choice);
 size_t patch_size(const struct patch *p);
 
 /* ---- cache.c ---- */
 
 /* The same as patch_create, but kept between recordings where that is safe. */
-struct patch *patch_get(const struct module *m, const struct elffile *f,
-			const struct counting *choice);
+struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice);
 
 /* ---- plans.c ---- */
 

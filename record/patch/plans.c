@@ -95,7 +95,6 @@ static void make_plan(struct plans *all, struct module_plan *plan)
 			  : m->layout.end >= MAX_PATCHED_ADDRESS ? "it is too large"
 								 : refusal_of(&f);
 	if (!why) {
-		namelist_load(m);
 		plan->patch = patch_get(m, &f, choice);
 		plan->is_loader = is_loader(&f);
 		plan->link =

@@ -72,6 +72,9 @@ static void answer(struct patching *p, struct want_note *note)
 	note->patch = plan ? plan->link : 0;
 	note->answered = true;
 	wake(&note->answered);
+	/* The agent need not wait for this, but the file may not be there for long. */
+	if (plan && plan->patch)
+		namelist_load(plan->module);
 }
 
 static void take_stubs(struct patching *p, const struct note *head, struct stubs_note note)
