@@ -111,18 +111,36 @@ def percent_slower(plain: Command, others: list[Command], cwd: Path, rounds: int
     return [100 * (statistics.median(column) - 1) for column in zip(*ratios)]
 
 
+def percent_more_cpu(command: Command, cwd: Path, rounds: int = 3) -> list[float]:
+    """Of the program alone, with samples, counts and arcs. The copies run at once on one CPU, so that
+    the host's slow spells hit all alike."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0))), *command]
+    ways = ["--clock=auto", "--calls", "--calls=arcs"]
+    ratios = []
+    for _ in range(rounds):
+        started = [subprocess.Popen([*before, *pinned], cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                   for before in [["time", "-f", "%U %S", "-o", "plain.txt"], *([RECORD, way, f"-o{way}"] for way in ways)]]
+        check(not any([process.wait() for process in started]), "a run's status")
+        plain = sum(map(float, (cwd / "plain.txt").read_text().split()))
+        used = [rows(["--usage", f"-m./{way}"], cwd)[0] for way in ways]
+        ratios.append([(float(u["user_seconds"]) + float(u["system_seconds"])) / plain for u in used])
+    return [100 * (statistics.median(column) - 1) for column in zip(*ratios)]
+
+
 def cost(name: str, command: Command, cwd: Path) -> None:
     counts, arcs = [RECORD, "--calls", *command], [RECORD, "--calls=arcs", *command]
     output(arcs, cwd)
     output(counts, cwd)
-    rate = sum(int(r["calls"] or 0) for r in rows([], cwd)) / wall_seconds(command, cwd) / 1e6
-    slower = percent_slower(command, [counts, arcs], cwd)
-    figure(f"{name}: percent slower", slower[0], "<=", 3 if rate < 10 else 25, f"{rate:.0f} million calls a second")
-    figure("  with arcs", slower[1], "<=", 65)
+    seconds = wall_seconds(command, cwd)
+    rate = sum(int(r["calls"] or 0) for r in rows([], cwd)) / seconds / 1e6
+    slower, cpu = percent_slower(command, [counts, arcs], cwd), percent_more_cpu(command, cwd)
+    figure(f"{name}: percent slower", slower[0], "<=", 3 if rate < 10 else 25,
+           f"CPU {cpu[1]:.0f}, of which sampling {cpu[0]:.0f}; {rate:.0f} million calls a second for {seconds:.1f} s")
+    figure("  with arcs", slower[1], "<=", 65, f"CPU {cpu[2]:.0f}")
 
 
 def beside_pg(cwd: Path) -> None:
-    plain, hooked = (duktape.command(duktape.build(name, cwd, *flags), 130) for name, *flags in (["js"], ["pg", "-pg"]))
+    plain, hooked = (duktape.command(duktape.build(name, cwd, *flags), 130, 300) for name, *flags in (["js"], ["pg", "-pg"]))
     cost("Duktape", plain, cwd)
     print(f"  built with -pg, and glibc's mcount: {percent_slower(plain, [hooked], cwd, 5)[0]:.0f}")
 
@@ -154,7 +172,7 @@ def run(cwd: Path) -> None:
     os.environ["PYTHONHASHSEED"] = "1"
     for name, command in workloads(cwd, 1).items():
         beside_callgrind(name, command, cwd)
-    for name, command in workloads(cwd, 8).items():
+    for name, command in workloads(cwd, 5).items():
         cost(name, command, cwd)
     beside_pg(cwd)
     threads(cwd)

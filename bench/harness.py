@@ -38,20 +38,6 @@ def wall_seconds(command: Command, cwd: Path) -> float:
     return time.perf_counter() - start
 
 
-def cpu_seconds_together(commands: Sequence[Command], cwd: Path) -> list[float]:
-    """They run at once on one CPU, so that the host's slow spells hit all alike."""
-    cpu = str(max(os.sched_getaffinity(0)))
-    started = [subprocess.Popen(["taskset", "-c", cpu, *command], cwd=cwd, stdin=subprocess.DEVNULL,
-                                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for command in commands]
-    seconds = []
-    for process in started:
-        _, status, used = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        check(process.returncode == 0, f"{process.args!r} failed")
-        seconds.append(used.ru_utime + used.ru_stime)
-    return seconds
-
-
 def peak_mb(command: Command, cwd: Path) -> float:
     """Through time(1), because a child of this process would start with this one's peak."""
     wall_seconds(["time", "-f", "%M", "-o", cwd / "peak.txt", *command], cwd)
