@@ -79,7 +79,9 @@ def refactorings(b: Builds, cwd: Path) -> None:
             for kind in REFACTORINGS:
                 old, new = (duktape.command(b.staged[name], b.knob, ROUNDS) for name in ("AS_IT_WAS0", f"{kind}{extra}"))
                 record(old, new, cwd, plan, "12s" if plan == "--together" else BUDGET)
-                wrong += [kind] * (judge(cwd)[0] != extra)
+                if judge(cwd)[0] != extra:
+                    wrong.append(kind)
+                    subprocess.run([DIFF, "a", "b"], cwd=cwd)
             what = "with added work that pass" if extra else "that fail"
             figure(f"  refactorings {what}, {plan}", len(wrong), "<=", 0, " ".join(wrong))
 
