@@ -2,6 +2,7 @@
 import json
 import re
 import statistics
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -101,19 +102,20 @@ def waits(service: Path, cwd: Path) -> None:
                max(abs(100 * got[name] / float(own) - 100) for name, own in told.items()), "<=", 10)
 
 
-def periods(service: Path, clock: str, cwd: Path) -> None:
+def periods(service: Path, options: str, cwd: Path) -> None:
     def resident_mb(pid: int) -> float:
         return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
-    with subprocess.Popen([RECORD, f"--clock={clock}", "--wall", "--stacks", "--every=500ms", "-o", clock, service, "churn", "41"],
+    with subprocess.Popen([RECORD, *options.split(), "--every=500ms", "-o", "periods", service, "churn", "41"],
                           cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as recorder:
         sizes = []
         for pause in 10, 30:
             time.sleep(pause)
             sizes.append(resident_mb(recorder.pid))
         used = float(recorder.communicate()[0])
-    total = json.loads(output([PROF, "--format=json", "-m", clock], cwd))["totals"]["self"]
-    figure(f"80 periods, {clock} clock: percent from the kernel's total", abs(100 * total / used - 100), "<=", 2)
+    total = json.loads(output([PROF, "--format=json", "-m", "periods"], cwd))["totals"]["self"]
+    shutil.rmtree(cwd / "periods")
+    figure(f"80 periods, {options}: percent off", abs(100 * total / used - 100), "<=", 2)
     figure("  memory at the end, over that at the 20th", sizes[1] / sizes[0], "<=", 1.1, f"{sizes[0]:.1f} MB to {sizes[1]:.1f} MB")
 
 
@@ -122,5 +124,5 @@ def run(cwd: Path) -> None:
     service = cc("service", [ROOT / "test" / "programs" / "service.c"], cwd, "-pthread")
     idle_pool(service, cwd)
     waits(service, cwd)
-    for clock in "perf", "timer":
-        periods(service, clock, cwd)
+    for options in "--clock=perf --wall --stacks", "--clock=timer --wall --stacks", "--calls":
+        periods(service, options, cwd)

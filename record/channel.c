@@ -137,7 +137,7 @@ static void notice_ends(struct channel *c)
 
 void channel_add_module(struct channel *c, const struct note *head, uint32_t id, struct mapping map)
 {
-	vec_push(c->modules, (struct announced){id, head->process, map});
+	vec_push(c->modules, (struct announced){id, head->process, map, head->time_ns});
 	*map_slot(&c->module_by_id, id, 0) = (uint32_t)c->modules.n;
 }
 

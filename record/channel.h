@@ -25,6 +25,7 @@ struct image {
 struct announced {
 	uint32_t id, by; /* by: the id of an image */
 	struct mapping map;
+	uint64_t time_ns;
 };
 
 /* Takes the notes of patching, and sees to freeing them. */

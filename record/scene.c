@@ -16,6 +16,12 @@ void scene_add_code(struct scene *scene, struct mapping map, uint64_t time_ns)
 	*latest = (uint32_t)scene->added.n;
 }
 
+void scene_forget_code(struct scene *scene)
+{
+	scene->added.n = 0;
+	map_destroy(&scene->added_index);
+}
+
 const struct mapping *scene_find_code(const struct scene *scene, uint64_t start, uint64_t end,
 				      uint64_t time_ns)
 {

@@ -24,6 +24,7 @@ struct scene {
 
 /* scene.c: code that an agent is about to put in anonymous memory. To the kernel it is nameless. */
 void scene_add_code(struct scene *scene, struct mapping map, uint64_t time_ns);
+void scene_forget_code(struct scene *scene);
 /* What had last been put at exactly those addresses by that time; or NULL. */
 const struct mapping *scene_find_code(const struct scene *scene, uint64_t start, uint64_t end,
 				      uint64_t time_ns);

@@ -149,6 +149,8 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 		# shellcheck disable=SC2154
 		has "$stderr" "--follow"
 	done
+	prof-record --follow --calls --every=100ms "$BIN/service" daemon >told
+	[ "$(uname -m)" != x86_64 ] || agrees told -m mon.periods
 	run -3 prof-record --follow sh -c 'sleep 0.1 & exit 3'
 }
 

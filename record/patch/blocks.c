@@ -19,14 +19,27 @@ struct block {
 	bool ended;
 };
 
-void blocks_add_tenancy(struct blocks *b, uint32_t id, uint32_t earlier_id, struct tenancy t)
+void blocks_add_tenancy(struct blocks *b, uint32_t earlier_id, struct tenancy t)
 {
 	size_t counters = t.plan->patch->bytes[PART_COUNTERS] / sizeof(uint32_t);
 	t.earlier = map_get(&b->tenancy_by_id, earlier_id, 0);
 	if (t.first_counter > MAX_COUNTERS || counters > MAX_COUNTERS - t.first_counter)
 		return;
 	vec_push(b->tenancies, t);
-	*map_slot(&b->tenancy_by_id, id, 0) = (uint32_t)b->tenancies.n;
+	*map_slot(&b->tenancy_by_id, t.id, 0) = (uint32_t)b->tenancies.n;
+}
+
+void blocks_sweep_tenancies(struct blocks *b)
+{
+	struct tenancy *old = b->tenancies.at;
+	size_t n = b->tenancies.n;
+	memset(&b->tenancies, 0, sizeof b->tenancies);
+	map_destroy(&b->tenancy_by_id);
+	for (size_t i = 0; i < n; i++)
+		if (channel_module(b->channel, old[i].id))
+			blocks_add_tenancy(b, old[i].earlier ? old[old[i].earlier - 1].id : 0,
+					   old[i]);
+	free(old);
 }
 
 void blocks_add(struct blocks *b, const struct held_note *held)

@@ -62,6 +62,7 @@ void plans_explain(struct plans *all);
 /* A module's place among a process's counters. */
 struct tenancy {
 	struct module_plan *plan;
+	uint32_t id; /* of its stubs, as the channel knows them */
 	uint32_t first_counter;
 	uint32_t earlier; /* 1 + the index of the process's one before; or 0 */
 };
@@ -74,7 +75,9 @@ struct blocks {
 	uint64_t check_at_ns;
 };
 
-void blocks_add_tenancy(struct blocks *b, uint32_t id, uint32_t earlier_id, struct tenancy t);
+void blocks_add_tenancy(struct blocks *b, uint32_t earlier_id, struct tenancy t);
+/* Forgets those that the channel has forgotten. */
+void blocks_sweep_tenancies(struct blocks *b);
 void blocks_add(struct blocks *b, const struct held_note *held);
 /* Finds out which threads have ended. Take the notes between this and blocks_read. */
 void blocks_check(struct blocks *b);

@@ -89,8 +89,8 @@ static void take_stubs(struct patching *p, const struct note *head, struct stubs
 	scene_add_code(p->channel->scene, map, head->time_ns);
 	if (!note.takes_counters)
 		return;
-	blocks_add_tenancy(&p->blocks, note.id, note.earlier,
-			   (struct tenancy){plan, .first_counter = note.first_counter});
+	blocks_add_tenancy(&p->blocks, note.earlier,
+			   (struct tenancy){plan, note.id, .first_counter = note.first_counter});
 	size_t image = channel_image(p->channel, head->process, head->pid);
 	p->channel->images.at[image].last_stubs = note.id;
 }
@@ -129,7 +129,13 @@ static void update(struct source *s)
 
 static void renew(struct source *s)
 {
-	vec_each (plan, ((struct patching *)s)->plans.by_module) {
+	struct patching *p = (struct patching *)s;
+	blocks_sweep_tenancies(&p->blocks);
+	scene_forget_code(p->channel->scene);
+	vec_each (m, p->channel->modules)
+		if (m->map.module->kind == MODULE_NAMED)
+			scene_add_code(p->channel->scene, m->map, m->time_ns);
+	vec_each (plan, p->plans.by_module) {
 		if (*plan) {
 			free((*plan)->sites);
 			(*plan)->sites = NULL;
