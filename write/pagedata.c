@@ -114,8 +114,7 @@ static struct figures figures_of(const struct report *r)
 	f.of_task = mem_zero(f.tasks.n, sizeof *f.of_task);
 	sum_tallies(&f);
 	f.listed = mem_zero(r->functions.n, sizeof *f.listed);
-	memset(f.listed, !view_is_filtered(v),
-	       r->functions.n);
+	memset(f.listed, !view_is_filtered(v), r->functions.n);
 	vec_each (row, r->rows)
 		f.listed[row->function] = true;
 	return f;
