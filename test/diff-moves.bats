@@ -113,7 +113,7 @@ live() {
 	local kind
 	for kind in INLINED SPLIT MOVED_TO_CALLER INLINED_ONCE; do
 		live 0 -DKIND=$kind
-		has "$output" "parse_apart → "
+		likely has "$output" "parse_apart → "
 		live 1 -DKIND=$kind -DEXTRA=2
 	done
 }

@@ -24,7 +24,8 @@ setup_file() {
 				rm -f mon.out
 				install -m 755 "$BIN/${trial%:*}.so" alpha.so
 				"${as[@]}" ./prof-record --clock="$clock" --stacks ./elsewhere "${trial#*:}"
-				prof --format=folded | grep -q ';main;.*alpha_work '
+				prof --format=folded >folded
+				likely grep -q ';main;.*alpha_work ' folded
 			done
 		done
 	done

@@ -14,12 +14,14 @@ build() {
 	"${COMPILER:-cc}" -O2 -g -D_GNU_SOURCE -include "$PROGRAMS/truth.h" -o "$1" "$1.c" "${@:2}"
 }
 
+# The program's own rows: starting it can take a few samples too.
+OWN=(-C -n --min-percent=4 --module='/(inlined|packed|a.out)$')
 INLINED='(anonymous namespace)::hidden both(long) outer::{unnamed type, line 40}::operator() store::table<long>::scan(long)'
 
 @test "--inlines makes rows, stacks and callers of inlined functions, named as they would be out of line" {
 	cp "$BIN/inlined.out" mon.out
-	same "$(rows name -C -n --min-percent=5)" "both(long) outer(long)"
-	same "$(rows name -C -n --min-percent=3 --inlines)" "$INLINED"
+	same "$(rows name "${OWN[@]}")" "both(long) outer(long)"
+	same "$(rows name "${OWN[@]}" --inlines)" "$INLINED"
 	prof --inlines --short-names --format=folded | grep -q ';main;outer;(anonymous namespace)::hidden;store::table::scan '
 	same "$(rows name --inlines -C --callers=both -n)" "main outer(long)"
 	same "$(rows name,line --inlines --by=line --total --match=outer.$ --sort=name | grep -o '=3[89]' | xargs)" "=38 =39"
@@ -38,7 +40,7 @@ INLINED='(anonymous namespace)::hidden both(long) outer::{unnamed type, line 40}
 	done
 	c++ -O2 -g -gsplit-dwarf -c "$PROGRAMS/inlined.cc" && c++ inlined.o
 	prof-record ./a.out
-	same "$(rows name -C -n --min-percent=3 --inlines)" "$INLINED"
+	same "$(rows name "${OWN[@]}" --inlines)" "$INLINED"
 	rm inlined.dwo
 	warns "inlined.dwo, which is missing" prof --inlines
 	c++ -O2 "$PROGRAMS/inlined.cc"
@@ -48,7 +50,7 @@ INLINED='(anonymous namespace)::hidden both(long) outer::{unnamed type, line 40}
 
 @test "debug sections compressed with zstd are read, and damaged ones are named as the cause" {
 	objcopy --compress-debug-sections=zstd "$BIN/inlined" packed || skip "objcopy has no zstd"
-	same "$(rows name -m "$BIN/inlined.out" -C -n --min-percent=3 --inlines packed)" "$INLINED"
+	same "$(rows name -m "$BIN/inlined.out" "${OWN[@]}" --inlines packed)" "$INLINED"
 	py 'data = open("packed", "rb").read(); open("packed", "wb").write(data.replace(b"\x28\xb5\x2f\xfd", b"junk"))'
 	run prof -m "$BIN/inlined.out" --by=line packed
 	has "$output" "cannot be read: Unknown frame"

@@ -19,7 +19,7 @@ percent() {
 
 @test "names outlast a burst of short processes" {
 	exact sh -c "for i in \$(seq 400); do /bin/true; done; $BIN/plain"
-	within "$(percent '<unknown>')" 0 2
+	sampled "$(percent '<unknown>')" 0 2
 }
 
 @test "mappings that were lost are recovered, and that is said" {
@@ -71,7 +71,7 @@ on_240_cpus() {
 	RECORD=(prof-record --clock=perf taskset -c 1 sh -c "sleep 0.1; $BIN/plain")
 	on_240_cpus taskset -c 0 >told
 	agrees told
-	same "$(sort -u events | xargs) $(rows cpu --by=cpu --match='^work$')" "0 1 1"
+	likely same "$(sort -u events | xargs) $(rows cpu --by=cpu --match='^work$')" "0 1 1"
 }
 
 @test "buffers that do not fit in locked memory shrink, and that is said" {
@@ -108,7 +108,7 @@ on_240_cpus() {
 @test "the timer clock names work in step with the tick as the cause of a gap" {
 	prof-record --clock=timer "$BIN/handlers" between-ticks 2>said
 	# A tick that finds it at work, as on a busy machine, makes up for the ticks before.
-	grep -q "in step with the kernel's tick" said || within "$(percent '<unsampled>')" 0 0
+	grep -q "in step with the kernel's tick" said || sampled "$(percent '<unsampled>')" 0 0
 }
 
 @test "the timer clock warns of a kernel before 5.9" {

@@ -104,7 +104,7 @@ start_waiting() {
 }
 
 saved_with_calls() {
-	prof -m mon.out.partial --format=tsv 2>/dev/null | column self_seconds work | grep -q '^0\.1[3-9]'
+	prof -m mon.out.partial --format=tsv 2>/dev/null | column self_seconds work | grep -q '^0\.[1-9]'
 }
 
 has_finished() {

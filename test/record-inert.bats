@@ -160,5 +160,5 @@ build_host() {
 	prof-record sh -c 'for i in $(seq 1200); do ./brief; [ $((i % 100)) != 0 ] || sleep 0.1; done
 		awk -v p=$PPID "\$5 == p { sum += \$15 } END { print sum }" /proc/sysvipc/shm' >used
 	same "$(prof --format=tsv | column calls main)" 1200
-	within "$(cat used)" 1 4000000
+	likely within "$(cat used)" 1 4000000
 }

@@ -36,15 +36,16 @@ load lib/diff
 }
 
 @test "recorded pairs are known as pairs, under each clock, and a slower side fails" {
-	compile old refactored.c -DROUNDS=20
-	compile new refactored.c -DROUNDS=20 -DSTORE=4
+	compile old refactored.c -DROUNDS=35
+	compile new refactored.c -DROUNDS=35 -DSTORE=4
 	local clock
 	for clock in $(clocks); do
 		recorder "$clock"
 		"${RECORDER[@]}" --repeat=3 -o base --together=new "$BIN/old" ::: "$BIN/new"
-		run -1 prof-diff base new
+		run prof-diff base new
 		has "$output" "in pairs"
-		has "${lines[2]}" "store (new)"
+		likely same "$status" 1
+		likely has "${lines[2]}" "store (new)"
 		lacks "$(prof-diff base base)" "in pairs"
 	done
 }

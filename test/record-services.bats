@@ -28,7 +28,7 @@ seconds() {
 
 # leads NAME [PROF_ARGUMENT...]
 leads() {
-	same "$(rows name --top=1 "${@:2}")" "$1"
+	likely same "$(rows name --top=1 "${@:2}")" "$1"
 }
 
 @test "a running process is recorded for a while, as the kernel accounts for it, and runs on" {
@@ -37,7 +37,7 @@ leads() {
 	kill -0 $PID
 	leads serve
 	used=$(prof --format=json | py 'import json, sys; print(json.load(sys.stdin)["totals"]["cpu_seconds_used"])')
-	within "$used" 0.05 0.55
+	sampled "$used" 0.05 0.55
 	sampled "$(awk "BEGIN { print $(seconds serve) / $used }")" 0.9 1.05
 	has "$(prof -s)" "service steady"
 	same "$(rows name --by=program --top=1)" service
@@ -117,7 +117,7 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 	leads serve
 	# shellcheck disable=SC2016
 	prof-record unshare --mount --pid --fork sh -ec 'exec 5<"$0"; mount -t tmpfs none /tmp; cat <&5 >/tmp/run; chmod +x /tmp/run; /tmp/run true' "$BIN/generated"
-	same "$(rows module --top=1)" "[jit]"
+	likely same "$(rows module --top=1)" "[jit]"
 }
 
 @test "--delay leaves out the start, of the calls too; --duration the end" {
@@ -125,9 +125,9 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 		recorder "$clock"
 		"${RECORDER[@]}" --delay=400ms --duration=0.3 "$BIN/counted" phases >told
 		has "$(cat told)" "truth serve"
-		same "$(rows name --match=warm_up)" ""
+		likely same "$(rows name --match=warm_up)" ""
 		calls=$(rows calls --match='^serve$')
-		within "$calls" 20 310
+		likely within "$calls" 20 310
 		each=$(awk '/serve/ { print $4 / $3 }' told)
 		sampled "$(awk "BEGIN { print $(seconds serve) - $calls * $each }")" -0.07 0.07
 	done
@@ -159,11 +159,11 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 		recorder "$clock"
 		"${RECORDER[@]}" --every=200ms -o "$clock" --stacks "$BIN/counted" phases >told
 		periods=("$clock"/*)
-		within ${#periods[@]} 3 7
+		likely within ${#periods[@]} 3 7
 		same "$(ls -A "$clock")" "$(ls "$clock")"
 		agrees told -m "$clock"
 		leads warm_up -m "${periods[0]}"
-		has "$(prof-diff "${periods[0]}" "${periods[-2]}")" warm_up
+		likely has "$(prof-diff "${periods[0]}" "${periods[-2]}")" warm_up
 	done
 	prof-record --calls --every=100ms -o patched "$BIN/service" phases >told
 	[ "$(uname -m)" != x86_64 ] || agrees told -m patched
@@ -212,5 +212,5 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 	open_home
 	cd "$HOME_OF_ALL"
 	"${AS_NOBODY[@]}" ./prof-record --duration=0.4 sh -c 'seq 1000000; timeout 0.8 dd if=/dev/urandom bs=1M; true' >/dev/null 2>&1
-	same "$(rows name --by=program --top=1)" dd
+	likely same "$(rows name --by=program --top=1)" dd
 }

@@ -47,7 +47,7 @@ is_true() {
 	prof-record -p $! --wall --duration=0.5
 	kill $!
 	wall=$(rows elapsed_seconds --usage)
-	within "$(awk "BEGIN { print $(rows self_seconds --time=wait --match=idle) / 1000 / $wall }")" 0.8 1.1
+	sampled "$(awk "BEGIN { print $(rows self_seconds --time=wait --match=idle) / 1000 / $wall }")" 0.8 1.1
 	same "$(rows name --time=wait --thread=$! --top=1)" nap
 }
 

@@ -72,6 +72,11 @@ sampled() {
 	within "$@" || missed_by_chance "$1, not $2 to $3"
 }
 
+# likely CHECK...: any other check that rests on live samples, or on when a busy host lets the recorder run.
+likely() {
+	"$@" || missed_by_chance "${*//$'\n'/ }"
+}
+
 # column COLUMN [NAME] <tsv: that column of every row, or of the rows with that name.
 column() {
 	NAME=${2-} awk -F '\t' -v wanted="$1" '

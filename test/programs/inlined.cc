@@ -47,7 +47,7 @@ __attribute__((noinline)) void outer(long n)
 
 int main(int argc, char **)
 {
-	const long n = 30000000L * argc;
+	const long n = 120000000L * argc;
 	outer(n);
 	apart(n);
 	return sink == 0;
