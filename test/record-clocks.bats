@@ -68,7 +68,8 @@ on_240_cpus() {
 	on_240_cpus taskset -c 0 >told
 	agrees told
 	same "$(sort -u events)" 0
-	RECORD=(prof-record --clock=perf taskset -c 1 sh -c "sleep 0.1; $BIN/plain")
+	RECORD=(prof-record --clock=perf taskset -c 1 sh -c "for i in \$(seq 500); do
+		grep -qx 1 events && break; sleep 0.02; done; $BIN/plain")
 	on_240_cpus taskset -c 0 >told
 	agrees told
 	likely same "$(sort -u events | xargs) $(rows cpu --by=cpu --match='^work$')" "0 1 1"

@@ -103,10 +103,6 @@ start_waiting() {
 	agrees told
 }
 
-saved_with_calls() {
-	prof -m mon.out.partial --format=tsv 2>/dev/null | column self_seconds work | grep -q '^0\.[1-9]'
-}
-
 has_finished() {
 	[ "$(wc -l <told)" = 2 ]
 }
@@ -116,7 +112,10 @@ has_finished() {
 		echo earlier >mon.out
 		rm -f mon.out.partial
 		start_waiting "$clock"
-		wait_until saved_with_calls
+		# The first to be written after that may have been begun before.
+		wait_until test mon.out.partial -nt ready
+		touch seen
+		wait_until test mon.out.partial -nt seen
 		kill -KILL $!
 		agrees told -m mon.out.partial
 		has "$(prof -m mon.out.partial 2>&1)" "was not finished"
