@@ -11,6 +11,7 @@ GROUPS = ["report", "scale", "recorder", "calls", "services", "kills", "readers"
 
 
 def main() -> int:
+    os.environ["PATH"] = f"{harness.BUILD}:{os.environ['PATH']}"  # for the tests' helpers
     for group in sys.argv[1:] or GROUPS:
         if group not in GROUPS:
             raise SystemExit(f"no benchmark {group}; there are {' '.join(GROUPS)}")
