@@ -93,8 +93,9 @@ size_t perf_path_length(const char *path)
 
 static struct module *mapped_module(struct profile *p, const char *path, const struct identity *id)
 {
-	if (path[perf_path_length(path)])
-		path = arena_text(&p->arena, path, perf_path_length(path));
+	size_t length = perf_path_length(path);
+	if (length < strlen(path))
+		path = arena_text(&p->arena, path, length);
 	struct module *m = module_get(&p->catalog, path, id);
 	bool vdso = strcmp(path, VDSO_PATH) == 0;
 	/* Without a build id, nothing says that this kernel's vDSO is the one that was sampled. */

@@ -8,6 +8,10 @@ logs=$(mktemp -d)
 trap 'rm -r "$logs"' EXIT
 export MISSES=$logs/misses
 touch "$MISSES"
+# The suites start Python a thousand times, and a version manager's wrapper takes longer than it does.
+mkdir "$logs/bin"
+ln -s "$(python3 -c 'import sys; print(sys.executable)')" "$logs/bin/python3"
+PATH=$logs/bin:$PATH
 
 # shellcheck disable=SC2016
 printf '%s\0' "${suites[@]}" "$@" | xargs -0 -n 1 -P "$(nproc)" bash -c '

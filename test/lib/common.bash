@@ -8,11 +8,11 @@ BUILD=$(cd "$ROOT" && cd "${BUILD:-build}" && pwd)
 CORPUS=${CORPUS:-$ROOT/../shared/corpus}
 export TESTS ROOT BUILD CORPUS
 export PATH=$BUILD:$PATH
-export PYTHONPATH=$TESTS/lib PYTHONDONTWRITEBYTECODE=1
 # A sanitizer's report must not pass for one of prof's own exit statuses.
 export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exitcode=99:print_stacktrace=1
 # What is slow to make, and does not depend on prof, is kept between runs of the suites.
 export KEPT=$ROOT/build/kept
+export PYTHONPATH=$TESTS/lib PYTHONPYCACHEPREFIX=$KEPT/python
 export GO_CACHE=$KEPT/go XDG_CACHE_HOME=$BATS_RUN_TMPDIR
 unset DEBUGINFOD_URLS PROFDIR NO_COLOR
 

@@ -53,7 +53,16 @@ BRANCH(heavy, leaf(200 * MS); light(0))
 BRANCH(recursive, if (n < 20) recursive(n + 1); else leaf(100 * MS))
 BRANCH(through_libc, qsort(pair, 2, sizeof *pair, compare_slowly))
 BRANCH(through_signal, signal(SIGUSR1, on_signal); raise(SIGUSR1))
-BRANCH(too_deep, if (n < 5000) too_deep(n + 1); else leaf(100 * MS))
+
+/* It reads no clock on its way down, which would add that machine's price of 5,000 system calls. */
+APART void too_deep(int n)
+{
+	if (n < 5000)
+		too_deep(n + 1);
+	else
+		leaf(100 * MS);
+	__asm__ volatile("");
+}
 
 #ifdef __cplusplus
 }
