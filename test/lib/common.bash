@@ -14,7 +14,7 @@ export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=halt_on_error=1:exitcode=99:print_
 export KEPT=$ROOT/build/kept
 export PYTHONPATH=$TESTS/lib PYTHONPYCACHEPREFIX=$KEPT/python
 export GO_CACHE=$KEPT/go XDG_CACHE_HOME=$BATS_RUN_TMPDIR
-unset DEBUGINFOD_URLS PROFDIR NO_COLOR
+unset DEBUGINFOD_URLS PROFDIR NO_COLOR PYTHONDONTWRITEBYTECODE
 
 setup() {
 	cd "$BATS_TEST_TMPDIR" || return
@@ -101,7 +101,7 @@ refuses() {
 
 # py [CODE]: runs Python, from the argument or stdin, with the names of lib/fixture.py.
 py() {
-	python3 -c "from fixture import *
+	python3 -S -c "from fixture import *
 ${1-$(cat)}"
 }
 

@@ -1,7 +1,7 @@
 """Writes gprofng experiments."""
 import os
 import struct
-from xml.sax.saxutils import quoteattr
+from html import escape
 
 START_NS = 100 * 10**9
 BLOCK = 65536
@@ -35,7 +35,7 @@ class Experiment:
     def map(self, path, start, size, offset=0, time=0):
         self.maps.append(f'<event kind="map" object="segment" tstamp="{stamp(time)}" vaddr="{start:#018x}" '
                          f'size="{size}" pagesz="4096" foffset="+{offset:#010x}" modes="0x005" '
-                         f'chksum="0x0" name={quoteattr(path)}/>')
+                         f'chksum="0x0" name="{escape(path)}"/>')
         return self
 
     def unmap(self, start, time):
