@@ -12,7 +12,7 @@ enum {
 	MAX_CALLERS = 32, /* of a function with more, only those that matter are kept */
 	MAX_CODE_BYTES = 1 << 28,
 	PIECE_BYTES = 1 << 16,
-	SIEVE_BITS = 16,
+	SIEVE_BITS = 19,
 };
 
 /* A caller that takes no time itself can stand between two that do, so it is followed too. */
@@ -54,76 +54,80 @@ static void add_fingerprints(struct survey *s, const struct strings *names, uint
 	}
 }
 
-/* Each is the index of a callee and that of its caller. A false branch seldom lands exactly on a
- * function's first byte. */
 typedef VEC(struct keyed) branch_list;
 
 struct search {
-	const struct module *module;
-	struct map entries, seen;
-	branch_list found;
-	bool sieve[1 << SIEVE_BITS]; /* spares most targets a look in entries */
+	uint8_t sieve[1 << SIEVE_BITS >> 3]; /* a bit for the hash of each function's address */
 	uint8_t piece[PIECE_BYTES + LONGEST_BRANCH];
-	struct keyed branches[PIECE_BYTES + 1];
+	struct keyed branches[PIECE_BYTES];
 };
 
-static bool *in_sieve(struct search *h, uint64_t addr)
+static size_t sieve_bit(uint64_t addr)
 {
-	return &h->sieve[addr * 0x9E3779B97F4A7C15 >> (64 - SIEVE_BITS)];
+	return addr * 0x9E3779B97F4A7C15 >> (64 - SIEVE_BITS);
 }
 
-static void take_branch(struct search *h, struct keyed branch)
-{
-	uint32_t callee = map_get(&h->entries, branch.key, 0);
-	const struct nl *from = callee ? nllookup(h->module, branch.value) : NULL;
-	uint64_t caller = from ? (uint64_t)(from - h->module->nl.at) : 0;
-	if (from && !(*map_slot(&h->seen, callee, caller))++)
-		vec_push(h->found, (struct keyed){callee - 1, caller});
-}
-
-static void search_segment(struct search *h, const struct file *f, const struct segment *g)
+static void search_segment(const struct survey *s, struct search *h, const struct segment *g,
+			   branch_list *found)
 {
 	struct error ignored = {0};
 	for (uint64_t at = 0; at < g->file_size; at += PIECE_BYTES) {
-		struct machine_code code = {&h->module->layout, g->addr + at, h->piece,
+		struct machine_code code = {&s->module->layout, g->addr + at, h->piece,
 					    MIN(g->file_size - at, sizeof h->piece)};
-		if (!file_read(f, g->file_off + at, h->piece, code.size, &ignored))
+		if (!file_read(&s->file->file, g->file_off + at, h->piece, code.size, &ignored))
 			return;
-		size_t n = cpu_find_branches(code, MIN(code.size, PIECE_BYTES), h->branches);
-		for (size_t i = 0; i < n; i++)
-			if (*in_sieve(h, h->branches[i].key))
-				take_branch(h, h->branches[i]);
+		size_t n = cpu_find_branches(code, PIECE_BYTES, h->branches);
+		for (size_t i = 0; i < n; i++) {
+			size_t bit = sieve_bit(h->branches[i].key);
+			if (h->sieve[bit / 8] >> bit % 8 & 1)
+				vec_push(*found, h->branches[i]);
+		}
 	}
 }
 
-/* The vDSO, which has no file, is no part of any build. */
-static branch_list find_branches(const struct survey *s, enum interest wanted)
+/* The target and address of each branch that may land on a function's first byte, as a false one
+ * seldom does. The vDSO, which has no file, is no part of any build. */
+static branch_list find_branches(const struct survey *s)
 {
 	const struct module *m = s->module;
-	struct search *h = mem_zero(1, sizeof *h);
-	h->module = m;
-	for (uint32_t i = 0; i < m->nl.n; i++) {
-		if (s->interest[i] == wanted) {
-			*map_slot(&h->entries, m->nl.at[i].value, 0) = i + 1;
-			*in_sieve(h, m->nl.at[i].value) = true;
-		}
-	}
+	struct search *h = mem_resize(NULL, 1, sizeof *h);
+	memset(h, 0, offsetof(struct search, branches));
+	vec_each (nl, m->nl)
+		h->sieve[sieve_bit(nl->value) / 8] |= 1 << sieve_bit(nl->value) % 8;
+	branch_list found = {0};
 	const struct segment *first = m->layout.segments;
 	for (const struct segment *g = first; g < first + m->layout.nsegments; g++)
-		if (h->entries.n && s->file->file.size && g->executable &&
-		    g->file_size <= MAX_CODE_BYTES)
-			search_segment(h, &s->file->file, g);
-	branch_list found = h->found;
-	map_destroy(&h->seen);
-	map_destroy(&h->entries);
+		if (s->file->file.size && g->executable && g->file_size <= MAX_CODE_BYTES)
+			search_segment(s, h, g, &found);
 	free(h);
 	return found;
 }
 
-static void add_callers(struct survey *s, enum interest wanted)
+/* Each is the index of a wanted callee and that of its caller. */
+static branch_list calls_to(const struct survey *s, branch_list all, enum interest wanted)
 {
 	const struct module *m = s->module;
-	branch_list branches = find_branches(s, wanted);
+	struct map entries = {0}, seen = {0};
+	for (uint32_t i = 0; i < m->nl.n; i++)
+		if (s->interest[i] == wanted)
+			*map_slot(&entries, m->nl.at[i].value, 0) = i + 1;
+	branch_list found = {0};
+	vec_each (branch, all) {
+		uint32_t callee = map_get(&entries, branch->key, 0);
+		const struct nl *from = callee ? nllookup(m, branch->value) : NULL;
+		uint64_t caller = from ? (uint64_t)(from - m->nl.at) : 0;
+		if (from && !(*map_slot(&seen, callee, caller))++)
+			vec_push(found, (struct keyed){callee - 1, caller});
+	}
+	map_destroy(&seen);
+	map_destroy(&entries);
+	return found;
+}
+
+static void add_callers(struct survey *s, branch_list all, enum interest wanted)
+{
+	const struct module *m = s->module;
+	branch_list branches = calls_to(s, all, wanted);
 	uint32_t *callers = mem_zero(m->nl.n, sizeof *callers);
 	vec_each (b, branches)
 		callers[b->key]++;
@@ -147,8 +151,10 @@ static void survey_module(struct profile *p, struct module *m, const struct stri
 		return;
 	struct survey s = {p, m, mem_zero(m->nl.n, sizeof *s.interest), .file = &f};
 	add_fingerprints(&s, names, sums);
-	add_callers(&s, MATTERS);
-	add_callers(&s, GO_BETWEEN);
+	branch_list branches = find_branches(&s);
+	add_callers(&s, branches, MATTERS);
+	add_callers(&s, branches, GO_BETWEEN);
+	free(branches.at);
 	elffile_close(&f);
 	arena_destroy(&s.arena);
 	free(s.interest);

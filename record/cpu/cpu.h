@@ -18,10 +18,11 @@ uint64_t cpu_fingerprint(struct machine_code function);
 /* How far below its frame pointer a function has put the stack pointer by the end of code, not
  * counting arguments. False if it has none, or that varies. */
 bool cpu_frame_bytes(struct machine_code code, uint32_t *bytes);
-enum { LONGEST_BRANCH = 5 };
+enum { LONGEST_BRANCH = 5, BRANCH_BLOCK = 64 };
 /* The target and address of whatever reads as a direct call or jump, and starts in the bytes that
  * are searched. It is quick because it decodes nothing, so they may be part of other instructions.
- * LONGEST_BRANCH more bytes must be readable, and found needs room for searched + 1. */
+ * searched is a multiple of BRANCH_BLOCK, and may pass the code's end; that many bytes and
+ * LONGEST_BRANCH more must be readable, and found needs room for searched. */
 size_t cpu_find_branches(struct machine_code code, size_t searched, struct keyed *found);
 
 #endif
