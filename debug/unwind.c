@@ -52,6 +52,16 @@ struct unwinder *unwinder_create(void)
 	return mem_zero(1, sizeof(struct unwinder));
 }
 
+void unwinder_forget_rules(struct unwinder *u)
+{
+	if (!u)
+		return;
+	free(u->rules.at);
+	map_destroy(&u->rule_index);
+	arena_destroy(&u->arena);
+	*u = (struct unwinder){.tables = u->tables};
+}
+
 void unwinder_destroy(struct unwinder *u)
 {
 	if (!u)
@@ -62,10 +72,8 @@ void unwinder_destroy(struct unwinder *u)
 		elffile_close(&t->eh_file);
 		elffile_close(&t->debug_file);
 	}
+	unwinder_forget_rules(u);
 	free(u->tables.at);
-	free(u->rules.at);
-	map_destroy(&u->rule_index);
-	arena_destroy(&u->arena);
 	free(u);
 }
 

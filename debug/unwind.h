@@ -62,6 +62,9 @@ enum unwind_step { STEP_ON, STEP_END, STEP_CUT, STEP_FAILED };
 
 struct unwinder *unwinder_create(void);
 void unwinder_destroy(struct unwinder *u);
+/* It keeps a rule for each address that it has met. The files' tables stay, as a file may be gone.
+ */
+void unwinder_forget_rules(struct unwinder *u);
 
 /* Always visits at least the sampled frame. Returns how the stack ended: STEP_CUT if it outran the
  * copy, and STEP_FAILED if it could not be followed. */

@@ -162,6 +162,7 @@ static void renew(struct source *source)
 	for (struct maps *m = c->recent; m < c->recent + RECENT_MAPS; m++)
 		m->image = 0;
 	c->gaps.in_handlers_ns = 0;
+	unwinder_forget_rules(c->unwinder);
 }
 
 static void explain(struct source *source, uint64_t missing_ns)

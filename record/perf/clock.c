@@ -354,6 +354,7 @@ static void renew(struct source *source)
 	}
 	c->threads.n = kept;
 	perf_tasks_sweep(&c->processes, tasks_stays, &c->scene->tasks);
+	unwinder_forget_rules(c->processes.unwinder);
 	c->unsampled_ns = c->overflowed = 0;
 }
 
