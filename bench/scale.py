@@ -48,6 +48,9 @@ def run(cwd: Path) -> None:
     tenfold("100 to 1,000 modules, each re-loaded", reloaded_modules(100, cwd), reloaded_modules(1000, cwd), cwd)
     output([RECORD, calls, "2", str(10**8)], cwd)
     tenfold("100 to 1,000 profiles summed", ranks(100, cwd), ranks(1000, cwd), cwd)
+    plain = cc("no-hooks", [PROGRAMS / "calls.c"], cwd, "-pthread")
+    few, many = race([[plain, "1000", "50000"], [plain, "10000", "50000"]], cwd, 3)
+    print(f"1,000 to 10,000 threads, unrecorded: time {many.seconds / few.seconds:.1f}")
     for clock in "perf", "timer":
         record = [RECORD, f"--clock={clock}", calls]
         tenfold(f"1,000 to 10,000 threads, {clock} clock", [*record, "1000", "50000"], [*record, "10000", "50000"], cwd)
