@@ -66,6 +66,9 @@ is_true() {
 	same "$(rows name --top=1)" work
 	[[ $(prof | tail -n 1) =~ ^Threads\ also\ waited\ for\ [0-9.]+\ s\;\ --time=wait ]]
 	lacks "$(prof --time=wall)" "also waited"
+	py 'import json
+j = json.loads(subprocess.check_output(["prof", "--format=json", "--time=wait"]))
+same((j["time"], j["totals"]["seconds_waited"]), ("wait", j["totals"]["self"]))'
 	prof >saved.txt
 	prof-diff saved.txt saved.txt
 	for time in cpu wait wall; do

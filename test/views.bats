@@ -122,7 +122,8 @@ same([n.lstrip()[0] in "=+-@\t" for n in names], [False] * 7); same(names[-1], "
 	py 'import json
 j = json.loads(open("report", "rb").read().decode())
 same([r["name"] for r in j["rows"]], ["\\xff\\xc3", "\"\\\1", "\xe9\\xed\\xa0\\x80"])
-same((j["version"], j["modules"][0]["path"], j["totals"]["self"], j["losses"]["samples"], j["usage"]), (1, "a.out", 0.03, 0, []))'
+same((j["version"], j["modules"][0]["path"], j["totals"]["self"], j["losses"]["samples"], j["usage"]), (1, "a.out", 0.03, 0, []))
+same(("time" in j, list(j["totals"])), (False, ["self", "unnamed", "cpu_seconds_used", "samples", "calls"]))'
 }
 
 @test "control characters never reach a terminal, and binary output is refused there" {

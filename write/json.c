@@ -44,8 +44,8 @@ static void put_totals(FILE *out, const struct report *r)
 	put_real(out, ",\n  \"totals\": {\"self\": ", true, report_units(r, r->all.weight));
 	put_real(out, ", \"unnamed\": ", true, report_units(r, r->missed.weight));
 	put_real(out, ", \"cpu_seconds_used\": ", used_ns != PROF_NONE, (double)used_ns / 1e9);
-	put_real(out, ", \"seconds_waited\": ", p->flags & PROF_HAS_WAITS,
-		 report_units(r, p->waited));
+	if (p->flags & PROF_HAS_WAITS)
+		put_real(out, ", \"seconds_waited\": ", true, report_units(r, p->waited));
 	fprintf(out, ", \"samples\": %" PRIu64 ", \"calls\": %" PRIu64 "},\n  \"losses\": {",
 		r->all.samples, r->all_calls);
 	for (int i = 0; i < PROF_LOSSES; i++)
@@ -58,7 +58,8 @@ void put_json_facts(FILE *out, const struct report *r)
 	const struct profile *p = r->profile;
 	put_json_member(out, "clock", p->clock);
 	put_json_member(out, "unit", p->unit);
-	put_json_member(out, "time", time_name(p));
+	if (p->flags & PROF_HAS_WAITS)
+		put_json_member(out, "time", time_name(p));
 	put_totals(out, r);
 }
 
