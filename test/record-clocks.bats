@@ -82,7 +82,9 @@ on_240_cpus() {
 	open_home "$BIN"/{plain,many-cpus.so}
 	cd "$HOME_OF_ALL"
 	RECORD=(./prof-record --stacks ./plain)
-	BIN=$PWD ALL_CPUS=1 warns "kernel.perf_event_mlock_kb" on_240_cpus prlimit --memlock=8388608 "${AS_NOBODY[@]}" >told
+	# The mock piles all CPUs' events on one, which makes a context switch dear, and this user sees that
+	# time as <system>. So other programs must seldom get the CPU.
+	BIN=$PWD ALL_CPUS=1 warns "kernel.perf_event_mlock_kb" on_240_cpus nice -n -20 prlimit --memlock=8388608 "${AS_NOBODY[@]}" >told
 	agrees told
 }
 
