@@ -1,5 +1,6 @@
 """What the benchmarks share: timing whole processes, and printing ratios beside their targets."""
 import os
+import statistics
 import subprocess
 import sys
 import time
@@ -21,6 +22,23 @@ missed: list[str] = []
 class Timing:
     seconds: float
     peak_mb: float
+
+
+@dataclass
+class Percent:
+    """A mean over rounds, and half the width of its 95% interval."""
+    value: float
+    error: float
+
+    def __str__(self) -> str:
+        return f"{self.value:.1f} ± {self.error:.1f}"
+
+
+def percent(ratios: Sequence[float]) -> Percent:
+    """How far the ratios are above 1. It takes at least three."""
+    freedom = len(ratios) - 1
+    student = 1.96 + 2.37 / freedom + 2.82 / freedom**2 + 3.3 / freedom**3  # within 1% of the 97.5% point of t
+    return Percent(100 * (statistics.mean(ratios) - 1), 100 * student * statistics.stdev(ratios) / len(ratios)**0.5)
 
 
 def output(command: Command, cwd: Path) -> str:
@@ -51,6 +69,25 @@ def race(commands: Sequence[Command], cwd: Path, runs: int = 5) -> list[Timing]:
     return [Timing(min(times), peak) for times, peak in zip(zip(*rounds), peaks)]
 
 
+def cpu_together(commands: Sequence[Command], cwd: Path) -> list[float]:
+    """The CPU seconds of each command and its children. They run at once on one CPU, so that the machine's
+    slow spells hit all alike, and so they must not write the same files."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    started = [subprocess.Popen([*pinned, *command], cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                                stderr=subprocess.DEVNULL) for command in commands]
+    ended = [os.wait4(process.pid, 0) for process in started]
+    for process, (_, status, _) in zip(started, ended):
+        process.returncode = status
+        check(status == 0, f"the status of {process.args!r}")
+    return [usage.ru_utime + usage.ru_stime for _, _, usage in ended]
+
+
+def slow_down(plain: Command, others: Sequence[Command], cwd: Path, rounds: int = 5) -> list[Percent]:
+    """How much more CPU time each of the others takes than plain, a recorder's own time included."""
+    times = [cpu_together([plain, *others], cwd) for _ in range(rounds)]
+    return [percent([used[i + 1] / used[0] for used in times]) for i in range(len(others))]
+
+
 def rows(arguments: Command, cwd: Path) -> list[dict[str, str]]:
     """prof's report as a dictionary for each row."""
     header, *lines = output([PROF, "--format=tsv", *arguments], cwd).splitlines()
@@ -70,6 +107,11 @@ def figure(what: str, value: float, relation: str, target: float, detail: str = 
         missed.append(what)
     verdict = "met" if met else "MISSED"
     print(f"{what:<62}{value:9.3g}  {relation} {target:<5g} {verdict:<7}{detail}", flush=True)
+
+
+def percent_figure(what: str, measured: Percent, target: float, detail: str = "") -> None:
+    """Prints a slow-down, which must be at most target, with its interval."""
+    figure(what, measured.value, "<=", target, f"± {measured.error:.1f}{'; ' if detail else ''}{detail}")
 
 
 def cc(name: str, sources: Command, cwd: Path, *flags: str) -> Path:
