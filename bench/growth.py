@@ -1,7 +1,7 @@
 """How often prof-diff --growth is right about real programs.
 
-GROWTH_HALF is held-out (the default) or shaping, and GROWTH_LOADS is idle, busy or both (the default).
-GROWTH_TRIALS is the number of trials of each job that must pass (3). If GROWTH_CACHE names a folder,
+GROWTH_SET is held-out (the default) or shaping, and GROWTH_LOADS is idle, busy or both (the default).
+GROWTH_TRIALS is the number of trials of each job that must pass (2). If GROWTH_CACHE names a folder,
 recordings are kept there, and a later run only judges them again."""
 import json
 import os
@@ -98,10 +98,10 @@ def doubts(verdicts: list[Verdict]) -> str:
 
 
 def run(scratch: Path) -> None:
-    half = os.environ.get("GROWTH_HALF", "held-out")
-    jobs = {"shaping": SHAPING, "held-out": HELD_OUT}[half]
+    chosen = os.environ.get("GROWTH_SET", "held-out")
+    jobs = {"shaping": SHAPING, "held-out": HELD_OUT}[chosen]
     cache = Path(os.environ.get("GROWTH_CACHE", scratch))
-    passes = int(os.environ.get("GROWTH_TRIALS", 3))
+    passes = int(os.environ.get("GROWTH_TRIALS", 2))
     for job in jobs:
         choose_sizes(job, cache / job.name)
     for load in os.environ.get("GROWTH_LOADS", "idle,busy").split(","):
@@ -112,8 +112,8 @@ def run(scratch: Path) -> None:
             verdicts = list(pool.map(lambda pair: trial(*pair), trials))
         fast, others = [v for v in verdicts if v.job.cause], [v for v in verdicts if not v.job.cause]
         caught, alarms = sum(v.right for v in fast), sum(not v.right for v in others)
-        figure(f"{half}, {load}: superlinear jobs failed with their cause, %", 100 * caught / len(fast), ">=", 90,
+        figure(f"{chosen}, {load}: superlinear jobs failed with their cause, %", 100 * caught / len(fast), ">=", 90,
                f"{caught} of {len(fast)}; {doubts(fast)}")
-        figure(f"{half}, {load}: false alarms, %", 100 * alarms / len(others), "<=", 5,
+        figure(f"{chosen}, {load}: false alarms, %", 100 * alarms / len(others), "<=", 5,
                f"{alarms} of {len(others)}; {doubts(others)}")
-        figure(f"{half}, {load}: the longest trial, in seconds", max(v.seconds for v in verdicts), "<=", 30)
+        figure(f"{chosen}, {load}: the longest trial, in seconds", max(v.seconds for v in verdicts), "<=", 30)

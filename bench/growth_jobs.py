@@ -1,5 +1,5 @@
 """The jobs of the benchmark of growth. Each one's right answer follows from its algorithm, and was
-written down, with its half, before prof-diff saw the job."""
+written down before prof-diff saw the job. The rules were shaped on SHAPING, and not on HELD_OUT."""
 import random
 from dataclasses import dataclass
 from typing import Callable, Optional
@@ -40,6 +40,14 @@ def php(code: str) -> list[str]:
     return ["php", "-n", "-d", "memory_limit=-1", "-r", "$n = {size}; " + code]
 
 
+def guile(code: str) -> list[str]:
+    return ["guile", "--no-auto-compile", "-c", "(define n {size}) " + code]
+
+
+def script(code: str) -> Callable[[int], str]:
+    return lambda n: code.replace("{size}", str(n)) + "\n"
+
+
 def words(n: int) -> str:
     chance = random.Random(1)
     return "".join(f"w{chance.randrange(n)} {chance.getrandbits(48):x}\n" for _ in range(n))
@@ -75,9 +83,7 @@ SHAPING = [
     Job("jq-group", ["jq", "-n", "[range({size}) | {k: (. * 7919 % 1009)}] | group_by(.k) | length"]),
     Job("mawk-count", ["mawk", "{ seen[$1]++; seen[$2]++ }", "in-{size}"], text=words),
     Job("gzip", ["gzip", "-c", "in-{size}"], text=words),
-]
 
-HELD_OUT = [
     Job("sqlite-rank", sqlite("select sum((select count(*) from t b where b.k < a.k)) from t a"), SCAN),
     Job("python-member", python("a = []\nfor i in range(n):\n if (i, i) not in a: a.append((i, i))"),
         "PyObject_RichCompare|PySequence_Contains|list_contains"),
@@ -100,4 +106,51 @@ HELD_OUT = [
     Job("xmllint-parse", ["xmllint", "--noout", "in-{size}"], text=elements),
     Job("sort", ["sort", "--parallel=1", "in-{size}"], text=words),
     Job("bash-loop", ["bash", "-c", "declare -A h; for ((i = 0; i < {size}; i++)); do h[k$i]=$i; done"]),
+]
+
+HELD_OUT = [
+    # Each of these copies all that it has so far, for each item.
+    Job("gawk-prepend", ["gawk", '{ all = $0 "\\n" all } END { print length(all) }', "in-{size}"], COPY, words),
+    Job("sed-reverse", ["sed", "1!G;h;$!d", "in-{size}"], COPY, words),
+    Job("cmake-append", ["cmake", "-P", "in-{size}"], COPY,
+        script("foreach(i RANGE {size})\nlist(APPEND all src/file${i}.c)\nendforeach()")),
+    Job("tcl-insert", ["tclsh8.6", "in-{size}"], "Tcl_ListObjReplace",
+        script("set l {}; for {set i 0} {$i < {size}} {incr i} { set l [linsert $l 0 $i] }")),
+    Job("guile-append", guile("(do ((i 0 (+ i 1)) (l '() (append l (list i)))) ((= i n)))"), "scm_append"),
+    Job("python-flatten", python("sum(([i, i] for i in range(n)), [])"), "PyNumber_Add|list_concat"),
+    Job("php-consume", php("$s = str_repeat('token ', $n); while ($s !== '') $s = substr($s, 6);"),
+        f"{COPY}|zif_substr"),
+    # Each of these walks a list or a text from its start, for each item.
+    Job("zsh-append", ["zsh", "-fc", "a=(); for ((i = 0; i < {size}; i++)); do a+=($i); done"], "arrlen"),
+    Job("make-word", ["make", "-f", "in-{size}"], f"find_next_token|func_word|{COPY}|strlen",
+        lambda n: f"L := {' '.join(map(str, range(1, n + 1)))}\nX := $(foreach i,$(L),$(word $(i),$(L)))\nall:;@:\n"),
+    Job("jq-slices", ["jq", "-n", '("x" * {size}) as $s | [range({size}) | $s[.:. + 1]] | length'],
+        "jv_string_(slice|length_codepoints)|jvp_utf8_next"),
+    # The match is tried from each blank, and runs to the last blank. The shell makes it a child process.
+    Job("bash-trim", ["dash", "-c", r"cat in-{size} | bash -c 'read -r; ! [[ $REPLY =~ \ +$ ]]'"],
+        "re_search|check_matching|regexec", lambda n: f"a{' ' * n}b\n"),
+    # The kernel copies the whole file for each line that is added.
+    Job("perl-reread", perl("open my $f, '+>', undef; for (1 .. $n) { syswrite $f, 'x' x 200; sysseek $f, 0, 0; "
+                            "sysread $f, $all, 200 * $_ }"),
+        r"(\b|_)read\b|Perl_pp_sysread"),
+    # Long division by a power of ten, once for each few digits.
+    Job("python-digits", python("import sys\nsys.set_int_max_str_digits(0)\nstr(1 << 8 * n)"),
+        "PyObject_Str|long_to_decimal_string"),
+    # Each product is as long as all the factors so far.
+    Job("guile-factorial", guile("(do ((i 1 (+ i 1)) (p 1 (* p i))) ((> i n)))"), "gmp[nz]_mul|scm_product"),
+
+    Job("gawk-sort", ["gawk", "{ a[NR] = $2 } END { print asort(a) }", "in-{size}"], text=words),
+    Job("sed-replace", ["sed", "-E", r"s/(w[0-9]+) (.*)/\2 \1/", "in-{size}"], text=words),
+    Job("grep-list", ["grep", "-cFf", "in-{size}", "in-{size}"], text=words),
+    Job("tcl-dict", ["tclsh8.6", "in-{size}"],
+        text=script("for {set i 0} {$i < {size}} {incr i} { dict set d k$i $i }; lsort [dict keys $d]")),
+    Job("guile-sort", guile("(sort (map (lambda (i) (number->string (random n))) (iota n)) string<?)")),
+    Job("git-search", ["git", "grep", "--no-index", "--threads=1", "-cE", "[0-9]+[a-f]{3}", "in-{size}"], text=words),
+    Job("m4-define", ["m4", "-H", "1000003", "in-{size}"],
+        text=lambda n: "".join(f"define(`m{i}', `eval({i} * 2)')m{i}\n" for i in range(n))),
+    Job("bc-sum", ["bc", "-q", "in-{size}"], text=script("for (i = 0; i < {size}; i++) s += i * i; s; halt")),
+    Job("dash-pipeline", ["dash", "-c", "tr a-f A-F <in-{size} | sort --parallel=1 | uniq -c | wc -l"], text=words),
+    Job("zsh-count", ["zsh", "-fc", "typeset -A h; for ((i = 0; i < {size}; i++)); do h[k$i]=$i; done"]),
+    Job("sqlite-window", sqlite("select sum(r) from (select rank() over (order by k) as r from t)")),
+    Job("python-json", python("import json\njson.loads(json.dumps([{'id': i, 'tags': [str(i)]} for i in range(n)]))")),
 ]
