@@ -123,6 +123,7 @@ enum {
 	PROF_HAS_HEAP = 1 << 10,
 	PROF_HAS_HELD = 1 << 12,    /* the heap's peak, and what stays live */
 	PROF_MISSED_HEAP = 1 << 11, /* some allocations were not seen, and a note says why */
+	PROF_LACKS_CLOCK = 1 << 15, /* some run took no samples, so no function's time is known */
 	PROF_COMMAND_CHOSEN =
 		1 << 16, /* the command has arguments only if the user asked for them */
 };

@@ -315,6 +315,8 @@ static int format_cell(char text[NUMBER_MAX], const struct table_layout *l, int 
 {
 	const struct report *r = l->report;
 	int decimals = r->measure->scale == 1 ? 0 : 2;
+	if (column != ADDRESS && column != CALLS && !profrec_is_measured(r, row))
+		return 0;
 	switch (column) {
 	case ADDRESS:
 		return snprintf(text, NUMBER_MAX, r->view->radix == 8 ? "%" PRIo64 : "%" PRIx64,

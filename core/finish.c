@@ -165,9 +165,14 @@ uint64_t profile_sampled(const struct profile *p, const struct measure *m)
 
 void profile_check_coverage(struct profile *p)
 {
+	if (p->flags & PROF_LACKS_CLOCK)
+		profile_warn(p,
+			     "no function is timed: the perf clock was not available, and on that "
+			     "kernel the timer clock's signal can end a blocking call early, with "
+			     "EINTR; prof-record --clock=timer gives times at that risk");
 	uint64_t used_ns = profile_used_ns(p);
 	if (used_ns == PROF_NONE || !measure_is_time(&p->main) ||
-	    (p->flags & (PROF_WAS_PAUSED | PROF_IS_PART)))
+	    (p->flags & (PROF_WAS_PAUSED | PROF_IS_PART | PROF_LACKS_CLOCK)))
 		return;
 	double used = (double)used_ns / 1e9, scale = (double)p->main.scale;
 	double sampled = (double)profile_sampled(p, &p->main) / scale;

@@ -61,6 +61,8 @@ bool profile_measure(struct profile *p, const char *path, const char *unit, uint
 		m->period = 0;
 	if (p->clock != clock)
 		p->clock = "mixed";
+	if (clock && strcmp(clock, "none") == 0)
+		p->flags |= PROF_LACKS_CLOCK;
 	return true;
 }
 

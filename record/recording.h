@@ -15,7 +15,6 @@ struct recording {
 	struct files files;
 	struct channel *channel; /* NULL if the target has no agents, as after attaching */
 	VEC(struct source *) sources;
-	bool takes_no_samples; /* no clock is both allowed and harmless */
 };
 
 /* A cost that a source has measured. */

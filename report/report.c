@@ -366,6 +366,18 @@ bool report_is_time(const struct report *r)
 	return measure_is_time(r->measure);
 }
 
+bool report_lacks_clock(const struct report *r)
+{
+	return (r->profile->flags & PROF_LACKS_CLOCK) && report_is_time(r) &&
+	       r->selection->time != TIME_WAIT;
+}
+
+bool profrec_is_measured(const struct report *r, const struct profrec *row)
+{
+	return !report_lacks_clock(r) ||
+	       (row->self.weight && (row->function == NO_FUNCTION || !*row->module->path));
+}
+
 bool report_is_exact(const struct report *r)
 {
 	if (measure_is_heap(r->measure))

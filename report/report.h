@@ -82,6 +82,10 @@ struct report {
 struct report *report_create(const struct selection *s, const struct view *v, struct error *e);
 void report_destroy(struct report *r);
 bool report_is_time(const struct report *r);
+/* Whether the measure that is shown includes CPU time for which no samples were taken. */
+bool report_lacks_clock(const struct report *r);
+/* Whether a row's self and total are known. With no clock, only the kernel's accounts are. */
+bool profrec_is_measured(const struct report *r, const struct profrec *row);
 /* Whether the figures were counted, not sampled, and so are the same on every run. */
 bool report_is_exact(const struct report *r);
 /* Whether the measure that is shown has them. */

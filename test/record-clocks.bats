@@ -171,6 +171,7 @@ on_240_cpus() {
 	warns "--clock=timer gives times at that risk" setarch --uname-2.6 "${RECORDER[@]}" "$BIN/hooked" >told
 	agrees <(awk '{ $4 = 0; print }' told)
 	same "$(column samples <report.tsv | total)" 0
+	same "$(rows self_seconds --match='^work$')" ""
 	within "$(column self_seconds '<unsampled>' <report.tsv)" 0.05 60
 	warns "can end a blocking call early" setarch --uname-2.6 prof-record --clock=timer "$BIN/hooked" >told
 	agrees told

@@ -138,6 +138,7 @@ build_arguments() {
 	agrees <(awk '{ $4 = 0; print }' told)
 	same "$(column samples <report.tsv | total)" 0
 	[[ $(prof -s) =~ Clock\ +none ]]
+	same "$(warns "no function is timed" rows self_seconds --top=1)" ""
 }
 
 @test "a program linked with -lprof is counted once under prof-record" {

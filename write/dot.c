@@ -35,8 +35,9 @@ static void put_node(FILE *out, const struct report *r, const struct profrec *f)
 {
 	fprintf(out, "\tf%" PRIu32 " [label=\"", f->function);
 	put_label_text(out, f->name);
-	put_weight(out, r, "\\nself ", f->self.weight);
-	if (report_has_stacks(r))
+	if (profrec_is_measured(r, f))
+		put_weight(out, r, "\\nself ", f->self.weight);
+	if (profrec_is_measured(r, f) && report_has_stacks(r))
 		put_weight(out, r, "\\ntotal ", f->total);
 	if (f->calls_known)
 		fprintf(out, "\\n%" PRIu64 " calls", f->calls);

@@ -62,13 +62,14 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 	if (!row)
 		row = &no_row;
 
+	bool timed = time && profrec_is_measured(r, row);
 	f->n = 0;
 	add_text(f, "name", row->name);
 	add_text(f, "module", row->module->path);
-	add_real(f, "self_seconds", weighed && time, report_units(r, row->self.weight));
+	add_real(f, "self_seconds", weighed && timed, report_units(r, row->self.weight));
 	add_count(f, "calls", row->calls_known, row->calls);
 	if (stacks && v->kind != VIEW_COUNTS)
-		add_real(f, "total_seconds", time, report_units(r, row->total));
+		add_real(f, "total_seconds", timed, report_units(r, row->total));
 	if (!time && v->kind != VIEW_COUNTS) {
 		add_real(f, "self_count", weighed, report_units(r, row->self.weight));
 		if (stacks)

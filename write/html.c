@@ -61,8 +61,12 @@ static void put_heading(FILE *out, const struct report *r, const char *title)
 static void put_plain_row(FILE *out, const struct report *r, const struct profrec *row,
 			  struct arena *arena)
 {
-	fprintf(out, "<tr><td>%.1f%%</td><td>", report_percent(r, row->self.weight));
-	put_amount(out, r, row->self.weight);
+	if (profrec_is_measured(r, row)) {
+		fprintf(out, "<tr><td>%.1f%%</td><td>", report_percent(r, row->self.weight));
+		put_amount(out, r, row->self.weight);
+	} else {
+		fputs("<tr><td></td><td>", out);
+	}
 	if (r->all_calls)
 		fprintf(out, row->calls_known ? "</td><td>%" PRIu64 : "</td><td>", row->calls);
 	fputs("</td><td class=\"name\">", out);

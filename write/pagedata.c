@@ -393,6 +393,8 @@ static void put_measures(FILE *out, const struct report *r)
 		put_json_member(out, "phrase", page_phrase(m, first));
 		put_json_member(out, "unit", first->unit);
 		fprintf(out, "\"error\": %.0f,", measure_error(first));
+		if ((r->profile->flags & PROF_LACKS_CLOCK) && (m->kinds & 1 << MEASURE_MAIN))
+			fputs("\"lacksClock\": true,", out);
 		fprintf(out, "\"scale\": %" PRIu64 ", \"kinds\": [", first->scale);
 		for (int id = 0; id < MEASURES; id++)
 			if (m->kinds >> id & 1)

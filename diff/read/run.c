@@ -142,6 +142,8 @@ static void take_report(struct diff_run *run, const struct report *r)
 	take_seconds(run, r);
 	if (run->has_stacks)
 		take_steps(run, r);
+	if (report_lacks_clock(r))
+		run_drop_times(run);
 }
 
 static bool load_profile(struct diff_run *run, const char *path, const struct run_options *o,
@@ -202,6 +204,21 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 	free(copy);
 	file_close(&f);
 	return ok;
+}
+
+void run_drop_times(struct diff_run *run)
+{
+	size_t kept = 0;
+	vec_each (entry, run->entries) {
+		entry->amount = entry->total = 0;
+		if (entry->calls)
+			run->entries.at[kept++] = *entry;
+	}
+	run->entries.n = kept;
+	vec_each (link, run->links)
+		link->total = 0;
+	run->steps.n = 0;
+	run->unit = NULL;
 }
 
 void run_destroy(struct diff_run *run)

@@ -81,6 +81,8 @@ struct run_options {
  * destroyed either way. */
 bool run_load(struct diff_run *run, const char *path, bool typed, const struct run_options *o,
 	      struct error *e);
+/* Leaves only the calls of a run whose functions were not timed. */
+void run_drop_times(struct diff_run *run);
 void run_destroy(struct diff_run *run);
 
 #endif

@@ -99,6 +99,19 @@ static bool read_lines(struct saved *s)
 	return table_read(s);
 }
 
+/* A report of a recording with no clock has time only in the rows from the kernel's accounts. */
+static bool lacks_clock(const struct saved *s)
+{
+	bool shows_lack = s->has_blank_time;
+	vec_each (entry, s->run->entries) {
+		if (strcmp(entry->name, MARKER_UNSAMPLED) == 0)
+			shows_lack = true;
+		else if (entry->amount && strcmp(entry->name, MARKER_SYSTEM) != 0)
+			return false;
+	}
+	return shows_lack && s->run->unit && strcmp(s->run->unit, "seconds") == 0;
+}
+
 bool saved_read(const struct file *f, struct diff_run *run, struct error *e)
 {
 	if (f->size > LIMIT_REPORT_BYTES)
@@ -114,7 +127,8 @@ bool saved_read(const struct file *f, struct diff_run *run, struct error *e)
 		file_fault(f, strlen(text), e, "a NUL byte in what should be text");
 	} else {
 		split_lines(&s, text);
-		read_lines(&s);
+		if (read_lines(&s) && lacks_clock(&s))
+			run_drop_times(run);
 		vec_each (entry, run->entries)
 			entry->is_overhead = nl_flags_for(entry->name) & NL_OVERHEAD;
 	}

@@ -13,6 +13,7 @@ struct saved {
 	VEC(char *) lines; /* without line ends or trailing blanks; they may be changed */
 	struct diff_run *run;
 	struct error *error;
+	bool has_blank_time; /* in a row that has calls */
 };
 
 /* Whether a file that is in no binary profile format should be read as a saved report. */

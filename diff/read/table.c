@@ -150,6 +150,21 @@ static char *read_row(const struct table *t, char *at, struct entry *entry)
 	return at && *skip_blanks(at) ? skip_blanks(at) : NULL;
 }
 
+/* As read_row, for a row whose three columns of time are blank. */
+static char *read_untimed_row(const struct table *t, char *at, struct entry *entry)
+{
+	enum { TIME_COLUMNS_WIDTH = 22 };
+	*entry = (struct entry){.calls_known = true};
+	at = t->has_addresses ? read_address(at, entry) : at;
+	char *calls = skip_blanks(at);
+	size_t digits = strspn(calls, DIGITS);
+	if (calls - at < TIME_COLUMNS_WIDTH || !starts_with(calls + digits, "  ") ||
+	    !read_count(calls, digits, &entry->calls))
+		return NULL;
+	t->saved->has_blank_time = true;
+	return skip_blanks(calls + digits);
+}
+
 static void add_row(struct table *t, struct entry entry, char *name)
 {
 	char *mark = strstr(name, SHARED_MARK);
@@ -277,6 +292,7 @@ static bool read_rows(struct table *t, size_t line)
 		char *text = s->lines.at[line];
 		struct entry entry;
 		char *name = read_row(t, text, &entry);
+		name = name ? name : read_untimed_row(t, text, &entry);
 		if (is_summary(text))
 			return read_summary(t, line);
 		if (name)

@@ -134,6 +134,7 @@ static const char *read_row(struct saved *s, struct tsv *t, char *line)
 	entry.source = t->has[SOURCE] ? read_text(s, t, fields[SOURCE]) : NULL;
 	if (*amount)
 		s->run->unit = *fields[COUNT] ? read_text(s, t, fields[UNIT]) : "seconds";
+	s->has_blank_time |= !*amount;
 	entry.variance = error * error / 4;
 	s->run->variance += entry.variance;
 	samples = t->has[ERROR] ? 0 : samples; /* the heap's errors are given, and need no period */

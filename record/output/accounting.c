@@ -50,7 +50,7 @@ static uint64_t whole_periods(const struct profile *p, uint64_t ns)
 /* A run that was too short for a sample stays empty, rather than be all unsampled. */
 static bool shows_unsampled(const struct recording *rec)
 {
-	return rec->profile->main.weight || rec->takes_no_samples;
+	return rec->profile->main.weight || (rec->profile->flags & PROF_LACKS_CLOCK);
 }
 
 static void note_hidden(struct recording *rec)
@@ -215,6 +215,7 @@ void accounting_warn(const struct recording *rec)
 	struct profile *p = rec->profile;
 	bool empty = !p->main.weight && !p->arcs.n && !p->measures[MEASURE_WAIT].weight &&
 		     !p->measures[MEASURE_ALLOCATIONS].weight && !rec->recipe->every_ns;
+	profile_check_coverage(p);
 	if (empty && (p->flags & PROF_WAS_PAUSED))
 		profile_warn(p, "the profile is empty: the program turned profiling off");
 	else if (empty && !p->warnings.n)
@@ -226,7 +227,6 @@ void accounting_warn(const struct recording *rec)
 			     rec->target->was_running
 				     ? ""
 				     : ", and has no code built with -pg (--calls needs none)");
-	profile_check_coverage(p);
 	if (p->lost[PROF_LOST_SAMPLES])
 		profile_warn(p, "%" PRIu64 " samples were lost; try a lower rate with -F",
 			     p->lost[PROF_LOST_SAMPLES]);

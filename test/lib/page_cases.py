@@ -66,6 +66,14 @@ def sorting(b, screen):
 
 
 @case()
+def no_clock(b, screen):
+    b.open("no-clock.html", screen)
+    same(b.texts("#rows .share, #rows .self, #rows .calls"), ["", "", "7"])
+    b.click("#row-0")
+    same(b.texts("#detail .figures"), ["not timed, 7 calls"])
+
+
+@case()
 def threads(b, screen):
     b.open("page.html#view=threads", screen)
     same(b.texts(NAMES)[:2], ["7 prog", "8 other"])

@@ -92,6 +92,14 @@ def waits():
     page("waits", "-m", "waits")
 
 
+def no_clock():
+    mon = Mon()
+    mon.extension(1, mon.pack("7Q", MS, 10**9, 0, 0, 0, 0, 0) + strings("seconds", "none", ""))
+    mon.extension(3, mon.pack("Q", 1) + strings("server") + mon.pack("QQ", 16, 0) + strings("worker", ""))
+    mon.samples([]).calls([(0, 16, 7)]).extension(10, b"").write("no-clock")
+    page("no-clock", "-m", "no-clock")
+
+
 HEADER = """static inline __attribute__((always_inline)) void step(volatile long *sink) {
 	*sink += 3;
 }
@@ -167,6 +175,7 @@ named("names", {"main;_ZN4json5lexerIiE4scanEv": (9, 0), "_ZN4json5lexerIlE4scan
 named("deep", {";".join(f"{side}{i}" for i in range(80)): (samples, 0) for side, samples in (("left", 7), ("right", 3))})
 named("counts", {"main;often": (12345, 123456789012), "main;seldom": (1, 7)})
 waits()
+no_clock()
 serial_phase()
 phases()
 source_lines()

@@ -85,7 +85,7 @@ function listNeighbours(title, found) {
     };
     const link = button(keepingEnd(other.label), follow, "link");
     link.title = other.full;
-    return pick([link, formatWeight(total), calls === null ? "" : formatCount(calls)]);
+    return pick([link, shown.measure.lacksClock ? "" : formatWeight(total), calls === null ? "" : formatCount(calls)]);
   });
   const made = plainTable(pick([title, "Total", "Calls"]), rows);
   made.id = title.toLowerCase();
@@ -119,7 +119,8 @@ function describePart(part) {
 function describeFigures(f, part) {
   const row = rowsOf(part).get(f) ?? { self: 0, total: 0, calls: null };
   if (shown.mine && !f.mine && !row.total) return ["It is not your code, so its callers have its figures."];
-  const figures = [`self ${formatBoth(row.self)}`, data.stacks && `total ${formatBoth(row.total)}`,
+  const isKnown = isMeasured(row);
+  const figures = [isKnown ? `self ${formatBoth(row.self)}` : "not timed", isKnown && data.stacks && `total ${formatBoth(row.total)}`,
     row.calls !== null && plural(row.calls, "call"), perCall(row) && `${formatWeight(perCall(row))} self per call`];
   return figures.filter(Boolean).flatMap((text, i) => [i && ", ", element("span", "", text)]);
 }

@@ -29,7 +29,7 @@ function describeFoundGroups(groups, kind) {
   const whole = groups.filter((group) => !group.found).length;
   const some = new Set(groups.flatMap((group) => [...(group.found ?? [])])).size;
   const found = [whole && plural(whole, kind), some && plural(some, "function")].filter(Boolean).join(" and ");
-  return found ? `${found} found: ${formatShare(sumOf(groups, (group) => group.self))} self` : "Nothing found";
+  return found ? `${found} found${shown.measure.lacksClock ? "" : `: ${formatShare(sumOf(groups, (group) => group.self))} self`}` : "Nothing found";
 }
 
 // Of all the functions that are found, however small, and whether or not they are listed.
@@ -43,8 +43,8 @@ function describeFoundFunctions(search) {
   const unlisted = [...found].filter((f) => !f.listed).length;
   // The callers of a wait have other time too, so what they hold in all would say nothing of the state.
   const callees = data.stacks && !search.state ? `, ${data.merged.stacks ? "at least " : ""}${formatShare(total)} with callees` : "";
-  return `${counting.format(found.size)} found${unlisted ? ` (${counting.format(unlisted)} not listed)` : ""}: ` +
-    `${formatShare(self)} self${callees}`;
+  return `${counting.format(found.size)} found${unlisted ? ` (${counting.format(unlisted)} not listed)` : ""}` +
+    (shown.measure.lacksClock ? "" : `: ${formatShare(self)} self${callees}`);
 }
 
 // The state's own figure, from whichever measure has it, as a button that shows only that state.

@@ -78,6 +78,9 @@ function rowsOf(part) {
   });
 }
 
+// With no clock, only the rows that come from the kernel's accounts have a time. They have no module.
+const isMeasured = (row) => !shown.measure.lacksClock || (row.self > 0 && !row.f?.path);
+
 const listed = (rows) => [...rows].filter((row) => row.f.listed);
 
 // ---- Groups: the headings under which a table lists functions ----

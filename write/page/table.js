@@ -2,7 +2,8 @@
 
 const NAME_PIXELS = 330; // with less room than this beside its figures, a name gets a line of its own
 
-const perCall = (row) => (row.f && row.calls && row.self ? row.self / row.calls : null);
+const measured = (field) => (row) => (isMeasured(row) ? row[field] : null);
+const perCall = (row) => (row.f && row.calls && row.self && isMeasured(row) ? row.self / row.calls : null);
 const placeOf = (f) => [baseName(f.path), f.source].filter(Boolean).join(" \u00b7 ");
 const describeStates = (row) =>
   largestFirst(row.states ?? []).map(([state, weight]) => `${state.title} ${formatWeight(weight)}`).join(", ");
@@ -23,9 +24,9 @@ function drawStates(text, row) {
 // width holds text. The key of a blank cell is null.
 const hasCalls = () => shown.arcs.length > 0;
 const columns = [
-  { id: "share", title: "Share", key: (r) => r.self, format: formatShare, widest: "100.0%" },
-  { id: "self", title: "Self", key: (r) => r.self, format: formatWeight, widest: "8.88 ms", hint: "In the function itself" },
-  { id: "total", title: "Total", key: (r) => r.total, format: formatWeight, widest: "8.88 ms", has: () => data.stacks,
+  { id: "share", title: "Share", key: measured("self"), format: formatShare, widest: "100.0%" },
+  { id: "self", title: "Self", key: measured("self"), format: formatWeight, widest: "8.88 ms", hint: "In the function itself" },
+  { id: "total", title: "Total", key: measured("total"), format: formatWeight, widest: "8.88 ms", has: () => data.stacks,
     hint: "In the function and all that it called" },
   { id: "calls", title: "Calls", key: (r) => r.calls, format: formatCount, widest: "", has: hasCalls },
   { id: "per-call", title: "Per call", key: perCall, format: formatWeight, widest: "8.88 ms", has: hasCalls, hint: "Self for each call" },

@@ -98,14 +98,14 @@ struct source *timerclock_create(struct recording *rec, struct error *e)
 	uname(&system);
 	bool can_interrupt = timer_can_interrupt(&system);
 	channel->memory.control->timer_can_interrupt = can_interrupt;
-	rec->takes_no_samples = rec->recipe->clock != CLOCK_TIMER && can_interrupt;
-	channel->memory.control->period_ns = rec->takes_no_samples ? 0 : period_ns;
-	if (!rec->takes_no_samples && hz && period_ns > NS_PER_SECOND / hz * 5 / 4)
+	bool samples = rec->recipe->clock == CLOCK_TIMER || !can_interrupt;
+	channel->memory.control->period_ns = samples ? period_ns : 0;
+	if (samples && hz && period_ns > NS_PER_SECOND / hz * 5 / 4)
 		say("warning: the timer clock delivers %" PRIu64
 		    " samples a second here, not %" PRIu64,
 		    (uint64_t)(NS_PER_SECOND / period_ns), hz);
 	profile_measure(rec->profile, "", "seconds", NS_PER_SECOND, period_ns,
-			rec->takes_no_samples ? "none" : "timer");
+			samples ? "timer" : "none");
 
 	struct timerclock *c = mem_zero(1, sizeof *c);
 	c->source = (struct source){&kind, .fd = -1};

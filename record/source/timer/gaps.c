@@ -69,13 +69,8 @@ static bool name_programs(const struct timer_gaps *g, struct profile *p)
 void timer_gaps_explain(const struct timer_gaps *g, const struct channel *c, uint64_t missing_ns)
 {
 	struct profile *p = c->rec->profile;
-	if (c->rec->takes_no_samples) {
-		profile_warn(p,
-			     "no function is timed: the perf clock is not available, and on this "
-			     "kernel the timer clock's signal can end a blocking call early, with "
-			     "EINTR; --clock=timer gives times at that risk");
+	if (p->flags & PROF_LACKS_CLOCK)
 		return;
-	}
 	if (g->can_interrupt)
 		profile_warn(p, "on this kernel the timer clock's signal can end a blocking call "
 				"early, with EINTR; --clock=perf sends none");
