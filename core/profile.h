@@ -221,6 +221,8 @@ site_id profile_marker(struct profile *p, const char *name);
 #define MARKER_WITHHELD "<withheld>"
 #define MARKER_CUT "<truncated-stack>"
 #define MARKER_FAILED "<unwind-failed>"
+/* Stands for frames in the middle of a stack that are not known. */
+#define MARKER_GAP "<unseen-frames>"
 #define MARKER_IDLE "<idle>"
 #define MARKER_IDLE_THREADS "<idle-threads>"
 /* Sets idle_stack to a marker's, to which a selection can then charge idle time. */

@@ -102,7 +102,9 @@ static struct change *cause_of(struct tracer *t, struct change *f, struct change
 {
 	trace(t, f->key);
 	struct change *cause = f;
-	size_t n = list_carriers(t, carriers);
+	/* The frames that led to hidden kernel time are not known, and the cause may be among them.
+	 */
+	size_t n = f->is_accounted ? 0 : list_carriers(t, carriers);
 	for (size_t i = 0; i < n && !(cause->is_mine && cause->code == CODE_CHANGED); i++) {
 		struct change *caller = change_of(t->comparison, (uint32_t)carriers[i].value);
 		enum code code = t->comparison->graph.names[caller->key].code;

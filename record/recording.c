@@ -22,6 +22,7 @@ void recording_destroy(struct recording *rec)
 	tasks_destroy(&rec->tasks);
 	profile_destroy(rec->profile);
 	free(rec->sources.at);
+	free(rec->hidden.at);
 }
 
 void recording_charge(struct recording *rec, struct charge charge)
@@ -51,5 +52,6 @@ void recording_renew(struct recording *rec)
 	TELL_SOURCES(rec, renew);
 	profile_renew(rec->profile, tasks_stays, &rec->tasks);
 	tasks_sweep(&rec->tasks);
+	rec->hidden.n = 0;
 	TELL_SOURCES(rec, resume);
 }

@@ -7,6 +7,13 @@
 #include "record/process/tasks.h"
 #include "record/target/target.h"
 
+/* Time in the kernel that no sample saw, but whose thread and outer frames are known. */
+struct hidden_time {
+	stack_id callers;
+	struct context who;
+	uint64_t ns;
+};
+
 struct recording {
 	const struct recipe *recipe;
 	struct target *target;
@@ -15,6 +22,7 @@ struct recording {
 	struct files files;
 	struct channel *channel; /* NULL if the target has no agents, as after attaching */
 	VEC(struct source *) sources;
+	VEC(struct hidden_time) hidden;
 };
 
 /* A cost that a source has measured. */

@@ -156,7 +156,8 @@ static bool fits_pattern(struct sorter *s, const struct profrec *f, const regex_
 
 bool profrec_is_cut_marker(const struct profrec *row)
 {
-	return strcmp(row->name, MARKER_CUT) == 0 || strcmp(row->name, MARKER_FAILED) == 0;
+	return strcmp(row->name, MARKER_CUT) == 0 || strcmp(row->name, MARKER_FAILED) == 0 ||
+	       strcmp(row->name, MARKER_GAP) == 0;
 }
 
 void mark_mine(struct report *r)
@@ -181,16 +182,14 @@ void keep_mine(struct report *r)
 	const struct profile *p = r->profile;
 	struct frame *frames = arena_alloc(&r->arena, p->frames.n * sizeof *frames);
 	/* By stack: its innermost frame that stays as a caller, or 0. That is a function of the
-	 * user's, or else the marker of a stack that was cut. */
+	 * user's, or a marker of missing frames, one of which may have been the user's. */
 	stack_id *kept = mem_zero(p->frames.n, sizeof *kept);
 	for (stack_id i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &p->frames.at[i];
 		const struct profrec *function = &r->functions.at[r->function_of[f->site]];
 		stack_id above = kept[f->caller];
-		kept[i] = function->is_mine || (!f->caller && profrec_is_cut_marker(function))
-				  ? i
-				  : above;
-		if (function->is_mine)
+		kept[i] = function->is_mine || profrec_is_cut_marker(function) ? i : above;
+		if (kept[i] == i)
 			frames[i] = (struct frame){above, .site = f->site};
 		else if (above && r->functions.at[r->function_of[frames[above].site]].is_mine)
 			frames[i] = frames[above];

@@ -103,7 +103,7 @@ const char *report_amount(const struct report *r, uint64_t weight, char text[NUM
 /* The functions that share a row's code, in the arena; "" if there are none. */
 const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena,
 			    const char *between);
-/* Whether the row stands for the missing outer callers of a stack. */
+/* Whether the row stands for frames that are missing from a stack. */
 bool profrec_is_cut_marker(const struct profrec *row);
 /* The link-time address of a row's function; 0 if it has none. */
 uint64_t profrec_address(const struct profrec *row);

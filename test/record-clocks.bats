@@ -125,6 +125,20 @@ on_240_cpus() {
 	sampled "$(rows self_seconds --match='^<system>$')" 0.08 0.13
 }
 
+@test "hidden kernel time is in the total of a thread's first function, and of no deeper one" {
+	need_root
+	need_perf_clock
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "perf_event_paranoid is not 2"
+	compile waiter waiter.c -pthread
+	open_home "$BIN/waiter"
+	cd "$HOME_OF_ALL"
+	"${AS_NOBODY[@]}" ./prof-record --stacks ./waiter kernel-between
+	sampled "$(rows total_seconds --total --match='^work_around_kernel$')" 0.17 0.22
+	sampled "$(rows total_seconds --total --match='^work$')" 0.08 0.115
+	sampled "$(rows self_seconds --mine --match='^<system>$')" 0.08 0.13
+	same "$(rows name --callers='<system>' --match='^<unseen')" "<unseen-frames>"
+}
+
 @test "buffers that do not fit in locked memory shrink, and that is said" {
 	need_root
 	need_perf_clock

@@ -54,6 +54,8 @@ const char *page_explanation(const char *name)
 		 "The outer callers are missing: the stack was deeper than the part that was copied, or could not be trusted further."},
 		{MARKER_FAILED,
 		 "The outer callers are missing: the code there has no unwind tables."},
+		{MARKER_GAP,
+		 "The functions between a thread's first function and the kernel, which an ordinary user may not sample."},
 		{MARKER_IDLE, "The moments in which no thread was running."},
 		{MARKER_IDLE_THREADS, "The waiting of the threads that did nothing else."},
 		{"<vdso>", "The kernel's code inside each process, mostly for reading clocks."},

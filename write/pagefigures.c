@@ -50,9 +50,11 @@ static void describe_functions(struct figures *f)
 	f->mine_of = mem_zero(r->paths.n, sizeof *f->mine_of);
 	for (uint32_t i = 0; i < r->paths.n; i++) {
 		const struct path *path = &r->paths.at[i];
-		f->mine_of[i] = r->functions.at[path->function].is_mine ? i
-				: path->caller == NO_FUNCTION           ? NO_FUNCTION
-									: f->mine_of[path->caller];
+		const struct profrec *function = &r->functions.at[path->function];
+		bool has_caller = path->caller != NO_FUNCTION && !profrec_is_cut_marker(function);
+		f->mine_of[i] = function->is_mine ? i
+				: has_caller      ? f->mine_of[path->caller]
+						  : NO_FUNCTION;
 	}
 }
 

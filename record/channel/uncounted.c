@@ -115,9 +115,8 @@ static bool lacks_agent(pid_t pid, const struct proc_maps *maps)
 {
 	bool has_agent = false, has_libc = false;
 	vec_each (code, maps->code) {
-		const char *name = base_name(code->path);
-		has_agent |= starts_with(name, "libprof");
-		has_libc |= starts_with(name, "libc.so") || starts_with(name, "libc-2.");
+		has_agent |= starts_with(base_name(code->path), "libprof");
+		has_libc |= proc_is_libc(code->path);
 	}
 	return has_libc && (!has_agent || has_left_our_namespace(pid)) && !has_shared_memory(pid);
 }

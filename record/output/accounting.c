@@ -148,20 +148,20 @@ void accounting_turn(struct accounting *a, const struct balance *b, struct recor
 }
 
 /* Charges the whole periods in ns to a marker's row, with no samples. Returns how much that was. */
-static uint64_t credit(struct profile *p, const char *row, struct context who, uint64_t ns)
+static uint64_t credit(struct profile *p, const char *row, struct hidden_time time)
 {
-	ns = whole_periods(p, ns);
+	uint64_t ns = whole_periods(p, time.ns);
 	if (!ns)
 		return 0;
 	struct cost cost = {.weight = ns};
-	size_t tally = profile_add(p, profile_push(p, 0, profile_marker(p, row)),
-				   profile_context(p, who), cost);
+	size_t tally = profile_add(p, profile_push(p, time.callers, profile_marker(p, row)),
+				   profile_context(p, time.who), cost);
 	timeline_add_unsampled(p, (struct tally_cost){(uint32_t)tally, cost});
 	return ns;
 }
 
-/* Credits the unsampled time. Each process gets the kernel time that is known to be its own, and
- * the rest goes to pid, which may be PROF_NONE. */
+/* Credits the unsampled time. Each thread and then each process gets the kernel time that is known
+ * to be its own, and the rest goes to pid, which may be PROF_NONE. */
 static void credit_all(struct recording *rec, const struct balance *b, uint64_t pid)
 {
 	struct profile *p = rec->profile;
@@ -170,18 +170,25 @@ static void credit_all(struct recording *rec, const struct balance *b, uint64_t 
 		if (p->contexts.at[i].program)
 			*map_slot(&named, p->contexts.at[i].pid, 0) = i;
 	uint64_t left_ns = b->hidden_ns;
+	vec_each (h, rec->hidden) {
+		uint64_t ns = credit(p, MARKER_SYSTEM,
+				     (struct hidden_time){h->callers, h->who, MIN(h->ns, left_ns)});
+		struct task_facts *facts = tasks_facts(&rec->tasks, h->who.pid);
+		facts->hidden_before_ns = MIN(facts->hidden_before_ns + ns, facts->hidden_ns);
+		left_ns -= ns;
+	}
 	for (size_t i = 0; pid == PROF_NONE && i < rec->tasks.facts.n; i++) {
 		const struct task_facts *facts = &rec->tasks.facts.at[i];
 		struct context who = {
 			facts->key, PROF_NONE, PROF_NONE,
 			.program = p->contexts.at[map_get(&named, facts->key, 0)].program};
-		left_ns -= credit(p, MARKER_SYSTEM, who,
-				  MIN(facts->hidden_ns - facts->hidden_before_ns, left_ns));
+		uint64_t ns = MIN(facts->hidden_ns - facts->hidden_before_ns, left_ns);
+		left_ns -= credit(p, MARKER_SYSTEM, (struct hidden_time){0, who, ns});
 	}
 	struct context who = {pid, has_one_thread(rec) ? pid : PROF_NONE, PROF_NONE,
 			      .program = p->contexts.at[map_get(&named, pid, 0)].program};
-	credit(p, MARKER_SYSTEM, who, left_ns);
-	credit(p, MARKER_UNSAMPLED, who, b->lost_ns + b->missing_ns);
+	credit(p, MARKER_SYSTEM, (struct hidden_time){0, who, left_ns});
+	credit(p, MARKER_UNSAMPLED, (struct hidden_time){0, who, b->lost_ns + b->missing_ns});
 	map_destroy(&named);
 }
 

@@ -287,6 +287,11 @@ uint64_t proc_program_inode(pid_t id)
 	return stat(path, &st) == 0 ? st.st_ino : 0;
 }
 
+bool proc_is_libc(const char *path)
+{
+	return starts_with(base_name(path), "libc.so") || starts_with(base_name(path), "libc-2.");
+}
+
 /* Only the lower half is compared, as overlayfs may put a number of its own in the upper. */
 bool proc_is_of_file(const struct proc_code *code, uint64_t inode)
 {

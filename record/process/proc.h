@@ -85,6 +85,8 @@ void proc_maps_destroy(struct proc_maps *maps);
 /* The inode of the program that a task runs; 0 if that cannot be told. */
 uint64_t proc_program_inode(pid_t id);
 bool proc_is_of_file(const struct proc_code *code, uint64_t inode);
+/* Whether the path is that of glibc. */
+bool proc_is_libc(const char *path);
 
 /* The CPU time of the calling thread. */
 uint64_t own_cpu_ns(void);

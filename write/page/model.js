@@ -91,14 +91,15 @@ const amountIn = (measure, byKind) => sumOf(measure.kinds, (kind) => byKind[kind
 const hasMine = Boolean(data.stacks) && functions.some((f) => f.mine);
 
 // Gives each node its `own`: the node of the new tree that takes its cost. That one has the id of the
-// first node to lead to it, so a zoom holds in both trees. The marker of a cut stack stays at its top.
+// first node to lead to it, so a zoom holds in both trees. A marker of missing frames stays.
 function keepMine() {
   const made = new Map();
   const nodeFor = (from, parent, f) => entry(made, `${parent?.id} ${f.id}`, () => ({ id: from.id, parent, f }));
   for (const node of nodes) {
     const above = node.parent?.kept;
-    node.own = node.f.mine ? nodeFor(node, above, node.f) : above?.f.mine ? above : nodeFor(node, node.parent?.own, node.f);
-    node.kept = node.f.mine || (node.f.isCut && !node.parent) ? node.own : above;
+    const stays = node.f.mine || node.f.isCut;
+    node.own = stays ? nodeFor(node, above, node.f) : above?.f.mine ? above : nodeFor(node, node.parent?.own, node.f);
+    node.kept = stays ? node.own : above;
   }
   return {
     nodes: [...made.values()],

@@ -110,6 +110,23 @@ static void late_kernel(void)
 		pthread_join(thread, NULL) == 0);
 }
 
+static void *work_around_kernel(void *unused)
+{
+	for (int i = 0; i < 5; i++) {
+		work(10 * MS);
+		spend_in_kernel(20 * MS);
+		work(10 * MS);
+	}
+	return unused;
+}
+
+static void kernel_between(void)
+{
+	pthread_t thread;
+	REQUIRE(pthread_create(&thread, NULL, work_around_kernel, NULL) == 0 &&
+		pthread_join(thread, NULL) == 0);
+}
+
 static void paused(void)
 {
 	moncontrol(0);
@@ -164,6 +181,7 @@ int main(int argc, char **argv)
 							       {"mixed", mixed},
 							       {"paused", paused},
 							       {"late-kernel", late_kernel},
+							       {"kernel-between", kernel_between},
 							       {"restarted", restarted},
 							       {"exec", exec_from_thread},
 							       {"one-nap", one_nap},

@@ -1,0 +1,67 @@
+/* See entry.h. */
+#include "record/source/perf/entry.h"
+
+#include "record/process/proc.h"
+
+static bool is_in_libc(const struct profile *p, stack_id frame)
+{
+	return frame && proc_is_libc(p->sites.at[p->frames.at[frame].site].module->path);
+}
+
+/* The first thread's stack begins with _start and one or two frames of the C library, and another
+ * thread's with two such frames. After fewer comes a coroutine, and after more a callback. */
+static struct entry_function entry_of(struct profile *p, stack_id stack)
+{
+	enum { OUTERMOST = 4 };
+	stack_id outer[OUTERMOST] = {0};
+	for (stack_id at = stack; at; at = p->frames.at[at].caller) {
+		memmove(outer + 1, outer, sizeof outer - sizeof *outer);
+		outer[0] = at;
+	}
+	size_t first = !is_in_libc(p, outer[0]), i = first;
+	while (i < first + 2 && is_in_libc(p, outer[i]))
+		i++;
+	if (i < 2 || !outer[i] || is_in_libc(p, outer[i]) ||
+	    p->sites.at[p->frames.at[outer[0]].site].module->kind != MODULE_FILE)
+		return (struct entry_function){0};
+	site_id site = p->frames.at[outer[i]].site;
+	const struct nl *nl = site_symbol(p, site);
+	return nl ? (struct entry_function){outer[i - 1], p->sites.at[site].module, nl->value}
+		  : (struct entry_function){0};
+}
+
+static bool is_same(struct entry_function a, struct entry_function b)
+{
+	return a.caller && a.caller == b.caller && a.module == b.module && a.addr == b.addr;
+}
+
+/* A thread can have several entry functions in turn: constructors, main, and those of a program
+ * that it executes. Their times cancel out, which leaves the one that has most. */
+void entry_span_add(struct entry_span *s, struct profile *p, stack_id stack, uint64_t time_ns)
+{
+	struct entry_function entry = entry_of(p, stack);
+	uint64_t gap_ns = is_same(entry, s->last) ? time_ns - MIN(s->last_ns, time_ns) : 0;
+	s->last = entry;
+	s->last_ns = time_ns;
+	if (is_same(entry, s->usual)) {
+		s->within_ns += gap_ns;
+	} else if (s->within_ns >= gap_ns) {
+		s->within_ns -= gap_ns;
+	} else {
+		s->usual = entry;
+		s->within_ns = gap_ns;
+	}
+}
+
+uint64_t entry_span_least(const struct entry_span *s, uint64_t hidden_ns, uint64_t life_ns)
+{
+	uint64_t outside_ns = life_ns - MIN(s->within_ns, life_ns);
+	return s->within_ns ? hidden_ns - MIN(outside_ns, hidden_ns) : 0;
+}
+
+stack_id entry_span_stack(const struct entry_span *s, struct profile *p)
+{
+	site_id entry = profile_module_site(p, s->usual.module, s->usual.addr);
+	return profile_push(p, profile_push(p, s->usual.caller, entry),
+			    profile_marker(p, MARKER_GAP));
+}
