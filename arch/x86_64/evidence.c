@@ -118,42 +118,40 @@ static void weigh_all_uses(struct survey *v)
 
 /* ---- The shape of one routine ---- */
 
-static bool decode_at(const struct survey *v, uint64_t addr, uint64_t end,
-		      ZydisDecodedInstruction *in)
+static bool decode_at(struct survey *v, uint64_t addr, uint64_t end, struct outlined *i)
 {
 	struct machine_code code = code_at(v, addr);
 	return addr < end &&
-	       ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&v->decoder, NULL, code.bytes,
-							  MIN(code.size, end - addr), in));
+	       outlines_decode(&v->outlines, code.bytes, MIN(code.size, end - addr), addr, i);
 }
 
 /* Whether the code at start is room kept for a tracer or a live patch: no-ops that do not align a
  * loop, or a jump over some no-ops. */
-static bool is_sled(const struct survey *v, uint64_t start, uint64_t end)
+static bool is_sled(struct survey *v, uint64_t start, uint64_t end)
 {
-	ZydisDecodedInstruction in;
+	struct outlined i;
 	uint64_t at = start, skips_to = 0;
-	if (decode_at(v, at, end, &in) && in.mnemonic == ZYDIS_MNEMONIC_JMP &&
-	    is_direct_branch(&in) && in.length == SHORT_JUMP_BYTES) {
-		skips_to = target_of(&in, at);
-		at += in.length;
+	if (decode_at(v, at, end, &i) && i.o.mnemonic == ZYDIS_MNEMONIC_JMP &&
+	    (i.o.is & IS_DIRECT) && i.o.length == SHORT_JUMP_BYTES) {
+		skips_to = referent_of(&i);
+		at += i.o.length;
 	}
-	while (at != skips_to && decode_at(v, at, end, &in) && in.mnemonic == ZYDIS_MNEMONIC_NOP)
-		at += in.length;
+	while (at != skips_to && decode_at(v, at, end, &i) && i.o.mnemonic == ZYDIS_MNEMONIC_NOP)
+		at += i.o.length;
 	return at >= start + JUMP_BYTES &&
 	       (skips_to ? at == skips_to : !(marks_at(v, at) & MARK_JUMPED));
 }
 
 /* Whether the code at an entry tests flags that it has not set. Counting changes the flags, and no
  * compiled function expects anything of them. */
-static bool expects_flags(const struct survey *v, uint64_t at, uint64_t end)
+static bool expects_flags(struct survey *v, uint64_t at, uint64_t end)
 {
 	enum { LOOK_AHEAD = 16 };
-	ZydisDecodedInstruction in;
-	for (int n = 0; n < LOOK_AHEAD && decode_at(v, at, end, &in); n++, at += in.length) {
-		if (tests_flags(&in))
+	struct outlined i;
+	for (int n = 0; n < LOOK_AHEAD && decode_at(v, at, end, &i); n++, at += i.o.length) {
+		if (i.o.is & TESTS_FLAGS)
 			return true;
-		if (is_final(&in) || in.mnemonic == ZYDIS_MNEMONIC_CALL || writes_flags(&in))
+		if ((i.o.is & (IS_FINAL | WRITES_FLAGS)) || i.o.mnemonic == ZYDIS_MNEMONIC_CALL)
 			break;
 	}
 	return false;
@@ -164,9 +162,9 @@ static void weigh_shape(struct survey *v, size_t index)
 	const struct routine *r = &v->binary->routines.at[index];
 	const struct traits *t = &v->traits[index];
 	uint64_t at = r->addr, end = r->addr + r->size;
-	ZydisDecodedInstruction in;
-	if (decode_at(v, at, end, &in) && in.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
-		at += in.length;
+	struct outlined i;
+	if (decode_at(v, at, end, &i) && i.o.mnemonic == ZYDIS_MNEMONIC_ENDBR64)
+		at += i.o.length;
 	if (is_sled(v, at, end)) {
 		protect(v, index, REASON_REWRITTEN);
 		if (index) /* the room may begin before the entry */
@@ -174,8 +172,8 @@ static void weigh_shape(struct survey *v, size_t index)
 	}
 	/* This looks like an entry of a runtime's own linkage table, which the runtime finds from a
 	 * return address and reads. */
-	if (decode_at(v, at, end, &in) && in.mnemonic == ZYDIS_MNEMONIC_JMP &&
-	    is_rip_relative(&in) && (!r->is_described || at + in.length < end))
+	if (decode_at(v, at, end, &i) && i.o.mnemonic == ZYDIS_MNEMONIC_JMP &&
+	    (i.o.is & IS_RIP_RELATIVE) && (!r->is_described || at + i.o.length < end))
 		protect(v, index, REASON_FOREIGN);
 	if ((marks_at(v, r->addr) & marks_at(v, end) & MARK_TAKEN) && !is_entry(v->binary, end) &&
 	    t->ends_finally && !t->jumps_indirectly)

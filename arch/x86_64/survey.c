@@ -3,7 +3,7 @@
 #include "arch/x86_64/watch.h"
 #include "util/cursor.h"
 
-enum { MAX_TABLE_ENTRIES = 1 << 16, SP_NUMBER = 4, HAS_SIB = 4, NO_MEMORY = 3 };
+enum { MAX_TABLE_ENTRIES = 1 << 16 };
 
 /* The routine being decoded. */
 struct pass {
@@ -68,14 +68,14 @@ static void note_call(struct pass *p, uint64_t target)
 		s->routines.at[p->index].hook = HOOK_THREAD;
 }
 
-static void note_jump(struct pass *p, const ZydisDecodedInstruction *in, uint64_t addr)
+static void note_jump(struct pass *p, const struct outlined *i)
 {
 	struct survey *v = p->survey;
-	uint64_t target = target_of(in, addr);
+	uint64_t target = referent_of(i);
 	if (target < v->low || target >= v->high)
 		return;
-	struct branch b = {(uint32_t)target, (uint32_t)(addr + in->length), p->index,
-			   in->raw.imm[0].size / 8};
+	struct branch b = {(uint32_t)target, (uint32_t)(i->addr + i->o.length), p->index,
+			   i->o.immediate_bytes};
 	mark(v, target, MARK_JUMPED);
 	if (marks_at(v, target) & MARK_HEAD)
 		vec_push(v->branches, b);
@@ -85,33 +85,31 @@ static void note_jump(struct pass *p, const ZydisDecodedInstruction *in, uint64_
 	uint32_t other = routine_at(v->binary, target);
 	if (other != NO_ROUTINE) {
 		v->traits[other].jumper = p->index + 1;
-		v->traits[other].by_condition |= in->mnemonic != ZYDIS_MNEMONIC_JMP;
+		v->traits[other].by_condition |= i->o.mnemonic != ZYDIS_MNEMONIC_JMP;
 	}
 }
 
-static void note_operands(struct pass *p, const ZydisDecodedInstruction *in, uint64_t addr)
+static void note_operands(struct pass *p, const struct outlined *i)
 {
 	struct survey *v = p->survey;
-	bool is_lea = in->mnemonic == ZYDIS_MNEMONIC_LEA;
-	if (is_rip_relative(in)) {
-		uint64_t target = target_of(in, addr);
+	bool is_lea = i->o.mnemonic == ZYDIS_MNEMONIC_LEA;
+	if (i->o.is & IS_RIP_RELATIVE) {
+		uint64_t target = referent_of(i);
 		/* Code that is read as data must stay as it is, even at a function's entry. */
 		mark(v, target, MARK_TAKEN);
 		mark(v, target + !is_lea, MARK_TAKEN);
 		if (is_lea)
 			vec_push(p->tables, target);
-		else if (in->mnemonic == ZYDIS_MNEMONIC_CALL)
+		else if (i->o.mnemonic == ZYDIS_MNEMONIC_CALL)
 			note_call(p, target);
 	} else if (!v->binary->layout->relocatable) {
-		mark(v, in->raw.imm[0].value.u, MARK_TAKEN);
-		mark(v, (uint64_t)in->raw.disp.value, MARK_TAKEN);
+		mark(v, immediate_of(i), MARK_TAKEN);
+		mark(v, displacement_of(i), MARK_TAKEN);
 	}
-	if (p->index != NO_ROUTINE && in->raw.modrm.mod != NO_MEMORY &&
-	    in->raw.modrm.rm == HAS_SIB && in->raw.sib.base == SP_NUMBER && in->raw.disp.value < 0)
+	if ((i->o.is & IS_ON_STACK) && (int64_t)displacement_of(i) < 0 && p->index != NO_ROUTINE)
 		v->traits[p->index].uses_red_zone = true;
-	p->jumps_indirectly |= in->mnemonic == ZYDIS_MNEMONIC_JMP;
-	p->uses_gs |= (in->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) ||
-		      in->mnemonic == ZYDIS_MNEMONIC_WRGSBASE;
+	p->jumps_indirectly |= i->o.mnemonic == ZYDIS_MNEMONIC_JMP;
+	p->uses_gs |= (i->o.is & USES_GS) != 0;
 }
 
 /* A switch in position-independent code is a table of offsets from the table itself. Its length is
@@ -135,11 +133,6 @@ static void read_table(struct pass *p, uint64_t table)
 	}
 }
 
-static bool is_filler(const ZydisDecodedInstruction *in)
-{
-	return in->mnemonic == ZYDIS_MNEMONIC_NOP || in->mnemonic == ZYDIS_MNEMONIC_INT3;
-}
-
 static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 {
 	struct survey *v = p->survey;
@@ -152,28 +145,27 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 	struct watch watch = {v, .routine = index};
 	size_t size = MIN(code.size, end - start);
 	for (size_t at = 0; at < size;) {
-		ZydisDecodedInstruction in;
-		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&v->decoder, NULL, code.bytes + at,
-							      size - at, &in))) {
+		struct outlined i;
+		if (!outlines_decode(&v->outlines, code.bytes + at, size - at, start + at, &i)) {
 			p->failed = true;
 			at++;
 			continue;
 		}
-		if (!is_direct_branch(&in)) {
-			note_operands(p, &in, start + at);
-		} else if (in.mnemonic == ZYDIS_MNEMONIC_CALL) {
-			mark(v, target_of(&in, start + at), MARK_CALLED);
-			note_call(p, target_of(&in, start + at));
+		if (!(i.o.is & IS_DIRECT)) {
+			note_operands(p, &i);
+		} else if (i.o.mnemonic == ZYDIS_MNEMONIC_CALL) {
+			mark(v, referent_of(&i), MARK_CALLED);
+			note_call(p, referent_of(&i));
 		} else {
-			note_jump(p, &in, start + at);
+			note_jump(p, &i);
 		}
 		if (index != NO_ROUTINE) {
-			watch_instruction(&watch, &in, code.bytes + at, start + at);
-			v->traits[index].returns |= in.mnemonic == ZYDIS_MNEMONIC_RET;
+			watch_instruction(&watch, &i);
+			v->traits[index].returns |= i.o.mnemonic == ZYDIS_MNEMONIC_RET;
 		}
-		at += in.length;
-		if (!is_filler(&in)) {
-			p->is_final = is_final(&in);
+		at += i.o.length;
+		if (!(i.o.is & IS_FILLER)) {
+			p->is_final = i.o.is & IS_FINAL;
 			p->work_end = start + at;
 		}
 	}
@@ -182,18 +174,18 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 }
 
 /* Whether the bytes are only padding: no-ops or traps, or between sections zeros. */
-static bool is_padding(const struct survey *v, uint64_t start, uint64_t end)
+static bool is_padding(struct survey *v, uint64_t start, uint64_t end)
 {
 	struct machine_code code = code_at(v, start);
-	ZydisDecodedInstruction in;
+	struct outlined i;
 	if (!code.bytes || end - start > code.size)
 		return false;
 	while (end > start && !code.bytes[end - start - 1] && !code.bytes[0])
 		end--;
-	for (size_t at = 0; at < end - start; at += in.length)
-		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&v->decoder, NULL, code.bytes + at,
-							      end - start - at, &in)) ||
-		    !is_filler(&in))
+	for (size_t at = 0; at < end - start; at += i.o.length)
+		if (!outlines_decode(&v->outlines, code.bytes + at, end - start - at, start + at,
+				     &i) ||
+		    !(i.o.is & IS_FILLER))
 			return false;
 	return true;
 }
@@ -272,7 +264,7 @@ static int compare_branches(const void *left, const void *right)
 void survey_create(struct survey *v, struct binary *s)
 {
 	*v = (struct survey){s, .low = UINT64_MAX};
-	ZydisDecoderInit(&v->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	outlines_create(&v->outlines);
 	vec_each (code, s->code) {
 		v->low = MIN(v->low, code->addr);
 		v->high = MAX(v->high, code->addr + code->size);
@@ -306,6 +298,7 @@ void survey_create(struct survey *v, struct binary *s)
 
 void survey_destroy(struct survey *v)
 {
+	outlines_destroy(&v->outlines);
 	free(v->marks);
 	free(v->traits);
 	free(v->branches.at);

@@ -3,8 +3,7 @@
 #ifndef ARCH_X86_64_SURVEY_H
 #define ARCH_X86_64_SURVEY_H
 
-#include <Zydis/Zydis.h>
-
+#include "arch/x86_64/outline.h"
 #include "arch/x86_64/planner.h"
 
 enum {
@@ -59,7 +58,7 @@ struct use {
 
 struct survey {
 	struct binary *binary;
-	ZydisDecoder decoder;
+	struct outlines outlines;
 	uint64_t low, high; /* of all the code */
 	uint8_t *marks;     /* for each of those addresses */
 	struct traits *traits;
@@ -114,24 +113,6 @@ static inline uint64_t target_of(const ZydisDecodedInstruction *in, uint64_t add
 {
 	return addr + in->length +
 	       (uint64_t)(is_direct_branch(in) ? in->raw.imm[0].value.s : in->raw.disp.value);
-}
-
-#define STATUS_FLAGS                                                                               \
-	(ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |               \
-	 ZYDIS_CPUFLAG_OF)
-
-/* A repeated comparison tests only what it has itself written. */
-static inline bool tests_flags(const ZydisDecodedInstruction *in)
-{
-	return in->meta.category != ZYDIS_CATEGORY_STRINGOP && in->cpu_flags &&
-	       (in->cpu_flags->tested & STATUS_FLAGS);
-}
-
-static inline bool writes_flags(const ZydisDecodedInstruction *in)
-{
-	const ZydisAccessedFlags *flags = in->cpu_flags;
-	return flags &&
-	       ((flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & STATUS_FLAGS);
 }
 
 /* Whether the next instruction is never reached from it. */

@@ -88,7 +88,8 @@ static unsigned follow(struct watch *w, const uint8_t *bytes, size_t length, uin
 {
 	ZydisDecodedInstruction in;
 	ZydisDecodedOperand all[ZYDIS_MAX_OPERAND_COUNT];
-	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&w->survey->decoder, bytes, length, &in, all)) ||
+	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&w->survey->outlines.decoder, bytes, length, &in,
+					       all)) ||
 	    in.mnemonic == ZYDIS_MNEMONIC_NOP)
 		return NO_REGISTER;
 	unsigned left = in.operand_count_visible > 0 ? register_in(&all[0]) : NO_REGISTER;
@@ -135,20 +136,17 @@ static void note_data(struct watch *w, uint64_t addr)
 
 /* Notes the use of any address that the instruction itself holds. Returns true, and sets *taken, if
  * it takes an address of code, directly or from a slot of the GOT. */
-static bool takes_address(struct watch *w, const ZydisDecodedInstruction *in, uint64_t addr,
-			  uint64_t *taken)
+static bool takes_address(struct watch *w, const struct outlined *i, uint64_t *taken)
 {
 	const struct survey *v = w->survey;
 	const struct binary *s = v->binary;
-	bool is_move = in->mnemonic == ZYDIS_MNEMONIC_MOV;
-	bool is_branch = in->meta.branch_type != ZYDIS_BRANCH_TYPE_NONE;
-	if (!is_rip_relative(in)) {
-		*taken = in->raw.imm[0].value.u;
-		return is_move && is_likely_address(v, *taken);
+	if (!(i->o.is & IS_RIP_RELATIVE)) {
+		*taken = immediate_of(i);
+		return i->o.mnemonic == ZYDIS_MNEMONIC_MOV && is_likely_address(v, *taken);
 	}
-	*taken = target_of(in, addr);
+	*taken = referent_of(i);
 	bool in_image = is_code(v, *taken) || *taken - s->base < ELF_HEADER_BYTES;
-	if (in_image && in->mnemonic == ZYDIS_MNEMONIC_LEA)
+	if (in_image && i->o.mnemonic == ZYDIS_MNEMONIC_LEA)
 		return true;
 	if (in_image) {
 		use(w, USE_READ, *taken, 0);
@@ -156,7 +154,7 @@ static bool takes_address(struct watch *w, const ZydisDecodedInstruction *in, ui
 		return false;
 	}
 	note_data(w, *taken);
-	*taken = is_branch ? 0 : map_get(&s->slots, *taken, 0);
+	*taken = i->o.is & IS_BRANCH ? 0 : map_get(&s->slots, *taken, 0);
 	return *taken && is_code(v, *taken);
 }
 
@@ -192,36 +190,35 @@ static void note_call(struct watch *w, uint64_t target)
 
 /* Marks a callee whose caller tests the flags after the call. The calling convention forbids that,
  * but a compiler's own helpers may keep the flags. */
-static void note_flags(struct watch *w, const ZydisDecodedInstruction *in)
+static void note_flags(struct watch *w, const struct outline *o)
 {
-	if (tests_flags(in))
+	if (o->is & TESTS_FLAGS)
 		mark(w->survey, w->callee, MARK_KEEPS_FLAGS);
-	if (writes_flags(in) || is_final(in) || in->mnemonic == ZYDIS_MNEMONIC_CALL)
+	if ((o->is & (WRITES_FLAGS | IS_FINAL)) || o->mnemonic == ZYDIS_MNEMONIC_CALL)
 		w->callee = 0;
 }
 
-void watch_instruction(struct watch *w, const ZydisDecodedInstruction *in, const uint8_t *bytes,
-		       uint64_t addr)
+void watch_instruction(struct watch *w, const struct outlined *i)
 {
+	const struct outline *o = &i->o;
 	if (w->callee)
-		note_flags(w, in);
+		note_flags(w, o);
 	uint64_t taken;
-	bool takes = !is_direct_branch(in) && takes_address(w, in, addr, &taken);
-	unsigned reg = takes || w->holding ? follow(w, bytes, in->length, addr) : NO_REGISTER;
+	bool takes = !(o->is & IS_DIRECT) && takes_address(w, i, &taken);
+	unsigned reg = takes || w->holding ? follow(w, i->bytes, o->length, i->addr) : NO_REGISTER;
 	if (takes) {
 		use(w, USE_TAKEN, taken, 0);
-		if (in->mnemonic == ZYDIS_MNEMONIC_MOV || in->mnemonic == ZYDIS_MNEMONIC_LEA)
+		if (o->mnemonic == ZYDIS_MNEMONIC_MOV || o->mnemonic == ZYDIS_MNEMONIC_LEA)
 			hold(w, reg, taken);
 		w->patience = PATIENCE;
 	}
-	if (is_move_of_constant(in))
-		w->numbers[(in->opcode & 7) | in->raw.rex.B << 3] =
-			(uint32_t)in->raw.imm[0].value.u;
-	bool is_call = in->mnemonic == ZYDIS_MNEMONIC_CALL;
-	if (is_call || in->mnemonic == ZYDIS_MNEMONIC_JMP)
-		note_call(w, is_direct_branch(in) || is_rip_relative(in) ? target_of(in, addr) : 0);
-	if (is_call && is_direct_branch(in))
-		w->callee = target_of(in, addr);
-	if (w->holding && (is_final(in) || !w->patience--))
+	if (o->is & MOVES_CONSTANT)
+		w->numbers[o->destination] = (uint32_t)immediate_of(i);
+	bool is_call = o->mnemonic == ZYDIS_MNEMONIC_CALL;
+	if (is_call || o->mnemonic == ZYDIS_MNEMONIC_JMP)
+		note_call(w, o->is & (IS_DIRECT | IS_RIP_RELATIVE) ? referent_of(i) : 0);
+	if (is_call && (o->is & IS_DIRECT))
+		w->callee = referent_of(i);
+	if (w->holding && ((o->is & IS_FINAL) || !w->patience--))
 		w->holding = 0;
 }

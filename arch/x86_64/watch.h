@@ -22,7 +22,6 @@ struct watch {
 };
 
 /* Adds to the survey's uses and marks. */
-void watch_instruction(struct watch *w, const ZydisDecodedInstruction *in, const uint8_t *bytes,
-		       uint64_t addr);
+void watch_instruction(struct watch *w, const struct outlined *i);
 
 #endif
