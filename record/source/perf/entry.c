@@ -32,7 +32,7 @@ static struct entry_function entry_of(struct profile *p, stack_id stack)
 
 static bool is_same(struct entry_function a, struct entry_function b)
 {
-	return a.caller && a.caller == b.caller && a.module == b.module && a.addr == b.addr;
+	return a.caller == b.caller && a.module == b.module && a.addr == b.addr;
 }
 
 /* A thread can have several entry functions in turn: constructors, main, and those of a program
@@ -40,6 +40,8 @@ static bool is_same(struct entry_function a, struct entry_function b)
 void entry_span_add(struct entry_span *s, struct profile *p, stack_id stack, uint64_t time_ns)
 {
 	struct entry_function entry = entry_of(p, stack);
+	if (!entry.caller)
+		return;
 	uint64_t gap_ns = is_same(entry, s->last) ? time_ns - MIN(s->last_ns, time_ns) : 0;
 	s->last = entry;
 	s->last_ns = time_ns;

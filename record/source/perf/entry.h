@@ -16,7 +16,8 @@ struct entry_function {
 
 /* A zeroed one has seen no sample. */
 struct entry_span {
-	struct entry_function last, usual; /* of the last sample; of most of the time */
+	struct entry_function last,
+		usual; /* of the last sample that had one; of most of the time */
 	uint64_t last_ns;
 	uint64_t within_ns; /* the thread spent at least this much elapsed time in usual */
 };
