@@ -14,7 +14,8 @@ static uint64_t build_of(const struct module *m)
 	return hash;
 }
 
-static void take_rows(struct diff_run *run, const struct report *r)
+/* Sets entry_of, by function, to 1 + the index of its entry. */
+static void take_rows(struct diff_run *run, const struct report *r, uint32_t *entry_of)
 {
 	struct strings *strings = &run->strings;
 	bool has_calls = !measure_is_heap(r->measure);
@@ -46,11 +47,15 @@ static void take_rows(struct diff_run *run, const struct report *r)
 			.calls_known = has_calls && row->calls_known,
 			.is_static = flags & PROF_SYMBOL_LOCAL,
 			.is_mine = row->is_mine,
+			.is_inlined = flags & NL_INLINED,
 			.is_overhead = flags & NL_OVERHEAD,
 			.is_accounted = row->self.weight && !row->self.samples,
 		};
-		if (entry.amount || entry.total || entry.calls)
-			vec_push(run->entries, entry);
+		if (!entry.amount && !entry.total && !entry.calls)
+			continue;
+		vec_push(run->entries, entry);
+		if (row->function != NO_FUNCTION)
+			entry_of[row->function] = (uint32_t)run->entries.n;
 	}
 }
 
@@ -73,13 +78,13 @@ static void take_links(struct diff_run *run, const struct report *r)
 				 edge->calls);
 }
 
-static void take_steps(struct diff_run *run, const struct report *r)
+static void take_steps(struct diff_run *run, const struct report *r, const uint32_t *entry_of)
 {
 	vec_each (path, r->paths) {
 		struct step step = {
 			path->caller == NO_FUNCTION ? 0 : path->caller + 1,
 			strings_add(&run->strings, r->functions.at[path->function].name),
-			report_units(r, path->self.weight)};
+			report_units(r, path->self.weight), entry_of[path->function]};
 		vec_push(run->steps, step);
 	}
 }
@@ -135,13 +140,15 @@ static void take_report(struct diff_run *run, const struct report *r)
 		run->program = strings_add(&run->strings, p->catalog.program->path);
 	run->is_period = is_period(p);
 	struct report *shown = profrec_select(r);
-	take_rows(run, shown);
+	uint32_t *entry_of = mem_zero(r->functions.n, sizeof *entry_of);
+	take_rows(run, shown, entry_of);
 	profrec_free(shown);
 	take_links(run, r);
 	take_codes(run, p);
 	take_seconds(run, r);
 	if (run->has_stacks)
-		take_steps(run, r);
+		take_steps(run, r, entry_of);
+	free(entry_of);
 	if (report_lacks_clock(r))
 		run_drop_times(run);
 }
@@ -151,7 +158,7 @@ static bool load_profile(struct diff_run *run, const char *path, const struct ru
 {
 	struct view view = {.statics = o->statics,
 			    .order = ORDER_NAME,
-			    .options = OPT_FOLD_CLONES | (o->only_mine ? OPT_MINE : 0),
+			    .options = OPT_FOLD_CLONES | (o->only_mine ? OPT_MINE : 0) | o->splits,
 			    .mine = o->mine,
 			    .form = FORM_TABLE};
 	unsigned detail = view_detail(&view) |

@@ -20,6 +20,7 @@ struct entry {
 	bool calls_known;
 	bool is_static;    /* known only of a profile */
 	bool is_mine;      /* see report/mine.c */
+	bool is_inlined;   /* only under OPT_INLINES */
 	bool is_overhead;  /* the profiler's own */
 	bool is_accounted; /* its amount rests on no samples */
 };
@@ -35,7 +36,8 @@ struct link {
 struct step {
 	uint32_t caller; /* 1 + an index, or 0 */
 	const char *name;
-	double amount; /* of the stacks that end here */
+	double amount;  /* of the stacks that end here */
+	uint32_t entry; /* 1 + the index of its function in the run's entries, or 0 */
 };
 
 /* A whole run's seconds, from the kernel's accounting. Each is negative if it is unknown. */
@@ -73,6 +75,7 @@ struct run_options {
 	const char *needs_stacks; /* the option that does, or NULL */
 	bool only_mine;           /* as --mine has it */
 	regex_t *mine;            /* its pattern, or NULL */
+	unsigned splits;          /* OPT_UNNAMED and OPT_INLINES, which give more code a row */
 	bool graph;               /* take links from arcs too; those of stacks are always taken */
 	bool debug_info;          /* find inlined functions and sources, which is slow */
 };
