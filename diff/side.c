@@ -133,7 +133,7 @@ static void add_steps(struct diff_side *side, const struct diff_run *run)
 	uint32_t *merged = mem_zero(run->steps.n + 1, sizeof *merged);
 	for (size_t i = 0; i < run->steps.n; i++) {
 		const struct step *own = &run->steps.at[i];
-		struct step step = {merged[own->caller], keep(side, own->name), 0};
+		struct step step = {merged[own->caller], .name = keep(side, own->name)};
 		uint32_t *slot = map_slot(&side->step_index, step.caller, (uintptr_t)step.name);
 		if (!*slot) {
 			vec_push(side->steps, step);
