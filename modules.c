@@ -123,6 +123,8 @@ void module_hint(struct module *m, struct hints more)
 			h->copies[i] = strings_add(&m->catalog->strings, more.copies[i]);
 	if (more.gap_name)
 		h->gap_name = strings_add(&m->catalog->strings, more.gap_name);
+	if (more.warning)
+		h->warning = strings_add(&m->catalog->strings, more.warning);
 	h->kernel |= more.kernel;
 	h->fileless |= more.fileless;
 	h->all_counted |= more.all_counted;

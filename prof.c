@@ -364,7 +364,7 @@ static bool run(struct options *o, struct error *e)
 	if (s->is_cut)
 		say("using the stretch from %.3f s to %.3f s, of %.3f s",
 		    (double)s->stretch.from_ns / 1e9, (double)s->stretch.to_ns / 1e9,
-		    (double)p->timeline.end_ns / 1e9);
+		    (double)s->profile->timeline.end_ns / 1e9);
 
 	struct outfile out;
 	bool ok = outfile_open(&out, o->sum ? o->sum : o->output, e);

@@ -49,6 +49,7 @@ enum module_kind {
 struct hints {
 	const char *copies[2]; /* where else it may be: tried before its path, and after */
 	const char *gap_name;  /* the row for what no symbol covers; by default <basename> */
+	const char *warning;   /* one about it that does not start with its path */
 	bool kernel;           /* in a trace, assembler labels count */
 	bool fileless;         /* never look on disk: stored symbols are all there is */
 	bool all_counted;      /* every call of its functions was counted */

@@ -1,5 +1,6 @@
 /* The last step of loading: naming the sites, and checking that the whole is credible. */
 #include "core/finish.h"
+#include "core/events.h"
 #include "core/histogram.h"
 #include "core/stacks.h"
 #include "util/text.h"
@@ -124,6 +125,8 @@ void profile_finish(struct profile *p)
 		profile_find_positions(p);
 	for (int id = 0; id < MEASURES && !(p->detail & DETAIL_LIVE); id++)
 		set_overhead_apart(p, &p->measures[id]);
+	while (profile_next_event(p))
+		set_overhead_apart(p, &p->main);
 }
 
 const struct nl *site_symbol(struct profile *p, site_id site)

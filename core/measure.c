@@ -39,25 +39,29 @@ double measure_error(const struct measure *m)
 	return 2 * sqrt(variance);
 }
 
-bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
-		     uint64_t period, const char *clock)
+void measure_destroy(struct measure *m)
+{
+	free(m->tallies.at);
+	map_destroy(&m->index);
+}
+
+bool profile_join_unit(struct profile *p, const char *path, const struct measure *input,
+		       const char *clock)
 {
 	struct measure *m = &p->main, *wait = &p->measures[MEASURE_WAIT];
-	unit = profile_string(p, unit);
-	clock = clock && *clock ? profile_string(p, clock) : NULL;
 	if (!m->unit) {
-		m->unit = wait->unit = unit;
-		m->scale = wait->scale = scale;
-		m->name = measure_is_time(m) ? "cpu" : unit;
-		m->period = period;
+		m->unit = wait->unit = input->unit;
+		m->scale = wait->scale = input->scale;
+		m->name = measure_is_time(m) ? "cpu" : m->unit;
+		m->period = input->period;
 		p->clock = clock;
 	}
-	if (m->unit != unit || m->scale != scale)
+	if (m->unit != input->unit || m->scale != input->scale)
 		return fail(p->error, STATUS_MALFORMED,
 			    "%s: counts 1/%" PRIu64 " %s, so it cannot be added to a profile that "
 			    "counts 1/%" PRIu64 " %s",
-			    path, scale, unit, m->scale, m->unit);
-	if (m->period != period)
+			    path, input->scale, input->unit, m->scale, m->unit);
+	if (m->period != input->period)
 		m->period = 0;
 	if (p->clock != clock)
 		p->clock = "mixed";
@@ -66,12 +70,23 @@ bool profile_measure(struct profile *p, const char *path, const char *unit, uint
 	return true;
 }
 
+bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
+		     uint64_t period, const char *clock)
+{
+	struct measure input = {.unit = profile_string(p, unit), .scale = scale, .period = period};
+	return profile_join_unit(p, path, &input,
+				 clock && *clock ? profile_string(p, clock) : NULL);
+}
+
 size_t profile_add_to(struct profile *p, enum measure_id id, stack_id stack, context_id context,
 		      struct cost cost)
 {
 	struct measure *m = &p->measures[id];
 	uint32_t *slot = &p->frames.at[stack].first_tally;
-	if (id != MEASURE_MAIN || (*slot && m->tallies.at[*slot - 1].context != context))
+	/* Another context, or another event, may have come first. */
+	if (id != MEASURE_MAIN ||
+	    (*slot && (*slot > m->tallies.n || m->tallies.at[*slot - 1].stack != stack ||
+		       m->tallies.at[*slot - 1].context != context)))
 		slot = map_slot(&m->index, stack, context);
 	if (!*slot) {
 		vec_push(m->tallies, (struct tally){.stack = stack, .context = context});

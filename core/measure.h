@@ -5,11 +5,11 @@
 #include "profv.h"
 
 /* Indexes into the profile's tables; 0 is "none" in each. */
-typedef uint32_t site_id, stack_id, context_id;
+typedef uint32_t site_id, stack_id, context_id, event_id;
 
 /* Each has a row in the table of core/measure.c. */
 enum measure_id {
-	MEASURE_MAIN, /* CPU time, or the chosen event of a perf.data or callgrind file */
+	MEASURE_MAIN, /* CPU time, or in a selection the chosen event (core/events.h) */
 	MEASURE_WAIT, /* time off the CPU; the context's state says what was waited for */
 	MEASURE_INSTRUCTIONS,
 	MEASURE_LOADS,
@@ -54,6 +54,7 @@ struct measure {
 /* The measures of a new profile. */
 extern const struct measure empty_measures[MEASURES];
 
+void measure_destroy(struct measure *m);
 /* How far its weight is from the truth at most, 19 times in 20; 0 unless it is of the heap. */
 double measure_error(const struct measure *m);
 

@@ -1,6 +1,7 @@
 /* Giving each site of a file its source position. */
 #include "core/finish.h"
 
+#include "core/events.h"
 #include "core/inlines.h"
 #include "util/text.h"
 
@@ -45,12 +46,20 @@ static bool ask_files(struct module *m, struct line_query *q)
 	return found;
 }
 
-static bool is_large(const struct profile *p, const struct module *m)
+static bool has_a_tenth(const struct profile *p, const struct module *m, const struct measure *of)
 {
 	uint64_t weight = 0;
-	vec_each (t, p->main.tallies)
+	vec_each (t, of->tallies)
 		weight += p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
-	return m == p->catalog.program || (weight && weight >= p->main.weight / 10);
+	return weight && weight >= of->weight / 10;
+}
+
+static bool is_large(const struct profile *p, const struct module *m)
+{
+	for (size_t i = 1; i < p->events.n; i++)
+		if (has_a_tenth(p, m, &p->events.at[i].main))
+			return true;
+	return m == p->catalog.program || has_a_tenth(p, m, &p->main);
 }
 
 static void explain(struct profile *p, const struct module *m, const char *trouble, bool found)

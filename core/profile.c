@@ -2,6 +2,7 @@
  * Equal things are stored once, so memory follows what ran, not for how long. */
 #include "core/profile.h"
 
+#include "core/events.h"
 #include "debug/unwind.h"
 
 struct profile *profile_create(const struct dialect *dialect, const struct places *places,
@@ -29,14 +30,13 @@ void profile_destroy(struct profile *p)
 {
 	if (!p)
 		return;
+	profile_destroy_events(p);
 	unwinder_destroy(p->unwinder);
 	catalog_destroy(&p->catalog);
 	warnings_destroy(&p->warnings);
 	timeline_destroy(&p->timeline);
-	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++) {
-		free(m->tallies.at);
-		map_destroy(&m->index);
-	}
+	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++)
+		measure_destroy(m);
 	void *arrays[] = {p->sites.at,        p->frames.at,       p->contexts.at,
 			  p->arcs.at,         p->usage.at,        p->side_files.at,
 			  p->fingerprints.at, p->direct_calls.at, p->uncounted.at};

@@ -136,10 +136,12 @@ struct profile {
 		struct measure main; /* short for measures[MEASURE_MAIN] */
 	};
 	struct timeline timeline;
-	stack_id idle_stack; /* see profile_add_idle_row */
-	const char *clock;   /* what took the samples, or NULL */
-	const char *command; /* what was run, or NULL */
-	uint64_t flags;      /* PROF_HAS_*, PROF_WAS_PAUSED */
+	VEC(struct event) events; /* see core/events.h */
+	event_id event;           /* the one in use, or 0 */
+	stack_id idle_stack;      /* see profile_add_idle_row */
+	const char *clock;        /* what took the samples, or NULL */
+	const char *command;      /* what was run, or NULL */
+	uint64_t flags;           /* PROF_HAS_*, PROF_WAS_PAUSED */
 	uint64_t lost[PROF_LOSSES];
 	bool lines_unreadable; /* a module's line tables cannot be read; a warning says why */
 	uint64_t boot_unix_ns; /* the Unix time of CLOCK_MONOTONIC's zero, or 0 */
@@ -158,7 +160,7 @@ struct profile {
 	uint64_t facts[PROF_FACTS]; /* PROF_NONE where unknown */
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, arc_index,
-		task_names, frameless, trampoline_pages, code_index, uncounted_index;
+		task_names, frameless, trampoline_pages, code_index, uncounted_index, event_index;
 	struct map started;        /* by the number of a string: 1 if a process ran that program */
 	struct map function_files; /* by site: the number of a string */
 };
@@ -182,6 +184,9 @@ const char *profile_string(struct profile *p, const char *s);
  * weight of one sample, or 0 if that varies. */
 bool profile_measure(struct profile *p, const char *path, const char *unit, uint64_t scale,
 		     uint64_t period, const char *clock);
+/* The same, with the unit, scale and period of input. Its strings are from profile_string. */
+bool profile_join_unit(struct profile *p, const char *path, const struct measure *input,
+		       const char *clock);
 /* Adds PROF_HAS_* or PROF_WAS_PAUSED. */
 void profile_mark(struct profile *p, uint64_t flags);
 void profile_add_heap_input(struct profile *p);

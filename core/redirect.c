@@ -1,6 +1,6 @@
 /* Moves everything that was charged to some sites over to others, as when generated code gets its
  * names. Stacks, tallies and arcs that become equal are merged. */
-#include "core/profile.h"
+#include "core/events.h"
 
 static void move_tallies(struct profile *p, enum measure_id id, const stack_id *moved)
 {
@@ -32,6 +32,8 @@ void profile_rebuild_stacks(struct profile *p, stack_id (*push)(void *, stack_id
 		moved[i] = push(pusher, moved[frames.at[i].caller], frames.at[i].site);
 	for (enum measure_id id = 0; id < MEASURES; id++)
 		move_tallies(p, id, moved);
+	while (profile_next_event(p))
+		move_tallies(p, MEASURE_MAIN, moved);
 	p->idle_stack = moved[p->idle_stack];
 	free(moved);
 	free(frames.at);

@@ -1,4 +1,5 @@
 /* Selecting measures and tasks from a finished profile. */
+#include "core/events.h"
 #include "core/stretch.h"
 #include "util/text.h"
 
@@ -24,7 +25,10 @@ unsigned choice_detail(const struct choice *c)
 
 void choice_prepare(const struct choice *c, struct profile *p)
 {
-	if (p->timeline.slices.n && (c->time == TIME_ELAPSED || folds_idle(c)))
+	bool has_slices = p->timeline.slices.n;
+	vec_each (event, p->events)
+		has_slices |= event->timeline.slices.n > 0;
+	if (has_slices && (c->time == TIME_ELAPSED || folds_idle(c)))
 		profile_add_idle_row(p, folds_idle(c) ? MARKER_IDLE_THREADS : MARKER_IDLE);
 }
 
@@ -174,8 +178,12 @@ static bool select_measure(struct selection *s, const struct choice *c, struct e
 
 struct selection *selection_create(const struct profile *p, const struct choice *c, struct error *e)
 {
+	struct chosen_event *event = p->events.n ? chosen_event_create(p, c->event, e) : NULL;
+	if (p->events.n && !event)
+		return NULL;
+	p = event ? &event->profile : p;
 	struct selection *s = mem_zero(1, sizeof *s);
-	*s = (struct selection){p, .arcs = p->arcs, .flags = p->flags};
+	*s = (struct selection){p, event, .arcs = p->arcs, .flags = p->flags};
 	memcpy(s->measures, p->measures, sizeof s->measures);
 	vec_each (warning, p->warnings)
 		warnings_add(&s->warnings, "%s", *warning);
@@ -199,6 +207,7 @@ void selection_destroy(struct selection *s)
 	free(s->chosen);
 	free(s->idle);
 	warnings_destroy(&s->warnings);
+	chosen_event_destroy(s->event);
 	free(s);
 }
 

@@ -21,6 +21,7 @@ struct task_pattern {
 struct choice {
 	enum measure_id measure; /* is shown, unless time asks for waiting or wall time */
 	enum time time;
+	const char *event; /* of a perf.data or callgrind file; NULL for the default */
 	struct task_pattern tasks[TASK_PATTERNS];
 	uint64_t from_ns, to_ns; /* 0 for the start, and for the end */
 	bool has_from;           /* from_ns was given, if only as 0 */
@@ -40,7 +41,8 @@ struct stretch {
 
 /* A list that selecting leaves whole is the profile's own, not a copy. */
 struct selection {
-	const struct profile *profile;
+	const struct profile *profile; /* if that has events, the one in event */
+	struct chosen_event *event;
 	/* Each measure, of the chosen tasks. One that --time rules out is empty. */
 	struct measure measures[MEASURES];
 	struct measure shown;     /* one of the measures, or for wall time the sum of two */
@@ -71,7 +73,8 @@ static inline bool choice_is_cut(const struct choice *c)
 unsigned choice_detail(const struct choice *c);
 /* Adds the row that c needs, if any, to a profile that is not yet finished. */
 void choice_prepare(const struct choice *c, struct profile *p);
-/* Borrows p. NULL if the profile lacks what was chosen, which the default choice never does. */
+/* Borrows p. NULL if the profile lacks what was chosen, or cannot give the event. The default
+ * choice never fails for a profile without events. */
 struct selection *selection_create(const struct profile *p, const struct choice *c,
 				   struct error *e);
 void selection_destroy(struct selection *s);

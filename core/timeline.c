@@ -253,6 +253,29 @@ void timeline_add_stored(struct profile *p, struct slice *slice, enum measure_id
 		elapsed_add(&p->timeline, what.tally, elapsed_ns);
 }
 
+void timeline_add_other(struct profile *p, const struct timeline *other, uint32_t first_tally)
+{
+	cost_list list = {0};
+	for (size_t i = 0; i < other->slices.n; i++) {
+		const struct slice *from = &other->slices.at[i];
+		struct slice *slice = timeline_stored_slice(p, i * other->width_ns, other->width_ns,
+							    other->end_ns);
+		slice->recorded_ns += from->recorded_ns;
+		slice->busy_ns += from->busy_ns;
+		slice->live_bytes = MAX(slice->live_bytes, slice_live_bytes(from));
+		for (enum measure_id id = 0; id < MEASURES; id++) {
+			timeline_read(other, i, id, &list);
+			vec_each (entry, list) {
+				entry->tally += id == MEASURE_MAIN ? first_tally : 0;
+				log_cost(p, slice, id, *entry);
+			}
+		}
+	}
+	for (uint32_t i = 0; i < other->elapsed_ns.n; i++)
+		elapsed_add(&p->timeline, first_tally + i, other->elapsed_ns.at[i]);
+	free(list.at);
+}
+
 void timeline_renumber(struct profile *p, enum measure_id id, const uint32_t *to)
 {
 	struct timeline *t = &p->timeline;

@@ -106,6 +106,8 @@ void elapsed_from_cpu(const struct profile *p, size_t slice, cost_list *list);
 
 /* Each tally i of the measure has become tally to[i]. */
 void timeline_renumber(struct profile *p, enum measure_id id, const uint32_t *to);
+/* Adds another timeline of the same profile. Its main measure's tally 0 is first_tally in p's. */
+void timeline_add_other(struct profile *p, const struct timeline *other, uint32_t first_tally);
 /* Leaves it empty. */
 void timeline_destroy(struct timeline *t);
 

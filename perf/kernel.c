@@ -157,11 +157,14 @@ static void find_names(struct perf_kernel *k)
 	/* An earlier input has already stored the kernel's symbols. */
 	if (k->image->stored.n)
 		return;
-	if (!k->anchor_addr || !(read_kallsyms(k, perf_cached_copy(p, id, "kallsyms")) ||
-				 (is_running(id) && read_kallsyms(k, "/proc/kallsyms"))))
-		profile_warn(p, "the kernel's functions cannot be named: %s",
-			     k->anchor_addr ? "give its ELF file with --kernel=FILE"
-					    : "its addresses were hidden from perf");
+	if (k->anchor_addr && (read_kallsyms(k, perf_cached_copy(p, id, "kallsyms")) ||
+			       (is_running(id) && read_kallsyms(k, "/proc/kallsyms"))))
+		return;
+	const char *warning = arena_printf(&p->arena, "the kernel's functions cannot be named: %s",
+					   k->anchor_addr ? "give its ELF file with --kernel=FILE"
+							  : "its addresses were hidden from perf");
+	profile_warn(p, "%s", warning);
+	module_hint(k->image, (struct hints){.warning = warning});
 }
 
 site_id perf_kernel_site(struct perf_kernel *k, uint64_t addr)

@@ -8,6 +8,7 @@ enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, KERNEL_CHAIN = 127,
 struct recent {
 	uint64_t ip, who;
 	uint32_t epoch, tally; /* 1 + index */
+	event_id event;
 };
 
 void perf_tasks_destroy(struct perf_tasks *t)
@@ -366,7 +367,8 @@ void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t wei
 	uint64_t who = task | s->mode;
 	struct recent *r = recent_at(t, s->ip, who);
 	bool plain = !s->chain.size && !s->stack.size;
-	if (plain && r->tally && r->ip == s->ip && r->who == who && r->epoch == t->epoch) {
+	if (plain && r->tally && r->ip == s->ip && r->who == who && r->epoch == t->epoch &&
+	    r->event == p->event) {
 		profile_add_again(p, MEASURE_MAIN, r->tally - 1, cost);
 		if (p->timeline.is_open)
 			timeline_add_sample(p, (struct tally_cost){r->tally - 1, cost}, s->time);
@@ -377,5 +379,5 @@ void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t wei
 	timeline_add_sample(p, (struct tally_cost){(uint32_t)tally, cost}, s->time);
 	/* Generated code is named by the time of each sample. */
 	if (plain && p->sites.at[p->frames.at[stack].site].module->kind != MODULE_ANONYMOUS)
-		*r = (struct recent){s->ip, who, t->epoch, (uint32_t)tally + 1};
+		*r = (struct recent){s->ip, who, t->epoch, (uint32_t)tally + 1, p->event};
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "core/events.h"
 #include "read/jit/jit.h"
 #include "read/read.h"
 #include "util/progress.h"
@@ -218,7 +219,7 @@ static bool check_options_used(const struct loader *l)
 		unsigned use;
 		const char *text;
 	} options[] = {
-		{s->event, USES_EVENT, "--event is for a perf.data or a callgrind file"},
+		{s->choice.event, USES_EVENT, "--event is for a perf.data or a callgrind file"},
 		{s->kernel, USES_KERNEL, "--kernel is for a perf.data or an emulator trace"},
 		{s->methods, USES_TRACE, "--methods is for an emulator trace"},
 		{s->mhz > 0, USES_TRACE, "--mhz is for an emulator trace"},
@@ -303,7 +304,7 @@ static bool read_sources(struct loader *l, struct profile *p)
 		if (source->reopen && !file_open(&in->file, in->path, l->error))
 			return false;
 		bool ok = source->format->read(p, in) && !profile_failed(p);
-		timeline_close(p);
+		profile_end_input(p);
 		file_close(&in->file);
 		if (!ok) {
 			name_the_file(l->error, in->path);

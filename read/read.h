@@ -7,7 +7,7 @@
 
 /* What the user said about reading the inputs. Strings are borrowed, or NULL. */
 struct reading {
-	const char *kernel, *event, *input_format;
+	const char *kernel, *input_format;
 	string_list jit_files;
 	enum { WANT_USUAL, WANT_CLASSIC, WANT_NATIVE } rules; /* as --rules has it */
 	bool needs_native;                                    /* for what the user asked to see */

@@ -86,9 +86,17 @@ cachegrind_example() {
 	example
 	same "$(rows name,self_count,unit -m cg --event=Dr)" "work=10=Dr main=2=Dr copy=0=Dr"
 	same "$(rows name,self_count -m cg --event=Cost)" "work=800 copy=370 main=50"
-	refuses 1 "cg: no event 'Bc'; it has: Ir Dr Dw Cost" prof -m cg --event=Bc
+	refuses 1 "cg: no event named Bc; it has Ir, Dr, Dw, Cost" prof -m cg --event=Bc
 	lines 'event: X = A + Z' 'events: A' fn=f '1 1'
 	refuses 2 "X = A + Z is not a sum of recorded events" prof -m cg --event=X
+}
+
+@test "a fault in one event does not spoil the others" {
+	lines 'event: Twice = 2 Memory' 'events: Time Memory Hits' fn=f '1 5 -3 1' 'totals: 5 0 2'
+	same "$(rows self_count -m cg 2>&1)" 5
+	refuses 2 "line 4: a negative cost" prof -m cg --event=Memory
+	refuses 2 "line 4: a negative cost" prof -m cg --event=Twice
+	warns "totals: says 2 Hits" prof -m cg --event=Hits
 }
 
 @test "a callee's object and file hold for one call, and statics of one name stay apart" {

@@ -235,3 +235,36 @@ d.record(22, d.pack("4Q", 77, 2, ALPHA, MAIN + 9), 7, 5).write()'
 	printf 'PERFFILE%0200d' 0 >perf.data
 	refuses 2 "version 1 of perf.data" prof -m perf.data
 }
+
+@test "an event shows nothing that only another event has hit" {
+	py 'from perfdata import *
+program()
+for name in "both", "alone":
+    d = PerfData(layout=IDENTIFIER | IP | TID | TIME | PERIOD | CALLCHAIN, events=(CLOCK, FAULTS)).mmap("a.out", BASE, SIZE)
+    d.mmap("gone.so", BASE + SIZE, SIZE).sample(BETA, 2, event=2, chain=[IN_USER, BETA, MAIN + 9])
+    if name == "both":
+        d.sample(ALPHA, 3, chain=[IN_USER, ALPHA, MAIN + 9]).sample(BASE + SIZE, 4, chain=[])
+    d.sample(HIDDEN, 5, event=2, chain=[IN_USER, HIDDEN]).write(name)'
+	local output
+	for output in -sz --format=callgrind --format=json --format=pprof --timeline --sum=/dev/stdout; do
+		cmp <(prof -m both --event=page-faults $output 2>&1) <(prof -m alone --event=page-faults $output 2>&1)
+	done
+	warns "gone.so" prof -m both
+}
+
+@test "inputs with unlike lists of events add up, in time as well" {
+	py 'from perfdata import *
+program()
+layout = IDENTIFIER | IP | TID | TIME | PERIOD
+PerfData(layout=layout).mmap("a.out", BASE, SIZE).sample(ALPHA, 2).sample(BETA, 3 * 10**9).write("one")
+d = PerfData(layout=layout, events=(FAULTS, CLOCK)).mmap("a.out", BASE, SIZE)
+d.sample(ALPHA, 2, event=2).sample(MAIN, 3).sample(HIDDEN, 9 * 10**9, event=2).write("two")'
+	prof -m one --sum=mon.out
+	local one
+	for one in one mon.out; do
+		same "$(prof -m $one -m two --event=cpu-clock --format=tsv | column samples | total)" 4
+		same "$(rows name,samples -m $one -m two --event=cpu-clock -n --from=1s)" "beta=1 hidden=1"
+	done
+	refuses 1 "one: no event named page-faults" prof -m one -m two --event=page-faults
+	refuses 2 "two: counts 1/1 page-faults" prof -m mon.out -m two --event=page-faults
+}

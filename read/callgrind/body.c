@@ -44,11 +44,11 @@ bool body_read_cost(struct callgrind *c, const char *line)
 {
 	struct profile *p = c->profile;
 	struct scope *s = &c->scope;
-	uint64_t source_line, weight;
+	uint64_t source_line, weights[MAX_EVENTS];
 	if (!s->has_function)
 		return bad_line(c, "a cost line before any fn=");
 	if (!read_positions(c, &line, c->part.last, &source_line) ||
-	    !events_weigh(c, line, &weight))
+	    !events_weigh(c, line, weights))
 		return false;
 	/* What a call cost is in the callee's own lines too. */
 	if (s->call_to) {
@@ -58,12 +58,20 @@ bool body_read_cost(struct callgrind *c, const char *line)
 		s->call_to = 0;
 		return true;
 	}
-	if (weight > UINT64_MAX - p->main.weight)
-		return bad_line(c, "the costs add up to more than 2^64");
-	c->part.weight += weight;
-	if (weight)
-		profile_add(p, profile_push(p, 0, current_site(c, source_line)), c->part.context,
-			    (struct cost){weight, .samples = samples_in(c, weight)});
+	stack_id stack = 0;
+	for (size_t i = 0; i < c->events.n; i++) {
+		if (!weights[i])
+			continue;
+		profile_use_event(p, c->events.first + (event_id)i);
+		if (weights[i] > UINT64_MAX - p->main.weight) {
+			bad_event(c, i, "the costs add up to more than 2^64");
+			continue;
+		}
+		c->part.weights[i] += weights[i];
+		stack = stack ? stack : profile_push(p, 0, current_site(c, source_line));
+		profile_add(p, stack, c->part.context,
+			    (struct cost){weights[i], .samples = samples_in(c, weights[i])});
+	}
 	return true;
 }
 

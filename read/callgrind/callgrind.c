@@ -43,14 +43,16 @@ bool callgrind_probe(const struct input *in)
 	return found;
 }
 
-void callgrind_fault(struct callgrind *c, const char *format, ...)
+void callgrind_fault(const struct callgrind *c, struct error *e, const char *format, ...)
 {
+	if (e->status)
+		return;
 	char cause[1024];
 	va_list arguments;
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof cause, format, arguments);
 	va_end(arguments);
-	error_set(c->profile->error, STATUS_MALFORMED, "%s: line %zu: %s%s", c->path, c->line,
+	error_set(e, STATUS_MALFORMED, "%s: line %zu: %s%s", c->path, c->line,
 		  c->line_ended ? "" : "cut short in mid-line: ", cause);
 }
 
@@ -143,8 +145,7 @@ bool callgrind_read(struct profile *p, const struct input *in)
 			      in->reading,
 			      .pid = PROF_NONE,
 			      .program = "",
-			      .keep_lines = p->detail & (DETAIL_LINES | DETAIL_ADDRESSES),
-			      .events.chosen = in->reading->event};
+			      .keep_lines = p->detail & (DETAIL_LINES | DETAIL_ADDRESSES)};
 	vec_each (arc, p->arcs)
 		c.calls += arc->count;
 	strings_add(&c.names.strings, "");

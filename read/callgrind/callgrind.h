@@ -2,9 +2,16 @@
 #ifndef READ_CALLGRIND_CALLGRIND_H
 #define READ_CALLGRIND_CALLGRIND_H
 
+#include "core/events.h"
 #include "read/read.h"
 
-enum { LIMIT_COST_COLUMNS = 256, LIMIT_FORMULA_BYTES = 4096, MAX_POSITIONS = 3 };
+enum {
+	LIMIT_COST_COLUMNS = 256,
+	LIMIT_DERIVED_EVENTS = 64,
+	LIMIT_FORMULA_BYTES = 4096,
+	MAX_EVENTS = LIMIT_COST_COLUMNS + LIMIT_DERIVED_EVENTS,
+	MAX_POSITIONS = 3
+};
 
 /* Who wrote the file. That decides how it must end, and what its names mean. */
 enum producer {
@@ -30,17 +37,23 @@ struct names {
 	struct map lines;     /* (that site, file and line) to a site */
 };
 
-/* The cost that is reported is the sum of each column times its factor. */
+/* An event that an event: line defines. Its cost is the sum of each column times its factor. */
+struct derived {
+	const char *name;
+	char *formula;
+	uint64_t factors[LIMIT_COST_COLUMNS];
+};
+
+/* A part's events are its columns of costs, and then the derived ones. */
 struct events {
-	const char *chosen; /* lasts as long as the profile; NULL until the first part says */
-	char *recorded;     /* the latest events: line */
-	char *formula;      /* of the chosen event, if an event: line derives it */
+	const char *names[LIMIT_COST_COLUMNS];
+	size_t columns;
+	VEC(struct derived) derived;
+	size_t n;           /* of both kinds */
+	event_id first;     /* in the profile */
 	char *own_unit;     /* in a file of prof's, the long name of its event */
-	char derived[512];  /* the names of derived events, for a message */
 	uint64_t period;    /* in a file of prof's, the weight of a sample; or 0 */
 	bool period_varies; /* and that is only the mean */
-	size_t columns;
-	uint64_t factors[LIMIT_COST_COLUMNS];
 };
 
 /* A header and the body after it. */
@@ -51,7 +64,7 @@ struct part {
 	context_id context;
 	size_t positions, line_column; /* line_column is MAX_POSITIONS if there is none */
 	uint64_t last[MAX_POSITIONS];  /* the positions of the last cost line */
-	uint64_t weight;               /* of its self costs */
+	uint64_t weights[MAX_EVENTS];  /* of its self costs */
 	char *summary;
 	size_t summary_line;
 	bool summary_ended;
@@ -89,9 +102,13 @@ struct callgrind {
 /* ---- callgrind.c ---- */
 
 /* Fails with "path: line 7: cause" and STATUS_MALFORMED. */
-#define bad_line(...) (callgrind_fault(__VA_ARGS__), error_false())
-void callgrind_fault(struct callgrind *c, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+#define bad_line(c, ...) (callgrind_fault(c, (c)->profile->error, __VA_ARGS__), error_false())
+/* A fault that spoils only the part's event i, and so is reported only if that event is chosen. */
+#define bad_event(c, i, ...)                                                                       \
+	callgrind_fault(c, profile_event_fault((c)->profile, (c)->events.first + (event_id)(i)),   \
+			__VA_ARGS__)
+void callgrind_fault(const struct callgrind *c, struct error *e, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
 /* Moves *at past a decimal or 0x number. Fails if there is none, or it needs over 64 bits. */
 bool callgrind_number(struct callgrind *c, const char **at, uint64_t *value);
 /* The same, for one that a blank or the line's end must follow. Moves past the blanks too. */
@@ -132,10 +149,10 @@ bool events_list(struct callgrind *c, const char *names);
 bool events_define(struct callgrind *c, const char *definition);
 /* Takes what follows "desc:". */
 bool events_describe(struct callgrind *c, const char *text);
-/* At the end of a header: sets the factors and the profile's unit. */
-bool events_choose(struct callgrind *c);
-/* The chosen event's cost in a list of costs. */
-bool events_weigh(struct callgrind *c, const char *costs, uint64_t *weight);
+/* At the end of a header: sets the factors, and gives the profile the events. */
+bool events_declare(struct callgrind *c);
+/* Sets each event's weight from a list of costs. */
+bool events_weigh(struct callgrind *c, const char *costs, uint64_t weights[MAX_EVENTS]);
 void events_destroy(struct events *e);
 
 /* ---- body.c ---- */

@@ -69,23 +69,27 @@ static bool read_summary(struct callgrind *c, const char *value)
 	return true;
 }
 
-static void warn_of_difference(struct callgrind *c, const char *key, uint64_t stated)
+static void warn_of_difference(struct callgrind *c, size_t i, const char *key, uint64_t stated)
 {
-	profile_warn(c->profile,
+	event_id id = c->events.first + (event_id)i;
+	warnings_add(profile_event_warnings(c->profile, id),
 		     "%s: line %zu: %s says %" PRIu64 " %s, but the rows add up to %" PRIu64,
-		     c->path, c->line, key, stated, c->events.chosen, c->part.weight);
+		     c->path, c->line, key, stated, c->profile->events.at[id].kind.name,
+		     c->part.weights[i]);
 }
 
 static bool read_totals(struct callgrind *c, const char *value)
 {
-	uint64_t stated;
-	if (!part_enter_body(c) || !events_weigh(c, value, &stated))
+	uint64_t stated[MAX_EVENTS];
+	if (!part_enter_body(c) || !events_weigh(c, value, stated))
 		return false;
 	c->part.has_totals = true;
-	if (stated < c->part.weight && !c->line_ended)
-		return bad_line(c, "totals: is less than the rows");
-	if (stated != c->part.weight)
-		warn_of_difference(c, "totals:", stated);
+	for (size_t i = 0; i < c->events.n; i++) {
+		if (stated[i] < c->part.weights[i] && !c->line_ended)
+			bad_event(c, i, "totals: is less than the rows");
+		else if (stated[i] != c->part.weights[i])
+			warn_of_difference(c, i, "totals:", stated[i]);
+	}
 	return true;
 }
 
@@ -157,26 +161,22 @@ bool part_enter_body(struct callgrind *c)
 					(struct context){c->pid, part->thread, .cpu = PROF_NONE});
 	profile_name_process(c->profile, c->pid, c->program);
 	profile_name_thread(c->profile, part->thread, c->program);
-	return events_choose(c);
+	return events_declare(c);
 }
 
-static bool check_summary(struct callgrind *c)
+static void check_summary(struct callgrind *c, size_t i, uint64_t stated)
 {
 	const struct part *part = &c->part;
-	uint64_t stated;
-	if (!events_weigh(c, part->summary, &stated))
-		return false;
-	if (stated < part->weight && !part->summary_ended)
-		return bad_line(c, "cut short in mid-line: summary: is less than the rows");
-	if (c->producer == FROM_PROF && stated > part->weight)
-		return bad_line(c,
-				"cut short: the rows have %" PRIu64 " of this summary's %" PRIu64,
-				part->weight, stated);
+	uint64_t rows = part->weights[i];
 	/* Callgrind's summary can include a few events that are in no row and not in its totals. */
-	uint64_t slack = part->has_totals ? part->weight / 100 : 0;
-	if (MAX(stated, part->weight) - MIN(stated, part->weight) > slack)
-		warn_of_difference(c, "summary:", stated);
-	return true;
+	uint64_t slack = part->has_totals ? rows / 100 : 0;
+	if (stated < rows && !part->summary_ended)
+		bad_event(c, i, "cut short in mid-line: summary: is less than the rows");
+	else if (c->producer == FROM_PROF && stated > rows)
+		bad_event(c, i, "cut short: the rows have %" PRIu64 " of this summary's %" PRIu64,
+			  rows, stated);
+	else if (MAX(stated, rows) - MIN(stated, rows) > slack)
+		warn_of_difference(c, i, "summary:", stated);
 }
 
 bool part_close(struct callgrind *c)
@@ -194,7 +194,10 @@ bool part_close(struct callgrind *c)
 		return true;
 	size_t line = c->line;
 	c->line = part->summary_line;
-	bool ok = check_summary(c);
+	uint64_t stated[MAX_EVENTS];
+	bool ok = events_weigh(c, part->summary, stated);
+	for (size_t i = 0; ok && i < c->events.n; i++)
+		check_summary(c, i, stated[i]);
 	c->line = line;
 	return ok;
 }

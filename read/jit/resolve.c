@@ -6,6 +6,7 @@
  * entry on the way from its leaf to the root. Samples with no time come last, and see them all. */
 #include <inttypes.h>
 
+#include "core/events.h"
 #include "read/jit/jit.h"
 
 #define SEVERAL UINT32_MAX
@@ -194,8 +195,8 @@ static void warn_of_guesses(struct profile *p, const bool *guessed)
 	vec_each (t, p->main.tallies)
 		weight += guessed[p->frames.at[t->stack].site] ? t->cost.weight : 0;
 	if (weight)
-		profile_warn(
-			p,
+		warnings_add(
+			profile_event_warnings(p, p->event),
 			"%.1f%% of the samples are in generated code at addresses that have had more "
 			"than one name; with no time to go by, the later name is used",
 			100 * (double)weight / (double)p->main.weight);
@@ -212,7 +213,9 @@ bool jit_apply(struct profile *p, const char *const *given, size_t ngiven)
 		vec_push(naming.to, (site_id)naming.to.n);
 	for (size_t i = p->side_files.n; i-- > 0 && !profile_failed(p);)
 		apply_file(p, &p->side_files.at[i], &naming);
-	warn_of_guesses(p, naming.guessed);
+	do
+		warn_of_guesses(p, naming.guessed);
+	while (profile_next_event(p));
 	if (naming.to.n)
 		profile_redirect_sites(p, naming.to.at);
 	free(naming.to.at);

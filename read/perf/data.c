@@ -1,4 +1,4 @@
-/* perf.data: walks the records, inflating those of perf record -z, and charges the samples of one
+/* perf.data: walks the records, inflating those of perf record -z, and charges the samples of each
  * event. doc/formats.md says what is supported. */
 #include <elf.h>
 #include <inttypes.h>
@@ -20,17 +20,13 @@ enum {
 
 struct reader {
 	struct profile *profile;
-	const char *event; /* that the user asked for, or NULL */
-	bool has_stacks;
-	uint64_t first_ns, last_ns; /* the times of the samples, of any event; or 0 */
+	event_id first_event, end_event; /* in the profile; 0 until the first sample */
+	uint64_t first_ns, last_ns;      /* the times of the samples, of any event; or 0 */
 	struct perf_header header;
 	struct perf_tasks tasks;
 	struct perf_queue queue;
 	struct perf_deferred deferred;
 	uint64_t file_off;    /* of the record in hand */
-	size_t chosen;        /* 1 + index of the event to report */
-	size_t first_sampled; /* 1 + index of the first event that has samples; 0 if not known */
-	bool prescanning;     /* the records are read only to find first_sampled */
 	uint64_t lost[2];     /* as the kernel told it, and as perf summed it up afterwards */
 	VEC(uint64_t) counts; /* of group members, as last read */
 	struct map count_by_id;
@@ -46,84 +42,73 @@ bool perf_probe(const struct input *in)
 	       !memcmp(in->head, "PERFFILE", 8) || !memcmp(in->head, "ELIFFREP", 8);
 }
 
-/* ---- Choosing an event ---- */
+/* ---- Events ---- */
 
 /* A hybrid machine has an event for each kind of core: "cpu_atom/cycles/u" is a "cycles:u". */
-static const char *name_on_any_core(struct reader *r, const struct perf_event *event)
+static const char *name_on_any_core(struct profile *p, const struct perf_event *event)
 {
 	const char *inner = strchr(event->name, '/'), *end = strrchr(event->name, '/');
 	if (inner == end || !(event->hybrid_config || starts_with(event->name, "cpu_")))
 		return event->name;
-	return arena_printf(&r->profile->arena, "%.*s%s%s", (int)(end - inner - 1), inner + 1,
-			    end[1] ? ":" : "", end + 1);
+	return profile_string(p, arena_printf(&p->arena, "%.*s%s%s", (int)(end - inner - 1),
+					      inner + 1, end[1] ? ":" : "", end + 1));
 }
 
-/* "cycles" also stands for "cycles:u" and "cycles/period=9/". */
-static bool answers_to(struct reader *r, const struct perf_event *event, const char *name,
-		       bool exactly)
+/* Whether two events count the same thing, each on its own kind of core. */
+static bool are_parts(const struct perf_event *a, const struct perf_event *b)
 {
-	size_t length = strlen(name);
-	const char *own = exactly || strchr(name, '/') ? event->name : name_on_any_core(r, event);
-	return starts_with(own, name) &&
-	       (exactly ? !own[length]
-			: strchr(":/,", own[length]) != NULL || ends_with(name, "/"));
+	return a != b && a->plain_name == b->plain_name && a->hybrid_config == b->hybrid_config &&
+	       (a->hybrid_config || (a->plain_name != a->name && a->name != b->name));
 }
 
-/* Returns the name of them all. */
-static const char *choose_on_other_cores(struct reader *r, const struct perf_event *first)
+static struct event_kind kind_of(struct profile *p, const struct perf_event *event,
+				 const char *name)
 {
-	const char *name = name_on_any_core(r, first);
-	size_t others = 0;
-	vec_each (event, r->header.events) {
-		if (event == first || (r->event && strchr(r->event, '/')) ||
-		    event->hybrid_config != first->hybrid_config ||
-		    !(first->hybrid_config ||
-		      (name != first->name && strcmp(event->name, first->name))) ||
-		    strcmp(name_on_any_core(r, event), name) != 0)
-			continue;
-		event->is_chosen = true;
-		others++;
-	}
-	return others ? name : first->name;
+	uint64_t type = event->layout.sample_type;
+	return (struct event_kind){name,
+				   event->plain_name,
+				   event->is_clock ? profile_string(p, "seconds") : name,
+				   event->is_clock ? NS_PER_SECOND : 1,
+				   type & PERF_SAMPLE_READ ? 0 : event->period,
+				   .is_sampled = true,
+				   .is_part = event->whole,
+				   .has_stacks =
+					   type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)};
 }
 
-static const char *event_names(struct reader *r, bool others_only)
-{
-	const char *list = "";
-	vec_each (event, r->header.events)
-		if (!event->is_dummy && strlen(list) < 1000 &&
-		    (!others_only || (event->samples && !event->is_chosen)))
-			list = arena_printf(&r->profile->arena, "%s%s%s", list, *list ? ", " : "",
-					    event->name);
-	return list;
-}
-
-static bool choose_event(struct reader *r)
+/* Gives the profile the file's events, with the sum of a hybrid machine's events before the first
+ * of them. A dummy event only carries other records, and is left out unless there is no other. */
+static bool declare_events(struct reader *r)
 {
 	struct profile *p = r->profile;
-	const char *wanted = r->event, *path = r->header.file->path;
-	r->chosen = r->first_sampled;
-	for (int exactly = 1; exactly >= 0; exactly--)
-		for (size_t i = 0; !r->chosen && i < r->header.events.n; i++)
-			if (wanted ? answers_to(r, &r->header.events.at[i], wanted, exactly)
-				   : !exactly || !r->header.events.at[i].is_dummy)
-				r->chosen = i + 1;
-	if (!r->header.events.n)
+	const char *path = r->header.file->path;
+	bool all_dummies = true;
+	vec_each (event, r->header.events) {
+		event->name = profile_string(p, event->name);
+		event->plain_name = name_on_any_core(p, event);
+		all_dummies &= event->is_dummy;
+	}
+	VEC(struct event_kind) kinds = {0};
+	vec_each (event, r->header.events) {
+		if (event->is_dummy && !all_dummies)
+			continue;
+		bool is_known_part = event->whole;
+		vec_each (other, r->header.events)
+			if (!is_known_part && other > event && are_parts(event, other))
+				event->whole = other->whole = (uint32_t)kinds.n + 1;
+		if (event->whole && !is_known_part) {
+			vec_push(kinds, kind_of(p, event, event->plain_name));
+			kinds.at[kinds.n - 1].is_part = false;
+		}
+		vec_push(kinds, kind_of(p, event, event->name));
+		event->own = (uint32_t)kinds.n;
+	}
+	if (!kinds.n)
 		return fail(p->error, STATUS_MALFORMED, "%s: it describes no event", path);
-	if (!r->chosen)
-		return fail(p->error, STATUS_CANNOT, "%s: no event named %s; it has %s", path,
-			    wanted, event_names(r, false));
-
-	struct perf_event *event = &r->header.events.at[r->chosen - 1];
-	const char *name = choose_on_other_cores(r, event);
-	event->is_chosen = true;
-	r->tasks.monotonic = event->monotonic;
-	r->tasks.max_chain = event->max_chain;
-	if (event->layout.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-		r->has_stacks = true;
-	uint64_t period = event->layout.sample_type & PERF_SAMPLE_READ ? 0 : event->period;
-	return profile_measure(p, path, event->is_clock ? "seconds" : name,
-			       event->is_clock ? NS_PER_SECOND : 1, period, name);
+	r->first_event = profile_add_events(p, path, kinds.at, kinds.n);
+	r->end_event = r->first_event + (event_id)kinds.n;
+	free(kinds.at);
+	return r->first_event;
 }
 
 /* All events keep their id in the same place. perf's own made-up records have the id 0. */
@@ -137,22 +122,36 @@ static struct perf_event *event_of(struct reader *r, const struct perf_record *r
 
 /* ---- Records in order of time ---- */
 
+/* number is perf_event's own or whole. */
+static inline void charge_number(struct reader *r, uint32_t number, const struct perf_sample *s,
+				 uint64_t weight)
+{
+	profile_use_event(r->profile, r->first_event + number - 1);
+	if (!s->chain.size || !perf_deferred_hold(&r->deferred, s, weight))
+		perf_charge(&r->tasks, s, weight);
+}
+
+static inline void charge(struct reader *r, const struct perf_event *event,
+			  const struct perf_sample *s, uint64_t weight)
+{
+	if (weight && event->own)
+		charge_number(r, event->own, s, weight);
+	if (weight && event->whole)
+		charge_number(r, event->whole, s, weight);
+}
+
 /* A group's leader samples for all: each member's weight is how far its count has moved.
  * An inherited event has one id for all threads, but a count for each. */
-static uint64_t weight_in_group(struct reader *r, const struct perf_event *leader,
-				const struct perf_sample *s)
+static void charge_group(struct reader *r, const struct perf_event *leader,
+			 const struct perf_sample *s)
 {
 	struct cursor values = s->values;
-	uint64_t weight = 0, format = leader->layout.read_format;
 	uint64_t thread = leader->is_inherited ? s->tid : 0;
 	while (cur_left(&values)) {
 		uint64_t count = cur_u64(&values), id = cur_u64(&values);
-		cur_bytes(&values, format & FORMAT_LOST ? 8 : 0);
-		uint32_t event = map_get(&r->header.by_id, id, 0);
-		bool is_chosen = event && r->header.events.at[event - 1].is_chosen;
-		if (event && !is_chosen)
-			r->header.events.at[event - 1].samples++;
-		if (!is_chosen)
+		cur_bytes(&values, leader->layout.read_format & FORMAT_LOST ? 8 : 0);
+		uint32_t member = map_get(&r->header.by_id, id, 0);
+		if (!member)
 			continue;
 		uint32_t *slot = map_slot(&r->count_by_id, id, thread);
 		if (!*slot) {
@@ -161,31 +160,32 @@ static uint64_t weight_in_group(struct reader *r, const struct perf_event *leade
 		}
 		uint64_t *last = &r->counts.at[*slot - 1];
 		/* A count that has fallen is that of a new thread with an old one's id. */
-		weight += count >= *last ? count - *last : leader->is_inherited ? count : 0;
+		uint64_t weight = count >= *last ? count - *last : leader->is_inherited ? count : 0;
 		*last = count;
+		charge(r, &r->header.events.at[member - 1], s, weight);
 	}
-	return weight;
 }
 
 static bool take_sample(struct reader *r, const struct perf_record *record)
 {
-	struct perf_event *event = event_of(r, record);
+	const struct perf_event *event = event_of(r, record);
 	struct perf_sample s;
 	if (!event || !perf_decode_sample(record, &event->layout, &s))
 		return false;
-	event->samples++;
 	if (!r->first_ns && s.time) {
 		r->first_ns = s.time;
-		timeline_open(r->profile, s.time, true);
+		for (event_id id = r->first_event; id < r->end_event; id++) {
+			profile_use_event(r->profile, id);
+			timeline_open(r->profile, s.time, true);
+		}
 	}
 	r->last_ns = MAX(r->last_ns, s.time);
-	uint64_t weight = 0;
+	r->tasks.monotonic = event->monotonic;
+	r->tasks.max_chain = event->max_chain;
 	if (s.values.size && (event->layout.read_format & PERF_FORMAT_ID))
-		weight = weight_in_group(r, event, &s);
-	else if (event->is_chosen)
-		weight = s.period ? s.period : MAX(event->period, 1);
-	if (weight && !perf_deferred_hold(&r->deferred, &s, weight))
-		perf_charge(&r->tasks, &s, weight);
+		charge_group(r, event, &s);
+	else
+		charge(r, event, &s, s.period ? s.period : MAX(event->period, 1));
 	return true;
 }
 
@@ -203,7 +203,7 @@ static void take_ordered(void *receiver, const struct perf_record *record)
 		r->lost[1] += cur_u64(&c);
 	}
 	bool whole = record->type == PERF_RECORD_SAMPLE
-			     ? (r->chosen || choose_event(r)) && take_sample(r, record)
+			     ? (r->first_event || declare_events(r)) && take_sample(r, record)
 		     : record->type == RECORD_DEFERRED_CHAIN
 			     ? perf_deferred_take(&r->deferred, record)
 			     : perf_tasks_follow(&r->tasks, record);
@@ -228,32 +228,9 @@ static inline bool next_record(struct reader *r, struct cursor *c, struct perf_r
 	return record->size <= cur_left(c) && cur_bytes(c, record->size);
 }
 
-static void prescan_record(struct reader *r, const struct perf_record *record)
-{
-	const struct perf_event *event = record->type == PERF_RECORD_SAMPLE && r->header.events.n
-						 ? event_of(r, record)
-						 : NULL;
-	size_t number = event && !event->is_dummy ? (size_t)(event - r->header.events.at) + 1 : 0;
-	if (number && (!r->first_sampled || number < r->first_sampled))
-		r->first_sampled = number;
-}
-
-/* Whether reading on could not find an earlier event with samples. */
-static bool is_prescan_over(const struct reader *r)
-{
-	if (!r->prescanning || !r->first_sampled)
-		return false;
-	for (size_t i = 0; i + 1 < r->first_sampled; i++)
-		if (!r->header.events.at[i].is_dummy)
-			return false;
-	return true;
-}
-
 static void take_record(struct reader *r, const struct perf_record *record)
 {
-	if (record->type < RECORD_ATTR && r->prescanning) {
-		prescan_record(r, record);
-	} else if (record->type < RECORD_ATTR) {
+	if (record->type < RECORD_ATTR) {
 		const struct perf_event *event = r->header.events.n ? event_of(r, record) : NULL;
 		uint64_t time = event ? perf_record_time(record, &event->layout) : 0;
 		if (time && time != UINT64_MAX)
@@ -309,7 +286,7 @@ static void read_records(struct reader *r)
 	struct perf_header *h = &r->header;
 	struct error *e = r->profile->error;
 	struct stream in = stream_create(h->file, h->data_off, h->data_end, h->big_endian, e);
-	while (!is_prescan_over(r)) {
+	for (;;) {
 		r->file_off = in.at;
 		struct cursor c = stream_peek(&in, UINT16_MAX);
 		struct perf_record record;
@@ -375,82 +352,43 @@ static void conclude(struct reader *r)
 	struct profile *p = r->profile;
 	const char *path = r->header.file->path;
 	uint64_t lost = MAX(r->lost[0], r->lost[1]);
-	timeline_cover(p, r->first_ns, r->last_ns + 1, 0);
+	for (event_id id = r->first_event; id < r->end_event; id++) {
+		profile_use_event(p, id);
+		timeline_cover(p, r->first_ns, r->last_ns + 1, 0);
+	}
+	profile_use_event(p, 0);
 	profile_lose(p, PROF_LOST_SAMPLES, lost);
 	if (lost)
 		profile_warn(p, "%s: %" PRIu64 " records were lost while it was recorded", path,
 			     lost);
 	if (r->header.cut)
 		profile_warn(p, "%s: cut short; using what is whole", path);
-	const struct perf_event *first = r->header.events.at;
-	if (r->first_sampled && !first->is_chosen && !first->is_dummy && !first->samples)
-		profile_warn(p, "%s: %s has no samples; showing %s", path, first->name,
-			     first[r->chosen - 1].name);
-	if (!r->event && *event_names(r, true))
-		profile_warn(p, "%s: showing %s; --event=NAME chooses another: %s", path,
-			     r->header.events.at[r->chosen - 1].name, event_names(r, true));
 	vec_each (m, p->catalog.modules)
 		check_age(r, *m);
 	find_side_files(r);
 }
 
-/* Reads the whole file into p; or, for a prescan, as much as that needs. */
-static void reader_run(struct reader *r, struct profile *p, const struct input *in)
-{
-	r->profile = p;
-	r->event = in->reading->event;
-	r->tasks = (struct perf_tasks){
-		.profile = p, .machine = OWN_MACHINE, .kernel_file = in->reading->kernel};
-	r->allowance = FIRST_ALLOWANCE;
-	r->header = (struct perf_header){
-		.tasks = &r->tasks, .file = &in->file, .keep_command = in->reading->keep_arguments};
-	r->deferred.tasks = &r->tasks;
-	if (!perf_header_read(&r->header))
-		return;
-	r->queue = (struct perf_queue){take_ordered, r, .big_endian = r->header.big_endian};
-	read_records(r);
-}
-
-static void reader_destroy(struct reader *r)
-{
-	ZSTD_freeDStream(r->inflater);
-	free(r->inflated.dst);
-	free(r->counts.at);
-	map_destroy(&r->count_by_id);
-	perf_queue_destroy(&r->queue);
-	perf_header_destroy(&r->header);
-	perf_tasks_destroy(&r->tasks);
-}
-
-/* The event to show if the user named none, as 1 + its index; or 0 for the first. In a sum it is
- * the event that p already counts. Faults are left for the real reading to find. */
-static size_t default_event(const struct profile *p, const struct input *in)
-{
-	struct error ignored = {0};
-	struct profile *scratch =
-		profile_create(p->dialect, p->catalog.places, p->detail, &ignored);
-	struct reader r = {.prescanning = true};
-	reader_run(&r, scratch, in);
-	for (size_t i = r.header.events.n; p->clock && i > 0; i--)
-		if (strcmp(name_on_any_core(&r, &r.header.events.at[i - 1]), p->clock) == 0)
-			r.first_sampled = i;
-	reader_destroy(&r);
-	profile_destroy(scratch);
-	return r.first_sampled;
-}
-
 bool perf_read(struct profile *p, const struct input *in)
 {
-	uint64_t weight_before = p->main.weight;
-	struct reader r = {.first_sampled = in->reading->event ? 0 : default_event(p, in)};
-	reader_run(&r, p, in);
-	if (!profile_failed(p) && (r.chosen || choose_event(&r)))
-		conclude(&r);
-	if (r.has_stacks) {
-		profile_mark(p, PROF_HAS_STACKS);
-		profile_count_stacked(p, weight_before, 0);
+	struct reader r = {
+		.profile = p,
+		.header = {&r.tasks, &in->file, .keep_command = in->reading->keep_arguments},
+		.tasks = {p, OWN_MACHINE, .kernel_file = in->reading->kernel},
+		.deferred.tasks = &r.tasks,
+		.allowance = FIRST_ALLOWANCE};
+	if (perf_header_read(&r.header)) {
+		r.queue = (struct perf_queue){take_ordered, &r, .big_endian = r.header.big_endian};
+		read_records(&r);
 	}
-	reader_destroy(&r);
+	if (!profile_failed(p) && (r.first_event || declare_events(&r)))
+		conclude(&r);
+	ZSTD_freeDStream(r.inflater);
+	free(r.inflated.dst);
+	free(r.counts.at);
+	map_destroy(&r.count_by_id);
+	perf_queue_destroy(&r.queue);
+	perf_header_destroy(&r.header);
+	perf_tasks_destroy(&r.tasks);
 	return !profile_failed(p);
 }
 

@@ -3,6 +3,7 @@
 #ifndef READ_PERF_DATA_H
 #define READ_PERF_DATA_H
 
+#include "core/events.h"
 #include "perf/perf.h"
 
 enum { RECORD_DEFERRED_CHAIN = 22 };
@@ -24,10 +25,14 @@ enum {
 struct perf_event {
 	struct perf_layout layout;
 	const char *name;
+	const char *plain_name; /* without its kind of core */
+	/* Among the file's events in the profile, from 1: this one, and its sum over the kinds of
+	 * core. 0 if there is none. */
+	uint32_t own, whole;
 	uint64_t period; /* of a sample that does not say; 0 if that is not known */
-	uint64_t max_chain, samples;
+	uint64_t max_chain;
 	uint64_t hybrid_config; /* on one kind of core of several, 1 + what it counts; or 0 */
-	bool is_chosen, is_clock, is_dummy, is_inherited, monotonic;
+	bool is_clock, is_dummy, is_inherited, monotonic;
 };
 
 struct perf_header {
@@ -54,7 +59,8 @@ struct perf_deferred {
 	VEC(struct held_sample) held;
 };
 
-/* False if the sample's chain is whole, so that it can be charged at once. */
+/* False if the sample's chain is whole, so that it can be charged at once. Otherwise it is
+ * charged later, to the event that is now in use. */
 bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight);
 /* Charges those that waited for the record. False if that is too short. */
 bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r);

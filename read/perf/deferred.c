@@ -9,7 +9,8 @@ enum { MAX_HELD = 1 << 16 };
 struct held_sample {
 	struct perf_sample sample;
 	uint64_t weight, cookie;
-	uint8_t *chain; /* without those two words */
+	uint8_t *chain; /* without the marker and the cookie */
+	event_id event;
 };
 
 static void charge(struct perf_deferred *d, struct held_sample *h, struct cursor rest)
@@ -23,6 +24,7 @@ static void charge(struct perf_deferred *d, struct held_sample *h, struct cursor
 	if (rest.size)
 		memcpy(h->chain + own + 8, rest.bytes, rest.size);
 	h->sample.chain = cur_make(h->chain, size, big_endian);
+	profile_use_event(d->tasks->profile, h->event);
 	perf_charge(d->tasks, &h->sample, h->weight);
 	free(h->chain);
 }
@@ -48,12 +50,13 @@ bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, ui
 	cur_seek(&end, s->chain.size - 16);
 	if (cur_u64(&end) != DEFERRED_MARKER)
 		return false;
-	if (d->held.n == MAX_HELD)
-		charge_all(d);
-	struct held_sample h = {*s, weight, cur_u64(&end), mem_zero(s->chain.size, 1)};
+	struct held_sample h = {*s, weight, cur_u64(&end), mem_zero(s->chain.size, 1),
+				d->tasks->profile->event};
 	h.sample.chain.size -= 16;
 	h.sample.stack.size = h.sample.regs_mask = 0;
 	memcpy(h.chain, s->chain.bytes, h.sample.chain.size);
+	if (d->held.n == MAX_HELD)
+		charge_all(d);
 	vec_push(d->held, h);
 	return true;
 }

@@ -122,13 +122,13 @@ static void report_on(const struct target *t, unsigned choice, FILE *out)
 		vec_push(s.reading.jit_files, t->jit);
 	struct profile *p =
 		profile_load(&t->profile, 1, &s.places, &s.reading, view_detail(&v), &e);
-	struct selection *part = p && writer ? selection_create(p, &s.reading.choice, &e) : NULL;
-	struct report *r = part ? report_create(part, &v, &e) : NULL;
+	struct selection *part = p ? selection_create(p, &s.reading.choice, &e) : NULL;
+	struct report *r = part && writer ? report_create(part, &v, &e) : NULL;
 	struct report *shown = r ? profrec_select(r) : NULL;
 	if (shown)
 		writer->write(out, shown);
-	else if (p && !writer)
-		check_sum(p);
+	else if (p && !writer && (part || !p->events.n))
+		check_sum(part ? part->profile : p);
 	profrec_free(shown);
 	report_destroy(r);
 	selection_destroy(part);
