@@ -49,7 +49,9 @@ static void absorb(const struct timeline *t, struct slice *slice, struct slice *
 {
 	slice->recorded_ns += next->recorded_ns;
 	slice->busy_ns += next->busy_ns;
-	slice->unsampled_ns += next->unsampled_ns;
+	slice->used_ns += next->used_ns;
+	for (int kind = 0; kind < UNSEEN_KINDS; kind++)
+		slice->unseen_ns[kind] += next->unseen_ns[kind];
 	slice->earlier_live_bytes = MAX(slice->earlier_live_bytes, next->earlier_live_bytes);
 	slice->live_bytes = MAX(slice->live_bytes, next->live_bytes);
 	for (int id = 0; id < MEASURES; id++) {
@@ -140,7 +142,7 @@ void timeline_next_heap(struct profile *p)
 	}
 }
 
-void timeline_cover(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_t unsampled_ns)
+void timeline_cover(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_t used_ns)
 {
 	struct timeline *t = &p->timeline;
 	from_ns = on_axis(t, from_ns);
@@ -152,11 +154,32 @@ void timeline_cover(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_
 	for (uint64_t edge_ns; from_ns < to_ns; from_ns = edge_ns) {
 		edge_ns = next_edge(t, from_ns, to_ns);
 		struct slice *slice = slice_at(t, from_ns);
-		uint64_t part = part_of(unsampled_ns, edge_ns - from_ns, to_ns - from_ns);
+		uint64_t part = part_of(used_ns, edge_ns - from_ns, to_ns - from_ns);
 		slice->recorded_ns += edge_ns - from_ns;
-		slice->unsampled_ns += part;
-		unsampled_ns -= part;
+		slice->used_ns += part;
+		used_ns -= part;
 	}
+}
+
+/* The CPU time that was used in a slice from from_ns on. */
+static uint64_t used_since(const struct timeline *t, size_t slice, uint64_t from_ns)
+{
+	uint64_t end_ns = MIN((slice + 1) * t->width_ns, t->end_ns);
+	return part_of(t->slices.at[slice].used_ns, end_ns - MIN(from_ns, end_ns),
+		       t->slices.at[slice].recorded_ns);
+}
+
+void timeline_note_unseen(struct profile *p, enum unseen kind, uint64_t from_ns, uint64_t ns)
+{
+	struct timeline *t = &p->timeline;
+	if (!t->is_open || !t->slices.n)
+		return;
+	from_ns = on_axis(t, from_ns);
+	uint64_t all_ns = 0;
+	for (size_t i = from_ns / t->width_ns; i < t->slices.n; i++)
+		all_ns += used_since(t, i, from_ns);
+	for (size_t i = from_ns / t->width_ns; all_ns && i < t->slices.n; i++)
+		t->slices.at[i].unseen_ns[kind] += part_of(ns, used_since(t, i, from_ns), all_ns);
 }
 
 void timeline_add(struct profile *p, enum measure_id id, struct tally_cost what, uint64_t from_ns,
@@ -207,20 +230,20 @@ void timeline_add_sample(struct profile *p, struct tally_cost what, uint64_t tim
 				   on_axis(t, time_ns - MIN(i * what.cost.weight, time_ns)));
 }
 
-void timeline_add_unsampled(struct profile *p, struct tally_cost what)
+void timeline_add_unseen(struct profile *p, enum unseen kind, struct tally_cost what)
 {
 	struct timeline *t = &p->timeline;
 	if (!t->is_open)
 		return;
 	elapsed_settle(t);
-	uint64_t unsampled_ns = 0, recorded_ns = 0, left_ns = what.cost.weight;
+	uint64_t unseen_ns = 0, recorded_ns = 0, left_ns = what.cost.weight;
 	vec_each (slice, t->slices) {
-		unsampled_ns += slice->unsampled_ns;
+		unseen_ns += slice->unseen_ns[kind];
 		recorded_ns += slice->recorded_ns;
 	}
-	uint64_t of = unsampled_ns ? unsampled_ns : recorded_ns;
+	uint64_t of = unseen_ns ? unseen_ns : recorded_ns;
 	vec_each (slice, t->slices) {
-		uint64_t share = unsampled_ns ? slice->unsampled_ns : slice->recorded_ns;
+		uint64_t share = unseen_ns ? slice->unseen_ns[kind] : slice->recorded_ns;
 		what.cost.weight = part_of(left_ns, share, of);
 		left_ns -= what.cost.weight;
 		of -= share;

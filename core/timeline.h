@@ -15,12 +15,17 @@ enum { FIRST_SLICE_NS = NS_PER_SECOND / 128, MAX_SLICES = 512 };
 /* Later times are taken as this one. */
 #define LATEST_NS (1ULL << 62)
 
+/* CPU time with no samples: what the kernel hides, and what was lost or missed. */
+enum unseen { UNSEEN_SYSTEM, UNSEEN_MISSED, UNSEEN_KINDS };
+
 struct slice {
 	/* For how long it was recorded. That is 0 between two periods, and can be more than the
 	 * width in a sum of runs. */
 	uint64_t recorded_ns;
-	uint64_t busy_ns;      /* for how long at least one thread ran */
-	uint64_t unsampled_ns; /* while recording: CPU time that no sample accounts for */
+	uint64_t busy_ns; /* for how long at least one thread ran */
+	/* While recording: the CPU time in the kernel's accounts, and what no sample saw of that.
+	 */
+	uint64_t used_ns, unseen_ns[UNSEEN_KINDS];
 	/* The most heap that was live in it: in the processes that were read earlier, and in those
 	 * at hand. */
 	uint64_t earlier_live_bytes, live_bytes;
@@ -58,17 +63,20 @@ void timeline_open(struct profile *p, uint64_t zero_ns, bool in_order);
 void timeline_close(struct profile *p);
 /* The first to be given stays. */
 void timeline_set_period(struct profile *p, uint64_t unix_ns);
-/* Says that a stretch was recorded, whether or not anything ran in it. unsampled_ns of CPU time
- * was used in it, and has no samples. */
-void timeline_cover(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_t unsampled_ns);
+/* Says that a stretch was recorded, whether or not anything ran in it. used_ns is the CPU time that
+ * the kernel accounted for in it, or 0. */
+void timeline_cover(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_t used_ns);
+/* Says that ns of CPU time went unseen between from_ns and the end of what has been covered. It is
+ * taken to lie where the CPU was used. */
+void timeline_note_unseen(struct profile *p, enum unseen kind, uint64_t from_ns, uint64_t ns);
 /* Says when a cost arose that has been added to a tally: evenly over a stretch, or if that has no
  * length, at one time. */
 void timeline_add(struct profile *p, enum measure_id id, struct tally_cost what, uint64_t from_ns,
 		  uint64_t to_ns);
 /* The same for a sample of the main measure, which also shows that a thread was running. */
 void timeline_add_sample(struct profile *p, struct tally_cost what, uint64_t time_ns);
-/* The same for CPU time with no sample. It is shared out as timeline_cover has seen it arise. */
-void timeline_add_unsampled(struct profile *p, struct tally_cost what);
+/* The same for CPU time with no sample. It is shared out as timeline_note_unseen has told. */
+void timeline_add_unseen(struct profile *p, enum unseen kind, struct tally_cost what);
 
 /* Says that so many bytes of heap were live from one time to another, both included. */
 void timeline_hold(struct profile *p, uint64_t from_ns, uint64_t to_ns, uint64_t bytes);

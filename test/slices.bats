@@ -183,6 +183,16 @@ d.sample(MAIN, 100 * 10**9).write()'
 	done
 }
 
+@test "time that no sample saw is placed when it was used, also while there was too little to show" {
+	# The static copy has no agent. Its first half alone could be put down to chance.
+	compile static-phases phases.c -pthread -static
+	# shellcheck disable=SC2016
+	prof-record --clock=timer -F 33 sh -c '"$0" >/dev/null & "$1"; wait' "$BIN/phases" "$BIN/static-phases" >told
+	local slept woke
+	read -r slept woke <told
+	sampled "$(rows self_seconds --match='^<unsampled>$' --to="$(awk "BEGIN { print $slept + 0.03 }")")" 0.03 0.18
+}
+
 @test "periods lie on one axis, and runs each start at 0" {
 	prof-record --every=200ms -o periods "$BIN/phases" >told
 	local slept woke files=(periods/*)

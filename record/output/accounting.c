@@ -6,6 +6,9 @@
 #include "record/process/runtimes.h"
 #include "util/progress.h"
 
+/* The least time between two looks at hidden kernel time, and the usual time between balances. */
+enum { FOLLOW_EVERY_NS = 15000000, BALANCE_EVERY_NS = 500000000 };
+
 static bool is_alone(const struct recording *rec)
 {
 	uint64_t pid = (uint64_t)rec->target->pid;
@@ -89,43 +92,60 @@ static struct balance find_balance(const struct accounting *a, struct recording 
 		return b;
 	b.lost_ns = MIN((uint64_t)rest_ns, p->lost[PROF_LOST_SAMPLES] * p->main.period);
 	b.hidden_ns = MIN((uint64_t)rest_ns - b.lost_ns, a->system_ns + b.recorded.system_ns);
-	b.missing_ns = (uint64_t)rest_ns - b.lost_ns - b.hidden_ns;
-	if (b.missing_ns < used_ns(&b.usage) / 32 + 5 * p->main.period)
-		b.missing_ns = 0;
+	b.rest_ns = (uint64_t)rest_ns - b.lost_ns - b.hidden_ns;
+	b.missing_ns = b.rest_ns < used_ns(&b.usage) / 32 + 5 * p->main.period ? 0 : b.rest_ns;
 	return b;
 }
 
-/* Tells the timeline of the run up to wall_ns, by when this period had unsampled_ns. */
-static void cover(struct accounting *a, struct recording *rec, uint64_t wall_ns,
-		  uint64_t unsampled_ns)
+/* Tells the timeline of the run up to wall_ns, by when this period had used so much CPU time. */
+static void cover(struct accounting *a, struct recording *rec, uint64_t wall_ns, uint64_t used)
 {
 	wall_ns = MAX(wall_ns, a->covered_ns);
-	unsampled_ns = MAX(unsampled_ns, a->unsampled_ns);
+	used = MAX(used, a->used_ns);
 	timeline_cover(rec->profile, rec->target->start_ns + a->covered_ns,
-		       rec->target->start_ns + wall_ns, unsampled_ns - a->unsampled_ns);
+		       rec->target->start_ns + wall_ns, used - a->used_ns);
 	a->covered_ns = wall_ns;
-	a->unsampled_ns = unsampled_ns;
+	a->used_ns = used;
+}
+
+/* Tells the timeline that this period has had ns of unseen time so far. The accounts in /proc lag,
+ * and the final ones make up for that, so even a rise that comes just after the last look is given
+ * the usual time between looks. */
+static void note_unseen(struct accounting *a, struct recording *rec, enum unseen kind, uint64_t ns)
+{
+	bool is_followed = kind == UNSEEN_SYSTEM && rec->tasks.kernel_hidden;
+	uint64_t usual_ns = MIN(is_followed ? FOLLOW_EVERY_NS : BALANCE_EVERY_NS, a->covered_ns);
+	uint64_t from_ns = MIN(a->unseen[kind].wall_ns, a->covered_ns - usual_ns);
+	ns = MAX(ns, a->unseen[kind].ns);
+	timeline_note_unseen(rec->profile, kind, rec->target->start_ns + from_ns,
+			     ns - a->unseen[kind].ns);
+	a->unseen[kind].wall_ns = a->covered_ns;
+	a->unseen[kind].ns = ns;
 }
 
 struct balance accounting_balance(struct accounting *a, struct recording *rec)
 {
 	struct balance b = find_balance(a, rec);
-	cover(a, rec, b.so_far.value[PROF_WALL_NS], b.hidden_ns + b.lost_ns + b.missing_ns);
+	cover(a, rec, b.so_far.value[PROF_WALL_NS], used_ns(&b.usage));
+	note_unseen(a, rec, UNSEEN_SYSTEM, b.hidden_ns);
+	note_unseen(a, rec, UNSEEN_MISSED, b.lost_ns + b.rest_ns);
 	return b;
 }
 
 void accounting_follow_kernel(struct accounting *a, struct recording *rec)
 {
-	enum { EVERY_NS = 15000000, SHARE = 100 };
+	enum { SHARE = 100 };
 	uint64_t began_ns = monotonic_ns();
 	if (!rec->tasks.kernel_hidden || began_ns < a->follow_at_ns)
 		return;
 	family_look(&rec->target->family);
 	uint64_t used_before_ns = own_cpu_ns();
-	uint64_t system_ns = family_count(&rec->target->family).value[PROF_SYSTEM_NS];
-	uint64_t earlier_ns = a->before.value[PROF_SYSTEM_NS] + rec->tasks.paused_time.system_ns;
-	cover(a, rec, began_ns - rec->target->start_ns, system_ns - MIN(earlier_ns, system_ns));
-	a->follow_at_ns = next_look_by_cpu_ns(began_ns, used_before_ns, SHARE, EVERY_NS);
+	ProfUsage usage = usage_since(family_count(&rec->target->family), &a->before);
+	uint64_t system_ns = usage.value[PROF_SYSTEM_NS];
+	cover(a, rec, began_ns - rec->target->start_ns, used_ns(&usage));
+	note_unseen(a, rec, UNSEEN_SYSTEM,
+		    system_ns - MIN(rec->tasks.paused_time.system_ns, system_ns));
+	a->follow_at_ns = next_look_by_cpu_ns(began_ns, used_before_ns, SHARE, FOLLOW_EVERY_NS);
 }
 
 void accounting_turn(struct accounting *a, const struct balance *b, struct recording *rec,
@@ -143,20 +163,21 @@ void accounting_turn(struct accounting *a, const struct balance *b, struct recor
 		a->system_ns += b->recorded.system_ns - hidden_ns;
 	}
 	a->before = b->so_far;
-	a->unsampled_ns = 0;
+	a->used_ns = a->unseen[UNSEEN_SYSTEM].ns = a->unseen[UNSEEN_MISSED].ns = 0;
 	a->is_part = true;
 }
 
 /* Charges the whole periods in ns to a marker's row, with no samples. Returns how much that was. */
-static uint64_t credit(struct profile *p, const char *row, struct hidden_time time)
+static uint64_t credit(struct profile *p, enum unseen kind, struct hidden_time time)
 {
+	const char *row = kind == UNSEEN_SYSTEM ? MARKER_SYSTEM : MARKER_UNSAMPLED;
 	uint64_t ns = whole_periods(p, time.ns);
 	if (!ns)
 		return 0;
 	struct cost cost = {.weight = ns};
 	size_t tally = profile_add(p, profile_push(p, time.callers, profile_marker(p, row)),
 				   profile_context(p, time.who), cost);
-	timeline_add_unsampled(p, (struct tally_cost){(uint32_t)tally, cost});
+	timeline_add_unseen(p, kind, (struct tally_cost){(uint32_t)tally, cost});
 	return ns;
 }
 
@@ -171,7 +192,7 @@ static void credit_all(struct recording *rec, const struct balance *b, uint64_t 
 			*map_slot(&named, p->contexts.at[i].pid, 0) = i;
 	uint64_t left_ns = b->hidden_ns;
 	vec_each (h, rec->hidden) {
-		uint64_t ns = credit(p, MARKER_SYSTEM,
+		uint64_t ns = credit(p, UNSEEN_SYSTEM,
 				     (struct hidden_time){h->callers, h->who, MIN(h->ns, left_ns)});
 		struct task_facts *facts = tasks_facts(&rec->tasks, h->who.pid);
 		facts->hidden_before_ns = MIN(facts->hidden_before_ns + ns, facts->hidden_ns);
@@ -183,12 +204,12 @@ static void credit_all(struct recording *rec, const struct balance *b, uint64_t 
 			facts->key, PROF_NONE, PROF_NONE,
 			.program = p->contexts.at[map_get(&named, facts->key, 0)].program};
 		uint64_t ns = MIN(facts->hidden_ns - facts->hidden_before_ns, left_ns);
-		left_ns -= credit(p, MARKER_SYSTEM, (struct hidden_time){0, who, ns});
+		left_ns -= credit(p, UNSEEN_SYSTEM, (struct hidden_time){0, who, ns});
 	}
 	struct context who = {pid, has_one_thread(rec) ? pid : PROF_NONE, PROF_NONE,
 			      .program = p->contexts.at[map_get(&named, pid, 0)].program};
-	credit(p, MARKER_SYSTEM, (struct hidden_time){0, who, left_ns});
-	credit(p, MARKER_UNSAMPLED, (struct hidden_time){0, who, b->lost_ns + b->missing_ns});
+	credit(p, UNSEEN_SYSTEM, (struct hidden_time){0, who, left_ns});
+	credit(p, UNSEEN_MISSED, (struct hidden_time){0, who, b->lost_ns + b->missing_ns});
 	map_destroy(&named);
 }
 

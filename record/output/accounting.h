@@ -11,9 +11,12 @@ struct accounting {
 	uint64_t system_ns; /* time in the kernel that no profile has been credited with */
 	bool is_part;       /* the period is not the whole of the target's life */
 	uint64_t start_unix_ns;
-	/* What the timeline has been told: the wall time since the target began, and the unsampled
-	 * time in this period. */
-	uint64_t covered_ns, unsampled_ns;
+	/* What the timeline has been told. Wall times count from the target's start, and CPU times
+	 * from this period's. */
+	uint64_t covered_ns, used_ns;
+	struct {
+		uint64_t wall_ns, ns;
+	} unseen[UNSEEN_KINDS];
 	uint64_t follow_at_ns;
 };
 
@@ -22,9 +25,9 @@ struct balance {
 	ProfUsage so_far, usage;  /* since the target began; in this period */
 	struct cpu_time recorded; /* the part of usage that was outside pauses */
 	uint64_t hidden_ns, lost_ns;
-	/* The time that is neither hidden in the kernel nor in lost samples; 0 if chance could
-	 * explain it. */
-	uint64_t missing_ns;
+	/* The time that is neither hidden in the kernel nor in lost samples. missing_ns is the
+	 * same, or 0 if chance could explain it. */
+	uint64_t rest_ns, missing_ns;
 };
 
 /* Also tells the timeline of the time since the last balance. */

@@ -47,13 +47,16 @@ const laneColour = (lane) => (lane < LANE_HUES.length ? `hsl(${LANE_HUES[lane]} 
 // Each lane is an area from the floor up to its top, and the lower lanes are drawn over it.
 function drawLanes() {
   const step = Math.ceil(slices.length / MOST_BARS), bars = [];
-  for (let first = 0; first < slices.length; first += step) {
-    const some = slices.slice(first, first + step), recorded = sumOf(some, (c) => c.recorded);
+  for (let first = 0, end; first < slices.length; first = end) {
+    // A scrap at the end has too few samples for a bar of its own.
+    end = first + step;
+    if (end >= slices.length || edgeAt(slices.length) - edgeAt(end) < (edgeAt(end) - edgeAt(first)) / 2) end = slices.length;
+    const some = slices.slice(first, end), recorded = sumOf(some, (c) => c.recorded);
     let top = 0;
     const tops = data.slices.lanes.map((_, lane) => (top += recorded && sumOf(some, (c) => c.used[lane]) / recorded));
-    bars.push({ right: acrossAt(first + some.length), tops, top, isScrap: first > 0 && some.at(-1).to - some[0].from < (slices[0].to - slices[0].from) * step / 2 });
+    bars.push({ right: acrossAt(end), tops, top });
   }
-  const highest = Math.max(...bars.filter((bar) => !bar.isScrap).map((bar) => bar.top));
+  const highest = Math.max(...bars.map((bar) => bar.top));
   const full = Math.max(data.slices.isCpu ? Math.ceil(highest - 0.25) : highest, 1);
   const svg = byId("lanes");
   data.slices.lanes.forEach((name, lane) => {
