@@ -40,18 +40,18 @@ void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_ad
 {
 	if (find_uncounted(p, m, link_addr))
 		return;
-	vec_push(p->uncounted, (struct uncounted){m, link_addr, profile_string(p, name),
-						  .reason = profile_string(p, reason)});
+	vec_push(p->uncounted, (struct uncounted){m, link_addr, name, .reason = reason});
 	*map_slot(&p->uncounted_index, link_addr, m->id) = (uint32_t)p->uncounted.n;
 }
 
 void profile_withhold_calls(struct profile *p, struct module *m, uint64_t link_addr,
 			    const char *name, const char *reason)
 {
-	profile_add_uncounted(p, m, link_addr, name, reason);
+	reason = profile_string(p, reason);
+	profile_add_uncounted(p, m, link_addr, profile_string(p, name), reason);
 	struct uncounted *u = find_uncounted(p, m, link_addr);
 	if (!u->withheld && *reason)
-		u->reason = profile_string(p, reason);
+		u->reason = reason;
 	u->withheld = true;
 }
 

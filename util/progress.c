@@ -9,7 +9,7 @@
 
 enum { FIRST_NS = 500000000, EVERY_NS = 100000000 };
 
-static uint64_t due_ns; /* 0 when off */
+static _Thread_local uint64_t due_ns; /* 0 when off */
 static bool on_screen;
 
 uint64_t timespec_ns(struct timespec t)
@@ -46,4 +46,10 @@ void progress_clear(void)
 	if (on_screen)
 		fputs("\r\033[K", stderr);
 	on_screen = false;
+}
+
+void progress_disable(void)
+{
+	progress_clear();
+	due_ns = 0;
 }

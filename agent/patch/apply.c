@@ -156,9 +156,6 @@ static bool let_write(const struct patched *m, bool on)
 			continue;
 		ok &= sys(SYS_mprotect, first, size, on ? usual | PROT_READ | PROT_WRITE : usual) ==
 		      0;
-		/* Where nearly every page will be copied, that is quicker in one go. */
-		if (ok && on && m->patch->bytes[PART_EDITS] / sizeof(struct edit) > 2 * size / PAGE)
-			sys(SYS_madvise, first, size, POPULATE_FOR_WRITING);
 	}
 	return ok;
 }
@@ -172,17 +169,56 @@ static bool is_in_code(const struct patched *m, const struct edit *e)
 	return false;
 }
 
-/* Whether the code in memory is what the patch was planned for. A debugger's breakpoint, or another
- * tool's patch, may have changed it. */
-static bool is_as_planned(const struct patched *m)
+/* Has the kernel copy the pages that the edits from e on will change, which is quicker for several
+ * at once. It stops at a page that stays as it is, or while the first are still in the cache.
+ * Returns the link-time end of the pages. */
+static uintptr_t copy_pages(const struct patched *m, const struct edit *e, const struct edit *end)
 {
-	each_of (struct edit, e, m, PART_EDITS) {
-		const uint8_t *code = (const uint8_t *)(m->info.dlpi_addr + e->at);
-		if (e->size > sizeof e->bytes || !is_in_code(m, e))
+	enum { MOST_BYTES = 32 * PAGE };
+	uintptr_t low = e->at & -PAGE, high = low + PAGE;
+	for (; e < end && e->at < high + PAGE && high - low < MOST_BYTES; e++)
+		high = e->at < high ? high : high + PAGE;
+	if (high - low > PAGE)
+		sys(SYS_madvise, m->info.dlpi_addr + low, high - low, POPULATE_FOR_WRITING);
+	return high;
+}
+
+static void put_bytes(const struct patched *m, const struct edit *e, const uint8_t *bytes)
+{
+	volatile uint8_t *code = (uint8_t *)(m->info.dlpi_addr + e->at);
+	for (size_t i = 0; i < e->size; i++)
+		code[i] = bytes[i];
+}
+
+/* Whether the code in memory is what the edit was planned for. A debugger's breakpoint, or another
+ * tool's patch, may have changed it. */
+static bool is_as_planned(const struct patched *m, const struct edit *e)
+{
+	const uint8_t *code = (const uint8_t *)(m->info.dlpi_addr + e->at);
+	if (e->size > sizeof e->bytes || !is_in_code(m, e))
+		return false;
+	for (size_t i = 0; i < e->size; i++)
+		if (code[i] != e->before[i])
 			return false;
-		for (size_t i = 0; i < e->size; i++)
-			if (code[i] != e->before[i])
-				return false;
+	return true;
+}
+
+/* If one edit does not fit, those before it are undone. */
+static bool make_edits(const struct patched *m, uintptr_t stubs)
+{
+	uintptr_t copied = 0;
+	each_of (struct edit, e, m, PART_EDITS) {
+		if (e->at >= copied && is_in_code(m, e))
+			copied = copy_pages(m, e, end);
+		if (!is_as_planned(m, e)) {
+			for (const struct edit *made = patch_part(m->patch, PART_EDITS); made < e; made++)
+				put_bytes(m, made, made->before);
+			return false;
+		}
+		put_bytes(m, e, e->bytes);
+		if (e->aimed)
+			add_to((void *)(m->info.dlpi_addr + e->at + e->size - 4),
+			       stubs - m->info.dlpi_addr);
 	}
 	return true;
 }
@@ -192,17 +228,8 @@ enum patch_outcome prof_patch_apply(const struct patched *m, uintptr_t stubs)
 	bool allowed = sys(SYS_mprotect, stubs, prof_stubs_bytes(m), PROT_READ | PROT_EXEC) == 0 &&
 		       let_write(m, true);
 	enum patch_outcome outcome = !allowed           ? PATCH_FORBIDDEN
-				     : is_as_planned(m) ? PATCH_APPLIED
+				     : make_edits(m, stubs) ? PATCH_APPLIED
 							: PATCH_MISFITS;
-	each_of (struct edit, e, m, PART_EDITS) {
-		if (outcome != PATCH_APPLIED)
-			break;
-		volatile uint8_t *code = (uint8_t *)(m->info.dlpi_addr + e->at);
-		for (size_t i = 0; i < e->size; i++)
-			code[i] = e->bytes[i];
-		if (e->aimed)
-			add_to((uint8_t *)code + e->size - 4, stubs - m->info.dlpi_addr);
-	}
 	let_write(m, false);
 	return outcome;
 }

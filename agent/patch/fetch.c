@@ -36,20 +36,28 @@ static bool trusts_owner(const struct patched *m, const struct shelved *place)
 		own.st_uid == place->owner);
 }
 
-enum patch_outcome prof_patch_fetch(struct patched *m)
+void prof_patch_ask(struct patched *m)
 {
-	m->patch = NULL;
-	struct want_note *note = prof_note(NOTE_WANT, sizeof *note);
+	struct want_note *note = m->question = prof_note(NOTE_WANT, sizeof *note);
 	if (!note)
-		return PATCH_NO_MEMORY;
-	uint64_t link = note->note.next;
+		return;
+	m->question_link = note->note.next;
 	note->module = m->module;
 	prof_post(&note->note);
-	if (!prof_await(&note->answered, false))
+}
+
+enum patch_outcome prof_patch_fetch(struct patched *m)
+{
+	struct want_note *note = m->question;
+	m->patch = NULL;
+	if (!note)
+		return PATCH_NO_MEMORY;
+	if (!prof_await(&note->answered, UNANSWERED)) {
+		m->question = NULL;
 		return PATCH_UNANSWERED;
+	}
 	uint32_t id = __atomic_load_n(&note->shelf, __ATOMIC_RELAXED);
 	uint32_t number = __atomic_load_n(&note->place, __ATOMIC_RELAXED);
-	prof_free_note(&note->note, link, sizeof *note);
 	if (id == SEGMENT_REFUSED)
 		return PATCH_PLACED;
 	const struct shelf *shelf = shelf_with(id);
@@ -59,5 +67,12 @@ enum patch_outcome prof_patch_fetch(struct patched *m)
 		return PATCH_UNTRUSTED;
 	m->patch = (const struct patch *)((const char *)shelf + place->offset);
 	return PATCH_PLACED;
+}
+
+void prof_patch_finish(struct patched *m)
+{
+	if (m->question && prof_await(&m->question->answered, ANSWERED_IN_PART))
+		prof_free_note(&m->question->note, m->question_link, sizeof *m->question);
+	m->question = NULL;
 }
 #endif

@@ -301,19 +301,28 @@ static uint32_t look_for_changes(void)
 		m->is_new = m->seen && !m->module;
 		if (m->is_new && !(m->module = prof_objects_announce(&m->info, running)))
 			prof_process.control->counts_spoilt = true;
+		m->is_new &= m->module != 0;
+		if (m->is_new)
+			prof_patch_ask(m);
 		if (!m->seen && m->info.dlpi_phdr)
 			forget(m);
 		m->seen = false;
 	}
 	uint32_t flags = 0;
 	for (struct patched *m = modules; m < modules + nmodules; m++) {
-		enum patch_outcome outcome =
-			m->is_new && m->module ? prof_patch_fetch(m) : PATCH_PLACED;
+		enum patch_outcome outcome = m->is_new ? prof_patch_fetch(m) : PATCH_PLACED;
 		if (outcome != PATCH_PLACED)
 			refuse(m, outcome);
 		flags |= m->is_new && m->patch ? m->patch->flags : 0;
 	}
 	return flags;
+}
+
+static void finish_changes(void)
+{
+	for (struct patched *m = modules; m < modules + nmodules; m++)
+		if (m->is_new)
+			prof_patch_finish(m);
 }
 
 /* Applies each waiting patch that has all these flags. False if any of them fails. */
@@ -356,7 +365,19 @@ static void start(void)
 		apply_all(0);
 	else
 		refuse_all(outcome);
+	finish_changes();
 	running = outcome == PATCH_APPLIED;
+}
+
+static void follow_loader(void)
+{
+	if (((look_for_changes() & PATCH_NEEDS_REGISTER) && uses_register()) || yielded) {
+		refuse_all(PATCH_GAVE_UP);
+		yield_register();
+	} else {
+		apply_all(0);
+	}
+	finish_changes();
 }
 
 /* The thread that was changing stubs, if one was, is not in this process. */
@@ -373,14 +394,10 @@ void prof_patch_event(uint64_t hook)
 	if (!running || !prof_enter(NULL))
 		return;
 	prof_check_fork();
-	if (hook == HOOK_THREAD) {
+	if (hook == HOOK_THREAD)
 		prof_counters_claim();
-	} else if (((look_for_changes() & PATCH_NEEDS_REGISTER) && uses_register()) || yielded) {
-		refuse_all(PATCH_GAVE_UP);
-		yield_register();
-	} else {
-		apply_all(0);
-	}
+	else
+		follow_loader();
 	prof_leave(NULL);
 }
 

@@ -13,6 +13,8 @@ struct patched {
 	struct dl_phdr_info info;
 	uint32_t module;           /* its id; 0 in a free place */
 	const struct patch *patch; /* NULL if there is none */
+	struct want_note *question; /* while is_new; NULL if it could not be asked or answered */
+	uint64_t question_link;
 	uint32_t stubs_id;
 	_Atomic uintptr_t stubs;        /* run-time; 0 until it is applied */
 	uintptr_t code_start, code_end; /* link-time */
@@ -36,9 +38,14 @@ void prof_before_clone(unsigned long flags);
 
 /* ---- fetch.c ---- */
 
-/* Asks prof-record for m's patch, and waits. Sets m->patch, to NULL if there is none. Returns
- * PATCH_PLACED, or what went wrong. Calls must not overlap. */
+/* These three are called in turn for a new module, and by one thread at a time. prof-record plans
+ * the patches that have been asked for side by side. */
+void prof_patch_ask(struct patched *m);
+/* Waits for the answer. Sets m->patch, to NULL if there is none. Returns PATCH_PLACED, or what went
+ * wrong. */
 enum patch_outcome prof_patch_fetch(struct patched *m);
+/* Waits until prof-record no longer needs m's file. */
+void prof_patch_finish(struct patched *m);
 
 /* ---- apply.c ---- */
 

@@ -46,7 +46,7 @@ enum part {
 	PART_STUBS,
 	PART_AIMS,     /* uint32_t: where the stubs have a distance to the module */
 	PART_COUNTERS, /* uint32_t: where the stubs have the offset of each counter */
-	PART_EDITS,
+	PART_EDITS, /* by address */
 	PART_WAYS,    /* struct way_back, for the stubs, by at */
 	PART_PADS,    /* the same, for each jump that was put in the module's padding */
 	PART_COUNTED, /* uint32_t: each counter's function */

@@ -27,7 +27,7 @@
 /* Holds a struct address, as decimal numbers with colons between. */
 #define CHANNEL_VARIABLE "PROF_RECORD"
 /* Changes with this file, so that a program linked with an older libprof.a stays out. */
-#define PROTOCOL_VERSION 4
+#define PROTOCOL_VERSION 5
 /* AddressSanitizer otherwise refuses to start behind any preloaded library. */
 #define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"
 /* Its target tells whether two processes mean the same by a pid. */
@@ -259,7 +259,15 @@ struct arcs_note {
 	_Alignas(32) struct counter counters[];
 };
 
-/* Asks for a module's patch; see patching.h. The agent frees it once it is answered. */
+enum {
+	UNANSWERED,
+	ANSWERED,
+	/* The patch may be applied, but prof-record is still reading the module's file. The program
+	 * must not go on yet, as it might remove or overwrite that. */
+	ANSWERED_IN_PART,
+};
+
+/* Asks for a module's patch; see patching.h. The agent frees it once it is ANSWERED. */
 struct want_note {
 	struct note note;
 	uint32_t module;

@@ -309,6 +309,22 @@ static int compare_ways(const void *a, const void *b)
 	return ORDER(((const struct way_back *)a)->at, ((const struct way_back *)b)->at);
 }
 
+static void sort_edits(struct draft *d)
+{
+	size_t n = d->edits.n;
+	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	struct edit *sorted = mem_resize(NULL, n, sizeof *sorted);
+	for (size_t i = 0; i < n; i++)
+		order[i] = (struct keyed){d->edits.at[i].at, i};
+	sort_keyed(order, n);
+	for (size_t i = 0; i < n; i++)
+		sorted[i] = d->edits.at[order[i].value];
+	free(order);
+	free(d->edits.at);
+	d->edits.at = sorted;
+	d->edits.room = n;
+}
+
 /* Short functions take the padding that follows them before any is used for others. */
 void arch_plan(struct binary *s, struct draft *d)
 {
@@ -335,6 +351,7 @@ void arch_plan(struct binary *s, struct draft *d)
 	}
 	vec_each (r, s->routines)
 		r->wanted &= !r->reason;
+	sort_edits(d);
 	if (d->pads.n)
 		qsort(d->pads.at, d->pads.n, sizeof *d->pads.at, compare_ways);
 	d->flags |= p.survey.uses_gs ? PATCH_NEEDS_REGISTER : 0;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -131,7 +132,9 @@ static void save(int folder, const char *name, const struct patch *p)
 			unlinkat(folder, temporary, 0);
 	}
 	free(temporary);
-	remove_unused(folder);
+	static atomic_flag swept = ATOMIC_FLAG_INIT;
+	if (!atomic_flag_test_and_set(&swept))
+		remove_unused(folder);
 }
 
 struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice)

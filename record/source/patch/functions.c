@@ -22,9 +22,11 @@ struct finder {
 	struct arena arena;
 };
 
+/* The loader needs no other module. That is tested first, as a file's exports can be very many. */
 bool is_loader(const struct elffile *f)
 {
-	return elffile_export(f, LOADER_HOOK);
+	GElf_Shdr header;
+	return !elffile_section_of_type(f, SHT_GNU_verneed, &header) && elffile_export(f, LOADER_HOOK);
 }
 
 bool is_chosen_module(const struct counting *choice, const struct module *m)

@@ -2,6 +2,8 @@
 #ifndef RECORD_SOURCE_PATCH_PATCH_H
 #define RECORD_SOURCE_PATCH_PATCH_H
 
+#include <pthread.h>
+
 #include "arch/x86_64/planner.h"
 #include "debug/elffile.h"
 #include "record/channel/channel.h"
@@ -39,12 +41,29 @@ struct planned {
 	bool is_loader;
 };
 
-/* Plans the patch of a module whose file has been found, in a thread that touches nothing of the
- * recording's. It writes to the eventfd done_fd when it has finished. */
-struct planning *planning_start(const struct module *m, const struct counting *choice, int done_fd);
+enum { MAX_PLANNERS = 8 };
+
+/* The threads that plan. They touch nothing of the recording's, and exist only while some planning
+ * has not been finished. */
+struct planners {
+	int done_fd; /* an eventfd, written when a planning is done */
+	size_t unfinished, nthreads;
+	pthread_t threads[MAX_PLANNERS];
+	pthread_mutex_t lock; /* for the rest */
+	pthread_cond_t changed;
+	VEC(struct planning *) waiting;
+	bool dismissed;
+};
+
+void planners_begin(struct planners *all, int done_fd);
+/* Waits for the plannings that have begun, and gives up the others. All must then be finished. */
+void planners_dismiss(struct planners *all);
+/* Has the patch planned of a module whose file has been found. */
+struct planning *planning_start(struct planners *all, const struct module *m,
+				const struct counting *choice);
 bool planning_is_done(const struct planning *p);
-/* Waits if need be, and frees p. */
-struct planned planning_finish(struct planning *p);
+/* Frees p, which is done or was given up. */
+struct planned planning_finish(struct planners *all, struct planning *p);
 
 /* ---- shelves.c ---- */
 
@@ -74,21 +93,25 @@ struct module_plan {
 	enum patch_outcome failure; /* the first in any process; or PATCH_PLACED */
 	site_id *sites;             /* by counter, once needed */
 	bool is_loader, applied;
+	bool needs_file; /* it is being planned, or its names are still to be loaded */
 };
 
 struct plans {
 	struct channel *channel;
 	VEC(struct module_plan *) by_module; /* by id; NULL where there is none */
-	VEC(struct module_plan *) unfinished;
+	VEC(struct module_plan *) unfinished, nameless;
+	struct planners planners;
 	struct shelves shelves;
 	struct detours in_agent;
-	int done_fd; /* an eventfd, written when a plan is ready */
 };
 
+/* done_fd is an eventfd, which is written when a plan is ready. */
 void plans_begin(struct plans *all, struct channel *channel, int done_fd);
 void plans_destroy(struct plans *all);
 /* Takes in the plans that have become ready. */
 void plans_collect(struct plans *all);
+/* Loads the names of one module whose plan has been collected. False if none lacks them. */
+bool plans_load_names(struct plans *all);
 /* A module's plan. The first call starts the planning. */
 struct module_plan *plans_get(struct plans *all, struct module *m);
 /* Tells the profile the outcome of a module's patch in one process. */

@@ -1,19 +1,16 @@
-/* Planning a large module takes seconds, and meanwhile samples must be taken and time kept. So each
- * is planned in a thread, from a catalog of its own. */
+/* Planning a large module takes a second, and meanwhile samples must be taken and time kept. So
+ * modules are planned by a few threads, each module from a catalog of its own. */
 #include <malloc.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "record/process/cpus.h"
 #include "record/source/patch/patch.h"
 #include "util/forks.h"
 
 enum { STACK_BYTES = 2 << 20 };
 
 struct planning {
-	pthread_t thread;
-	bool has_thread;
 	_Atomic bool done;
-	int done_fd;
 	char *path, *file;
 	struct identity identity;
 	struct counting choice;
@@ -47,24 +44,83 @@ static struct planned plan_module(struct module *m, const struct planning *p)
 	return result;
 }
 
-static void *plan(void *planning)
+static void plan(const struct planners *all, struct planning *p)
 {
 	static const struct places places = {.offline = true};
-	struct planning *p = planning;
 	struct error ignored = {0};
 	struct profile *own = profile_create(&native_dialect, &places, DETAIL_TASKS, &ignored);
 	p->result = plan_module(module_get(&own->catalog, p->path, &p->identity), p);
 	profile_destroy(own);
 	p->done = true;
-	eventfd_write(p->done_fd, 1);
+	eventfd_write(all->done_fd, 1);
+}
+
+/* Waits for a module to plan; NULL once the planners are dismissed. The largest is taken first, so
+ * that no thread is left with a long job at the end. */
+static struct planning *take_largest(struct planners *all)
+{
+	pthread_mutex_lock(&all->lock);
+	while (!all->dismissed && !all->waiting.n)
+		pthread_cond_wait(&all->changed, &all->lock);
+	struct planning **largest = NULL;
+	vec_each (p, all->waiting)
+		if (!largest || (*p)->identity.file_size > (*largest)->identity.file_size)
+			largest = p;
+	struct planning *taken = largest ? *largest : NULL;
+	if (largest)
+		*largest = all->waiting.at[--all->waiting.n];
+	pthread_mutex_unlock(&all->lock);
+	return taken;
+}
+
+static void *work(void *planners)
+{
+	for (struct planning *p; (p = take_largest(planners));)
+		plan(planners, p);
 	return NULL;
 }
 
-struct planning *planning_start(const struct module *m, const struct counting *choice, int done_fd)
+/* Even with one CPU there are two threads, so that a small module need not wait for a large one. */
+static void add_thread(struct planners *all)
+{
+	cpu_mask cpus = {0};
+	affinity_of(0, &cpus);
+	if (all->nthreads >= (size_t)MIN(MAX(count_cpus(&cpus), 2), MAX_PLANNERS))
+		return;
+#ifdef M_ARENA_MAX
+	mallopt(M_ARENA_MAX, 1); /* each further arena takes 64 MB of address space */
+#endif
+	pthread_attr_t attributes;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_BYTES);
+	all->nthreads += pthread_create(&all->threads[all->nthreads], &attributes, work, all) == 0;
+	pthread_attr_destroy(&attributes);
+}
+
+void planners_begin(struct planners *all, int done_fd)
+{
+	*all = (struct planners){done_fd, .lock = PTHREAD_MUTEX_INITIALIZER,
+				 .changed = PTHREAD_COND_INITIALIZER};
+}
+
+void planners_dismiss(struct planners *all)
+{
+	pthread_mutex_lock(&all->lock);
+	free(all->waiting.at);
+	memset(&all->waiting, 0, sizeof all->waiting);
+	all->dismissed = true;
+	pthread_cond_broadcast(&all->changed);
+	pthread_mutex_unlock(&all->lock);
+	while (all->nthreads)
+		pthread_join(all->threads[--all->nthreads], NULL);
+	all->dismissed = false;
+}
+
+struct planning *planning_start(struct planners *all, const struct module *m,
+				const struct counting *choice)
 {
 	struct planning *p = mem_zero(1, sizeof *p);
-	*p = (struct planning){.done_fd = done_fd,
-			       .path = mem_printf("%s", m->path),
+	*p = (struct planning){.path = mem_printf("%s", m->path),
 			       .file = mem_printf("%s", m->file ? m->file : ""),
 			       .identity = m->layout.identity,
 			       .choice = *choice};
@@ -73,17 +129,17 @@ struct planning *planning_start(const struct module *m, const struct counting *c
 	regcomp(&p->any_module, "^", REG_NOSUB);
 	p->choice.modules = NULL;
 	p->choice.not_modules = is_chosen_module(choice, m) ? NULL : &p->any_module;
-#ifdef M_ARENA_MAX
-	mallopt(M_ARENA_MAX, 1); /* each further arena takes 64 MB of address space */
-#endif
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
 	forks_hold();
-	p->has_thread = pthread_create(&p->thread, &attributes, plan, p) == 0;
-	pthread_attr_destroy(&attributes);
-	if (!p->has_thread)
-		plan(p);
+	if (all->unfinished++ >= all->nthreads)
+		add_thread(all);
+	if (!all->nthreads) {
+		plan(all, p);
+		return p;
+	}
+	pthread_mutex_lock(&all->lock);
+	vec_push(all->waiting, p);
+	pthread_cond_signal(&all->changed);
+	pthread_mutex_unlock(&all->lock);
 	return p;
 }
 
@@ -92,10 +148,10 @@ bool planning_is_done(const struct planning *p)
 	return p->done;
 }
 
-struct planned planning_finish(struct planning *p)
+struct planned planning_finish(struct planners *all, struct planning *p)
 {
-	if (p->has_thread)
-		pthread_join(p->thread, NULL);
+	if (!--all->unfinished)
+		planners_dismiss(all);
 	forks_release();
 	struct planned result = p->result;
 	regfree(&p->any_module);

@@ -75,7 +75,8 @@ static bool find_in_agent(const struct detours *detours, uint64_t addr, struct d
 
 void plans_begin(struct plans *all, struct channel *channel, int done_fd)
 {
-	*all = (struct plans){channel, .in_agent = {find_in_agent}, .done_fd = done_fd};
+	*all = (struct plans){channel, .in_agent = {find_in_agent}};
+	planners_begin(&all->planners, done_fd);
 }
 
 static bool is_own(const struct module *m)
@@ -96,9 +97,10 @@ static void finish_plan(struct plans *all, struct module_plan *plan)
 	struct profile *p = all->channel->rec->profile;
 	const struct counting *choice = &all->channel->rec->recipe->counting;
 	struct module *m = plan->module;
-	struct planned planned = planning_finish(plan->planning);
+	struct planned planned = planning_finish(&all->planners, plan->planning);
 	const char *why = planned.refusal;
 	plan->planning = NULL;
+	vec_push(all->nameless, plan);
 	plan->patch = planned.patch;
 	plan->is_loader = planned.is_loader;
 	if (plan->patch) {
@@ -130,6 +132,16 @@ void plans_collect(struct plans *all)
 	all->unfinished.n = kept;
 }
 
+bool plans_load_names(struct plans *all)
+{
+	if (!all->nameless.n)
+		return false;
+	struct module_plan *plan = all->nameless.at[--all->nameless.n];
+	namelist_load(plan->module);
+	plan->needs_file = false;
+	return true;
+}
+
 struct module_plan *plans_get(struct plans *all, struct module *m)
 {
 	while (all->by_module.n <= m->id)
@@ -145,7 +157,8 @@ struct module_plan *plans_get(struct plans *all, struct module *m)
 	} else if (strcmp(m->path, VDSO_PATH) != 0) {
 		module_find(m);
 		plan->planning =
-			planning_start(m, &all->channel->rec->recipe->counting, all->done_fd);
+			planning_start(&all->planners, m, &all->channel->rec->recipe->counting);
+		plan->needs_file = true;
 		vec_push(all->unfinished, plan);
 	}
 	return plan;
@@ -153,9 +166,11 @@ struct module_plan *plans_get(struct plans *all, struct module *m)
 
 void plans_destroy(struct plans *all)
 {
+	planners_dismiss(&all->planners);
 	vec_each (plan, all->unfinished)
-		free(planning_finish((*plan)->planning).patch);
+		free(planning_finish(&all->planners, (*plan)->planning).patch);
 	free(all->unfinished.at);
+	free(all->nameless.at);
 	vec_each (plan, all->by_module) {
 		if (*plan) {
 			free((*plan)->patch);

@@ -1,18 +1,20 @@
 /* Patching, as a source: answers the agents that wait for a patch, and takes their counts. */
 #include <errno.h>
 #include <linux/futex.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/source/patch/patch.h"
+#include "util/progress.h"
 
 enum { PULSE_NS = 50000000 };
 
 struct question {
 	struct want_note *note;         /* the agent frees it */
 	const struct module_plan *plan; /* or NULL */
+	bool delays_command; /* the module is one that the command's own process starts with */
+	uint32_t answer;     /* so far */
 };
 
 struct patching {
@@ -20,7 +22,8 @@ struct patching {
 	struct channel *channel;
 	struct plans plans;
 	struct blocks blocks;
-	VEC(struct question) questions; /* those whose plans are not ready */
+	VEC(struct question) questions; /* those that are not yet ANSWERED */
+	uint64_t starting_bytes; /* of the modules that the command is waiting or has waited for */
 	pthread_t relay;
 	_Atomic bool stopping;
 	bool has_relay;
@@ -66,19 +69,43 @@ static struct module_plan *plan_of(struct patching *p, uint32_t module)
 	return plans_get(&p->plans, map->module);
 }
 
+/* The line is shown only while the command is starting, and so cannot be writing to the terminal. */
+static void show_progress(struct patching *p)
+{
+	uint64_t left = 0;
+	vec_each (q, p->questions)
+		if (q->delays_command && q->plan->planning)
+			left += q->plan->module->layout.identity.file_size;
+	if (left) {
+		progress_show("preparing to count calls", p->starting_bytes - left, p->starting_bytes);
+	} else if (p->starting_bytes) {
+		progress_disable();
+		p->starting_bytes = 0;
+	}
+}
+
+static void answer(struct question *q)
+{
+	uint32_t now = !q->plan || !q->plan->needs_file ? ANSWERED
+		       : q->plan->planning              ? UNANSWERED
+							: ANSWERED_IN_PART;
+	if (now == q->answer)
+		return;
+	q->note->shelf = q->plan ? q->plan->copy.shelf : SEGMENT_REFUSED;
+	q->note->place = q->plan ? q->plan->copy.place : 0;
+	q->note->answered = q->answer = now;
+	memory_wake(&q->note->answered);
+}
+
 static void answer_questions(struct patching *p)
 {
 	plans_collect(&p->plans);
+	show_progress(p);
 	size_t kept = 0;
 	vec_each (q, p->questions) {
-		if (q->plan && q->plan->planning) {
+		answer(q);
+		if (q->answer != ANSWERED)
 			p->questions.at[kept++] = *q;
-			continue;
-		}
-		q->note->shelf = q->plan ? q->plan->copy.shelf : SEGMENT_REFUSED;
-		q->note->place = q->plan ? q->plan->copy.place : 0;
-		q->note->answered = true;
-		memory_wake(&q->note->answered);
 	}
 	p->questions.n = kept;
 }
@@ -89,12 +116,18 @@ static bool take_question(struct source *s, const struct held_note *held)
 {
 	struct patching *p = (struct patching *)s;
 	struct want_note *note = held->note;
-	struct question q = {note, plan_of(p, note->module)};
-	vec_push(p->questions, q);
-	answer_questions(p);
-	/* The names are loaded while the agent waits, as the file may be removed soon after. */
-	if (q.plan && q.plan->planning)
-		namelist_load(q.plan->module);
+	uint32_t module = note->module;
+	struct question q = {note, plan_of(p, module), .answer = UNANSWERED};
+	pid_t command = p->channel->rec->target->pid;
+	q.delays_command = q.plan && q.plan->planning && held->head.pid == (uint32_t)command &&
+			   !(module & MODULE_TRANSIENT);
+	if (q.delays_command && !p->starting_bytes && tcgetpgrp(STDERR_FILENO) == getpgid(command))
+		progress_enable();
+	if (q.delays_command)
+		p->starting_bytes += q.plan->module->layout.identity.file_size;
+	answer(&q);
+	if (q.answer != ANSWERED)
+		vec_push(p->questions, q);
 	return true;
 }
 
@@ -134,7 +167,10 @@ static void tend(struct patching *p, bool all)
 	eventfd_read(p->source.fd, &(eventfd_t){0});
 	blocks_check(&p->blocks);
 	channel_take_notes(p->channel);
-	answer_questions(p);
+	/* Names are loaded while the agents apply their patches. */
+	do
+		answer_questions(p);
+	while (plans_load_names(&p->plans));
 	blocks_read(&p->blocks, all);
 }
 
@@ -168,6 +204,7 @@ static void stop(struct source *s)
 {
 	stop_relay((struct patching *)s);
 	update(s);
+	progress_disable();
 }
 
 static void explain(struct source *s, uint64_t missing_ns)
