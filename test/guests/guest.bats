@@ -7,6 +7,8 @@ load ../lib/record
 setup_file() {
 	compile plain plain.c -pthread
 	compile service service.c -pthread
+	compile stages stages.c -pg
+	compile allocator allocator.c -fno-builtin -pthread -ldl -lm -Wl,-z,now
 }
 
 has_trait() {
@@ -37,6 +39,7 @@ teardown() {
 		debian) same "$(cat /proc/sys/kernel/perf_event_paranoid)" 3 ;;
 		yama) same "$(cat /proc/sys/kernel/yama/ptrace_scope)" 1 ;;
 		no-overcommit) same "$(cat /proc/sys/vm/overcommit_memory)" 2 ;;
+		low-rate) same "$(cat /proc/sys/kernel/perf_event_max_sample_rate)" 10000 ;;
 		hidepid) [ ! -e /proc/1 ] ;;
 		hardened) run -159 has_perf_clock ;;
 		cpus-*) same "$(nproc)" "${trait#cpus-}" ;;
@@ -89,6 +92,25 @@ teardown() {
 	agrees told
 }
 
+@test "slices say when each function ran, and add up to the whole" {
+	prof-record --clock="$CLOCKS" "$BIN/stages" 300
+	same "$(tsv --timeline | column name | grep -x 'linear\|quadratic' | uniq | xargs)" "linear quadratic"
+	same "$(rows self_seconds --from=0 --match=^quadratic)" "$(rows self_seconds --match=^quadratic)"
+}
+
+@test "--heap counts the allocations of threads and children exactly, and finds their callers" {
+	prof-record --heap "$BIN/allocator" family
+	same "$(rows self_count --heap=count --match='^small$')" 140000
+	same "$(rows self_count --heap=bytes --match='^small$')" 3360000
+	prof --heap --format=folded | grep -E '^[^<;]+;.*;small '
+}
+
+@test "--sizes finds the function whose calls grow too fast" {
+	prof-record --sizes=8,16,32,64 -o runs "$BIN/stages" '{size}'
+	run -1 prof-diff --growth runs
+	grep -E '^too-fast +n\^2.0 +calls .* quadratic,' <<<"$output"
+}
+
 @test "a running process is recorded, or the refusal names its cause" {
 	start_service
 	if has_perf_clock; then
@@ -96,5 +118,17 @@ teardown() {
 		same "$(rows name --top=1 --match='^[^<]')" serve
 	else
 		refuses 125 "perf_event_open" prof-record -p $PID --duration=1
+		# At Debian's level no capability short of root's helps.
+		! has_trait debian || refuses 125 "needs root, or kernel.perf_event_paranoid at 2" prof-record -p $PID --duration=1
 	fi
+}
+
+# The kernel lowers its limit by itself, and prof-record reads it only at the start.
+@test "time that the kernel's throttle leaves unsampled is shown, with its cause" {
+	has_trait low-rate || skip "the kernel's limit is out of reach"
+	echo 100000 >limit
+	# shellcheck disable=SC2016
+	warns "the kernel held sampling back" unshare --map-root-user --mount sh -c '
+		mount --bind limit /proc/sys/kernel/perf_event_max_sample_rate && prof-record -F 25000 "$0" 100' "$BIN/stages"
+	has "$(rows name --top=2)" "<unsampled>"
 }

@@ -20,7 +20,7 @@ CACHE=$(realpath -m "$GUEST_CACHE/$RELEASE")
 TABLE="	debian    qemu     amd64  1     timer                                      harmless
 	strict    qemu     amd64  8     perf,yama,hidepid,no-overcommit,backports  services,waits,counts
 	hardened  qemu     amd64  1     timer,paranoid-2,hardened                  wrapper
-	aarch64   qemu     arm64  1     perf                                       exact
+	aarch64   qemu     arm64  1     perf,low-rate                              exact
 	gvisor    gvisor   amd64  -     timer                                      calls,harmless
 	glibc     chroot   amd64  -     no-debug-files                             calls,counts,unseen,exact,harmless,hooks,inert
 	bursts    qemu     amd64  4     perf,backports                             -"
@@ -28,6 +28,7 @@ TABLE="	debian    qemu     amd64  1     timer                                   
 declare -A KERNEL_ARGUMENTS=(
 	[perf]=sysctl.kernel.perf_event_paranoid=2
 	[paranoid-2]=sysctl.kernel.perf_event_paranoid=2
+	[low-rate]=sysctl.kernel.perf_event_max_sample_rate=10000
 	[yama]=sysctl.kernel.yama.ptrace_scope=1
 	[no-overcommit]=sysctl.vm.overcommit_memory=2
 )
