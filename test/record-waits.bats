@@ -42,7 +42,8 @@ is_true() {
 
 @test "the waits of a running process are recorded, however many threads are idle" {
 	need_perf_clock
-	"$BIN/service" pool 20 >told 3>&- &
+	# Under strict overcommit, a thousand stacks of the usual size would be refused.
+	prlimit --stack=262144 "$BIN/service" pool 20 >told 3>&- &
 	wait_until grep -q ready told
 	prof-record -p $! --wall --duration=0.5
 	kill $!
