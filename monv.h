@@ -212,6 +212,18 @@ typedef struct {
 	uint64_t width_ns, end_ns, slices;
 } ProfAxis;
 
+/* The parts of PROF_EXT_SLICES, each deflated by itself. All but the last have a number for each
+ * place. */
+enum prof_slice_column {
+	PROF_SLICE_CALLERS,
+	PROF_SLICE_PCS,
+	PROF_SLICE_CONTEXTS,
+	PROF_SLICE_ELAPSED,
+	PROF_SLICE_COUNTS,
+	PROF_SLICE_SERIES,
+	PROF_SLICE_COLUMNS
+};
+
 /* A place's elapsed time is stored in these parts of its CPU time. */
 enum { PROF_ELAPSED_PARTS = 1024 };
 

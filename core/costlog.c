@@ -7,9 +7,7 @@ enum { LONGEST_ENTRY = 25 };
 
 static void put_leb(struct cost_log *log, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
-		log->bytes[log->size++] = (uint8_t)(value | 0x80);
-	log->bytes[log->size++] = (uint8_t)value;
+	log->size += (uint32_t)leb_encode(log->bytes + log->size, value);
 }
 
 void cost_log_append(struct cost_log *log, uint64_t tick, struct tally_cost entry)
@@ -21,9 +19,7 @@ void cost_log_append(struct cost_log *log, uint64_t tick, struct tally_cost entr
 		log->bytes = mem_resize(log->bytes, log->room, 1);
 	}
 	struct cost cost = entry.cost;
-	uint64_t ticks_weight;
-	bool is_ticks = !__builtin_mul_overflow(cost.samples, tick, &ticks_weight) &&
-			ticks_weight == cost.weight;
+	bool is_ticks = cost_is_ticks(cost, tick);
 	unsigned form = is_ticks       ? (cost.samples == 1 ? ONE_TICK : TICKS)
 			: cost.samples ? WEIGHT_AND_SAMPLES
 				       : WEIGHT_ALONE;
@@ -42,11 +38,10 @@ bool cost_log_next(struct cursor *c, uint64_t tick, struct tally_cost *entry)
 	uint64_t head = cur_leb(c), form = head % FORMS;
 	struct cost *cost = &entry->cost;
 	entry->tally += (uint32_t)unzigzag(head / FORMS);
-	cost->weight = form >= WEIGHT_AND_SAMPLES ? cur_leb(c) : 0;
+	uint64_t weight = form >= WEIGHT_AND_SAMPLES ? cur_leb(c) : 0;
 	cost->samples = form == ONE_TICK ? 1 : form == WEIGHT_ALONE ? 0 : cur_leb(c);
-	if (form <= TICKS && __builtin_mul_overflow(cost->samples, tick, &cost->weight))
-		c->failed = true;
-	return !cur_failed(c);
+	cost->weight = form <= TICKS ? cost->samples * tick : weight;
+	return true;
 }
 
 static int compare_tallies(const void *left, const void *right)

@@ -63,7 +63,7 @@ static void absorb(const struct timeline *t, struct slice *slice, struct slice *
 	merge_logs(t, slice);
 }
 
-static void double_width(struct timeline *t)
+void timeline_widen(struct timeline *t)
 {
 	for (size_t i = 0; i < t->slices.n; i++) {
 		if (i % 2)
@@ -79,7 +79,7 @@ static struct slice *slice_at(struct timeline *t, uint64_t time_ns)
 {
 	t->width_ns = MAX(t->width_ns, FIRST_SLICE_NS);
 	while (time_ns / MAX_SLICES >= t->width_ns)
-		double_width(t);
+		timeline_widen(t);
 	size_t index = time_ns / t->width_ns;
 	while (t->slices.n <= index) {
 		/* Little more will come for a slice that is well past. */
@@ -264,7 +264,7 @@ struct slice *timeline_stored_slice(struct profile *p, uint64_t from_ns, uint64_
 	t->end_ns = MAX(t->end_ns, end_ns);
 	t->width_ns = MAX(t->width_ns, FIRST_SLICE_NS);
 	while (t->width_ns < width_ns)
-		double_width(t);
+		timeline_widen(t);
 	return slice_at(t, from_ns + width_ns / 2);
 }
 

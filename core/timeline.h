@@ -91,6 +91,9 @@ struct slice *timeline_stored_slice(struct profile *p, uint64_t from_ns, uint64_
 void timeline_add_stored(struct profile *p, struct slice *slice, enum measure_id id,
 			 struct tally_cost what, uint64_t elapsed_ns);
 
+/* Joins each slice with its neighbour. */
+void timeline_widen(struct timeline *t);
+
 /* ---- Reading ---- */
 
 static inline uint64_t slice_live_bytes(const struct slice *slice)

@@ -3,6 +3,8 @@
 
 /* Up to this many, a recording's samples are stored one by one, as Solaris prof needs them. */
 enum { MAX_TICKS = 1 << 20 };
+/* Past that, the slices may be so many times the rest of the file, unless they are few already. */
+enum { SLICES_SHARE = 2, FEW_SLICES = 64 };
 
 /* How many of the n items from first on have the given key. */
 static size_t run_length(const struct keyed *first, size_t n, uint64_t key)
@@ -321,19 +323,25 @@ static void put_description(struct mon_writer *s)
 		check(mon_put_extension(s->out, PROF_EXT_USAGE, &u->of, sizeof u->of, &u->name, 1));
 }
 
-static void save(FILE *out, const struct selection *selection, bool ticks, const char *note)
+static bool is_long(const struct profile *p)
 {
-	const struct profile *p = selection->profile;
 	uint64_t samples = 0;
 	vec_each (t, p->main.tallies)
 		samples += t->cost.samples;
+	return samples > MAX_TICKS;
+}
+
+/* Returns how many of the file's bytes are for the slices. */
+static size_t save(FILE *out, const struct selection *selection, bool ticks, const char *note)
+{
+	const struct profile *p = selection->profile;
 	struct mon_writer s = {
 		.out = out,
 		.profile = p,
 		.selection = selection,
 		.main = &selection->measures[MEASURE_MAIN],
 		.ticks = ticks,
-		.is_long = ticks && samples > MAX_TICKS,
+		.is_long = ticks && is_long(p),
 		.places = mem_zero(p->catalog.modules.n + 1, sizeof *s.places),
 		.pcs = mem_zero(p->sites.n, sizeof *s.pcs),
 		.context_number = mem_zero(p->contexts.n, sizeof *s.context_number),
@@ -342,7 +350,7 @@ static void save(FILE *out, const struct selection *selection, bool ticks, const
 	assign_addresses(&s);
 	mon_put_header(out);
 	put_description(&s);
-	put_axis(&s);
+	size_t slices_size = put_axis(&s);
 	if (note)
 		check(mon_put_extension(out, PROF_EXT_NOTE, NULL, 0, &note, 1));
 	vec_each (place, s.files) {
@@ -360,20 +368,48 @@ static void save(FILE *out, const struct selection *selection, bool ticks, const
 	mon_start_arcs(out, 0);
 	put_heap_measures(&s);
 	put_contexts(&s);
-	put_slices(&s);
+	slices_size += put_slices(&s);
 	check(mon_put_extension(out, PROF_EXT_END, NULL, 0, NULL, 0));
 	free(s.files.at);
 	free(s.frame_number);
 	free(s.context_number);
 	free(s.pcs);
 	free(s.places);
+	return slices_size;
 }
 
-void save_monout(FILE *out, const struct profile *p, bool ticks, const char *note)
+static size_t save_whole(FILE *out, const struct profile *p, bool ticks, const char *note)
 {
 	struct selection *whole = selection_create(p, &(struct choice){0}, p->error);
-	save(out, whole, ticks, note);
+	size_t slices_size = save(out, whole, ticks, note);
 	selection_destroy(whole);
+	return slices_size;
+}
+
+/* Writes nothing, and returns false, if the slices are too large. */
+static bool save_long(FILE *out, const struct profile *p, const char *note)
+{
+	char *bytes;
+	size_t size;
+	FILE *trial = open_memstream(&bytes, &size);
+	check(trial);
+	size_t slices_size = save_whole(trial, p, true, note);
+	check(!ferror(trial) && fclose(trial) == 0);
+	bool fits = slices_size <= SLICES_SHARE * (size - slices_size) ||
+		    p->timeline.slices.n <= FEW_SLICES;
+	if (fits)
+		fwrite(bytes, size, 1, out);
+	free(bytes);
+	return fits;
+}
+
+void save_monout(FILE *out, struct profile *p, bool ticks, const char *note)
+{
+	if (!ticks || !is_long(p))
+		save_whole(out, p, ticks, note);
+	else
+		while (!save_long(out, p, note))
+			timeline_widen(&p->timeline);
 }
 
 void save_selection(FILE *out, const struct selection *selection)

@@ -51,9 +51,10 @@ static inline ProfFrame frame_of(const struct mon_writer *s, stack_id stack)
 	return (ProfFrame){s->frame_number[f->caller], s->pcs[f->site]};
 }
 
-/* slices.c. The slices come after the contexts and frames, to which they refer. */
-void put_axis(struct mon_writer *s);
-void put_slices(struct mon_writer *s);
+/* slices.c. The slices come after the contexts and frames, to which they refer. Each returns the
+ * number of bytes that it wrote, less any padding. */
+size_t put_axis(struct mon_writer *s);
+size_t put_slices(struct mon_writer *s);
 
 /* heap.c. A list with no tallies says that the profile has the measure, so each has one of those.
  * The values of tallies are indexes. */

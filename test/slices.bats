@@ -217,6 +217,17 @@ d.sample(MAIN, 100 * 10**9).write()'
 	refuses 2 "a saved report has no slices of time" prof-diff --to=1 saved mon.out
 }
 
+@test "the slices of a long recording widen until they are at most twice the rest, and stay exact" {
+	# shellcheck disable=SC2086
+	compile long long.c -I"$ROOT" ${SANITIZE-} "$BUILD/core.a" -ldw -lelf -lZydis -liberty -lzstd -llzma -lz -lm -pthread
+	"$BIN/long" 3000000 >plain
+	"$BIN/long" 3000000 600 >mon.out 2>truth
+	within "$(stat -c %s mon.out)" 1 $((3 * $(stat -c %s plain)))
+	has "$(prof --format=json --from=0 --top=1)" '"slice_seconds": 8,'
+	same "$(tsv --from=64 --to=128 | column samples f0)" "$(cat truth)"
+	same "$(tsv --from=0 | column samples | total)" 3000000
+}
+
 @test "a profile with no slices says so, alone or in a sum" {
 	local option
 	for option in --timeline --from=1 --to=1 --time=elapsed; do
@@ -238,17 +249,26 @@ d.sample(MAIN, 100 * 10**9).write()'
 data = open("sum.out", "rb").read()
 head = data.index(b"prof.ext" + struct.pack("=II", 19, 1))
 end = head - 16 + struct.unpack_from("=Q", data, head - 8)[0]
-tick, size, deflated = struct.unpack_from("=3Q", data, head + 16)
-plain = zlib.decompress(data[head + 41:head + 41 + deflated])
+columns, at = [], head + 25
+for _ in range(6):
+    for _ in "size", "deflated size":
+        while data[at] > 127:
+            at += 1
+        at += 1
+    stream = zlib.decompressobj()
+    columns.append(stream.decompress(data[at:]))
+    at = len(data) - len(stream.unused_data)
 random.seed(1)
 refused = 0
-for body in [plain[:n] for n in (0, 3, 20, size - 1)] + [plain[:i] + bytes([random.randrange(256)]) + plain[i + 1:] for i in range(40)]:
-    packed = zlib.compress(body)
-    spoilt = Mon().extension(19, struct.pack("=3Q", tick, len(body), len(packed)) + b"\0" + packed).data[16:]
+for i in range(48):
+    plain = columns[i % 6]
+    at = random.randrange(len(plain))
+    body = plain[:at] if i < 6 else plain[:at] + bytes([random.randrange(256)]) + plain[at + 1:]
+    spoilt = Mon().slice_columns(10**6, "", columns[:i % 6] + [body] + columns[i % 6 + 1:]).data[16:]
     open("bad", "wb").write(data[:head - 16] + spoilt + data[end:])
     done = subprocess.run("prof -m bad --timeline --time=elapsed".split(), capture_output=True)
     assert done.returncode == 0 or done.returncode == 2 and b"damaged list of slices" in done.stderr, done
     refused += done.returncode == 2
-assert refused >= 4'
+assert refused >= 6'
 	same "$(prof -m bad)" "$(prof -m sum.out)"
 }

@@ -10,6 +10,16 @@ struct place {
 	uint32_t tally, elapsed_parts;
 };
 
+/* One measure's costs, being read. */
+struct costs {
+	struct versioned *file;
+	enum measure_id id;
+	uint64_t tick;
+	struct cursor columns[PROF_SLICE_COLUMNS];
+	VEC(struct place) places;
+	VEC(struct keyed) counts; /* each place's count and index */
+};
+
 /* A period lies at its own time, counted from the first of the periods. A whole run starts at 0. */
 static uint64_t offset_of(const struct versioned *v)
 {
@@ -56,81 +66,121 @@ bool slices_read_live_bytes(struct versioned *v, struct cursor *c, uint64_t n)
 	return n == v->axis.slices;
 }
 
-static bool read_places(struct versioned *v, struct cursor *c, enum measure_id id,
-			struct place *places, uint64_t n)
+static bool read_places(struct costs *r)
 {
+	struct versioned *v = r->file;
 	struct profile *p = v->profile;
-	ProfFrame frame = {0};
-	for (uint64_t i = 0; i < n; i++) {
-		uint64_t number = cur_leb(c);
-		frame.caller += unzigzag(cur_leb(c));
-		frame.pc += unzigzag(cur_leb(c));
-		uint64_t parts = id == MEASURE_MAIN ? cur_leb(c) : 0;
+	struct cursor *columns = r->columns;
+	for (ProfFrame frame = {0}; cur_left(&columns[PROF_SLICE_COUNTS]);) {
+		uint64_t field[PROF_SLICE_SERIES];
+		for (int i = 0; i < PROF_SLICE_SERIES; i++) {
+			field[i] = cur_leb(&columns[i]);
+			if (cur_failed(&columns[i]))
+				return false;
+		}
+		frame.caller += unzigzag(field[PROF_SLICE_CALLERS]);
+		frame.pc += unzigzag(field[PROF_SLICE_PCS]);
+		uint64_t number = field[PROF_SLICE_CONTEXTS], parts = field[PROF_SLICE_ELAPSED];
 		stack_id stack;
-		if (cur_failed(c) || number > v->contexts.n || parts > PROF_ELAPSED_PARTS ||
+		if (number > v->contexts.n || parts > PROF_ELAPSED_PARTS ||
 		    !versioned_frame(v, frame.caller, &stack))
 			return false;
 		struct stored_context who = {.pid = PROF_NONE};
 		who = number ? v->contexts.at[number - 1] : who;
 		v->space->pid = who.pid;
 		stack = profile_push(p, stack, versioned_site(v, frame.pc));
-		size_t tally = profile_add_to(p, id, stack, who.context, (struct cost){0});
-		places[i] = (struct place){(uint32_t)tally, (uint32_t)parts};
+		size_t tally = profile_add_to(p, r->id, stack, who.context, (struct cost){0});
+		vec_push(r->counts, (struct keyed){field[PROF_SLICE_COUNTS], r->places.n});
+		vec_push(r->places, (struct place){(uint32_t)tally, (uint32_t)parts});
 	}
 	return true;
 }
 
-static bool read_logs(struct versioned *v, struct cursor *c, enum measure_id id, uint64_t tick,
-		      const struct place *places, uint64_t n)
+/* The slices cannot hold more than the tallies do. */
+static bool add_cost(struct costs *r, struct place place, uint64_t slice, struct cost cost)
 {
-	struct profile *p = v->profile;
-	for (uint64_t i = 0; i < v->axis.slices; i++) {
-		struct cursor log = cur_part(c, cur_leb(c));
-		struct slice *slice = slice_of(v, i);
-		for (struct tally_cost entry = {0}; cost_log_next(&log, tick, &entry);) {
-			/* The slices cannot hold more than the tallies do. */
-			uint64_t weight = entry.cost.weight;
-			if (entry.tally >= n ||
-			    weight > p->measures[id].weight - p->timeline.weight[id])
-				return false;
-			struct place place = places[entry.tally];
-			timeline_add_stored(p, slice, id,
-					    (struct tally_cost){place.tally, entry.cost},
-					    weight / PROF_ELAPSED_PARTS * place.elapsed_parts);
-		}
-		if (cur_failed(&log))
+	struct profile *p = r->file->profile;
+	if (cur_failed(&r->columns[PROF_SLICE_SERIES]) || slice >= r->file->axis.slices ||
+	    cost.weight > p->measures[r->id].weight - p->timeline.weight[r->id])
+		return false;
+	timeline_add_stored(p, slice_of(r->file, slice), r->id,
+			    (struct tally_cost){place.tally, cost},
+			    cost.weight / PROF_ELAPSED_PARTS * place.elapsed_parts);
+	return true;
+}
+
+static bool read_uneven(struct costs *r, struct place place, uint64_t entries)
+{
+	struct cursor *c = &r->columns[PROF_SLICE_SERIES];
+	struct cost cost = {0};
+	for (uint64_t slice = 0; entries > 0; entries--) {
+		slice += cur_leb(c);
+		cost.weight += unzigzag(cur_leb(c));
+		cost.samples = cur_leb(c);
+		if (!add_cost(r, place, slice, cost))
 			return false;
 	}
 	return true;
 }
 
-static bool read_inflated(struct versioned *v, struct cursor c, enum measure_id id, uint64_t tick)
+static bool read_ticks(struct costs *r, struct place place, uint64_t samples)
 {
-	uint64_t n = cur_leb(&c);
-	if (n > cur_left(&c) / 3)
+	struct cursor *c = &r->columns[PROF_SLICE_SERIES];
+	uint64_t mean = samples / r->file->axis.slices;
+	for (uint64_t slice = 0; samples > 0; slice += mean > 0) {
+		uint64_t number = cur_leb(c);
+		struct cost cost = {.samples = mean ? mean + unzigzag(number) : 1};
+		slice += mean ? 0 : number;
+		if (cost.samples > samples ||
+		    __builtin_mul_overflow(cost.samples, r->tick, &cost.weight) ||
+		    !add_cost(r, place, slice, cost))
+			return false;
+		samples -= cost.samples;
+	}
+	return true;
+}
+
+static bool read_series(struct costs *r)
+{
+	sort_keyed(r->counts.at, r->counts.n);
+	vec_each (count, r->counts)
+		if (!(count->key % 2 ? read_uneven : read_ticks)(r, r->places.at[count->value],
+								 count->key / 2))
+			return false;
+	return true;
+}
+
+/* The column's bytes, which go in *bytes, are from malloc. */
+static bool inflate_column(struct cursor *c, struct cursor *column, Bytef **bytes)
+{
+	uint64_t size = cur_leb(c), deflated_size = cur_leb(c);
+	const uint8_t *deflated = cur_bytes(c, deflated_size);
+	if (!deflated || size / MOST_INFLATION > deflated_size)
 		return false;
-	struct place *places = mem_zero(n, sizeof *places);
-	bool ok = read_places(v, &c, id, places, n) && read_logs(v, &c, id, tick, places, n);
-	free(places);
+	uLongf inflated = size;
+	*bytes = mem_resize(NULL, size, 1);
+	bool ok = uncompress(*bytes, &inflated, deflated, deflated_size) == Z_OK;
+	*column = cur_make(*bytes, inflated, false);
 	return ok;
 }
 
 bool slices_read(struct versioned *v, struct cursor *c)
 {
-	uint64_t tick = cur_u64(c), size = cur_u64(c), deflated_size = cur_u64(c);
+	struct costs r = {v, .tick = cur_u64(c)};
 	const char *name = cur_string(c);
-	const uint8_t *deflated = cur_bytes(c, deflated_size);
-	if (!deflated || !v->axis.slices || size / MOST_INFLATION > deflated_size)
-		return false;
-	enum measure_id id = *name ? MEASURE_MAIN + 1 : MEASURE_MAIN;
-	while (*name && id < MEASURES && strcmp(empty_measures[id].name, name) != 0)
-		id++;
-	if (id == MEASURES) /* a later release's */
+	r.id = *name ? MEASURE_MAIN + 1 : MEASURE_MAIN;
+	while (*name && r.id < MEASURES && strcmp(empty_measures[r.id].name, name) != 0)
+		r.id++;
+	if (r.id == MEASURES) /* a later release's */
 		return true;
-	uLongf inflated = size;
-	Bytef *plain = mem_resize(NULL, size, 1);
-	bool ok = uncompress(plain, &inflated, deflated, deflated_size) == Z_OK &&
-		  read_inflated(v, cur_make(plain, inflated, false), id, tick);
-	free(plain);
+	Bytef *bytes[PROF_SLICE_COLUMNS] = {0};
+	bool ok = v->axis.slices;
+	for (int i = 0; i < PROF_SLICE_COLUMNS; i++)
+		ok = ok && inflate_column(c, &r.columns[i], &bytes[i]);
+	ok = ok && read_places(&r) && read_series(&r);
+	for (int i = 0; i < PROF_SLICE_COLUMNS; i++)
+		free(bytes[i]);
+	free(r.places.at);
+	free(r.counts.at);
 	return ok;
 }

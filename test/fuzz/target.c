@@ -63,7 +63,7 @@ static void write_input(const struct target *t, const uint8_t *data, size_t size
 }
 
 /* Whatever can be read can be summed, and a sum must read back. */
-static void check_sum(const struct profile *p)
+static void check_sum(struct profile *p)
 {
 	FILE *f = fopen("sum", "w");
 	save_monout(f, p, false, NULL);

@@ -58,18 +58,22 @@ class Mon:
         """Slices that were recorded, and busy, throughout."""
         return self.extension(18, self.pack("4Q", 0, width_ns, width_ns * count, count) + leb(width_ns, width_ns) * count)
 
-    def slices(self, measure, count, costs):
+    def slices(self, measure, costs):
         """Each cost is (slice, context, caller frame, pc, weight), of one sample, and is a place of its own."""
-        plain, last = leb(len(costs)), (0, 0)
-        for _, context, caller, pc, _ in costs:
-            plain += leb(context, zigzag(caller - last[0]), zigzag(pc - last[1]), *[1024] * (not measure))
-            last = caller, pc
-        for index in range(count):
-            places = [place for place, cost in enumerate(costs) if cost[0] == index]
-            log = b"".join(leb(4 * zigzag(place - before) + 2, costs[place][4], 1) for before, place in zip([0] + places, places))
-            plain += leb(len(log)) + log
-        deflated = zlib.compress(plain)
-        return self.extension(19, self.pack("3Q", 0, len(plain), len(deflated)) + measure.encode() + b"\0" + deflated)
+        def steps(values):
+            return [zigzag(value - last) for last, value in zip((0, *values), values)]
+
+        indexes, contexts, callers, pcs, weights = zip(*costs)
+        series = [n for index, weight in zip(indexes, weights) for n in (index, zigzag(weight), 1)]
+        columns = steps(callers), steps(pcs), contexts, [1024 * (not measure)] * len(costs), [3] * len(costs), series
+        return self.slice_columns(0, measure, [leb(*column) for column in columns])
+
+    def slice_columns(self, tick, measure, columns):
+        body = self.pack("Q", tick) + measure.encode() + b"\0"
+        for column in columns:
+            deflated = zlib.compress(column)
+            body += leb(len(column), len(deflated)) + deflated
+        return self.extension(19, body)
 
     def heap(self, kind, costs):
         """Each cost is (caller frame, pc, weight, samples, deviation, deviation of its stack)."""

@@ -77,7 +77,7 @@ def write_profile():
         m.heap(0, [(*cost, 1, 0, 0) for cost in weighed])
         m.calls([(pc["main"], pc[name], (5 * i % 7 + 1) * (3 - task)) for i, name in enumerate(names[:6])] +
                 [(pc[name], pc["beta"], (3 * i % 5 + 1) * (3 - task)) for i, name in enumerate(names[:5])])
-    m.axis(10**9 // 8, 15).slices("", 15, timed[7]).slices("wait", 15, timed[15])
+    m.axis(10**9 // 8, 15).slices("", timed[7]).slices("wait", timed[15])
     m.heap(3, []).extension(20, m.pack("QQ", 5, 15) + bytes(range(1, 16)))
     m.samples([])
     extension(10, "")
