@@ -118,8 +118,9 @@ extern struct process {
 	uint32_t last_stubs; /* see stubs_note */
 	uint64_t start_ns;
 	size_t page_bytes;
-	uint32_t slots, slot_bytes, stack_bytes; /* copies, since others can write to control */
-	char variable[CHANNEL_VARIABLE_BYTES];   /* CHANNEL_VARIABLE=value, or "" */
+	uint32_t slots, slot_bytes, stack_bytes,
+		calls;                         /* copies, since others can write to control */
+	char variable[CHANNEL_VARIABLE_BYTES]; /* CHANNEL_VARIABLE=value, or "" */
 	struct address address;
 } prof_process;
 
@@ -156,16 +157,17 @@ struct handover {
 extern struct handover prof_successor; /* zeros if there is none */
 
 /* Only the object that is preloaded for --calls has this; elsewhere its address is NULL. */
+struct thread;
 extern __attribute__((weak)) const struct patcher {
 	void (*start)(void);
 	void (*forked)(void);
 	void (*hide)(bool inside);
 	void (*follow_pause)(void);           /* prof_wanted has changed */
 	uint32_t (*stubs_at)(uintptr_t addr); /* the id of the stubs that hold addr, or 0 */
+	void (*add_shortcut)(struct thread *t, uint64_t from, uint64_t to, const struct counter *c);
 } prof_patcher __attribute__((visibility("hidden")));
 
 /* Only the object that is preloaded for --heap has this. */
-struct thread;
 extern __attribute__((weak)) const struct heap_watcher {
 	void (*start)(void);
 	void (*forked)(void);
@@ -216,6 +218,10 @@ struct thread {
 	 * which that try finds only the stopper, and fails. */
 	struct index *quick;
 	_Atomic uint64_t quick_mask;
+	/* What the stubs probe: shortcuts, or the empty table of prof_no_thread. */
+	struct shortcuts *_Atomic armed_shortcuts;
+	struct shortcuts *shortcuts; /* or NULL */
+	bool has_shortcuts;          /* otherwise the entries in that table are out of date */
 	struct index *index, *first_index;
 	uint32_t unloads_seen;
 	/* notes in arcs; counters used, and room, in the last note */

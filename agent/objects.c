@@ -297,7 +297,7 @@ uint32_t prof_modules_of(const uintptr_t *words, size_t n, uint32_t ids[SAMPLE_M
 	struct {
 		uintptr_t start, end;
 	} seen[SAMPLE_MODULES] = {{program.start, program.end}};
-	bool may_have_stubs = &prof_patcher && prof_process.control->calls;
+	bool may_have_stubs = &prof_patcher && prof_process.calls;
 	uint32_t nfound = 0;
 	ids[nfound++] = program_id;
 	for (const uintptr_t *word = words; word < words + n && nfound < SAMPLE_MODULES; word++) {

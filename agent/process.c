@@ -142,6 +142,7 @@ static void begin_profiling(struct control *c)
 	prof_process.slots = c->slots;
 	prof_process.slot_bytes = c->slot_bytes;
 	prof_process.stack_bytes = c->stack_bytes;
+	prof_process.calls = c->calls;
 	sys(SYS_madvise, &prof_gate, sizeof prof_gate, MADV_WIPEONFORK);
 	prof_timer_install();
 	begin_process(false);
@@ -268,8 +269,7 @@ static void start(char **environment)
 	if (&prof_wraps_threads)
 		wake_fully();
 	struct visit v;
-	if (&prof_patcher && prof_process.recorded && prof_process.control->calls &&
-	    prof_enter(&v)) {
+	if (&prof_patcher && prof_process.recorded && prof_process.calls && prof_enter(&v)) {
 		prof_patcher.start();
 		prof_leave(&v);
 	}

@@ -56,7 +56,8 @@ static struct thread *claim(void)
 	t = prof_map(sizeof *t + index_bytes(FIRST_BUCKETS));
 	if (!t)
 		return NULL;
-	t->armed = t->quick = &empty.index;
+	t->quick = &empty.index;
+	prof_thread_disarm(t);
 	t->timer = -1;
 	t->first_index = (struct index *)(t + 1);
 	t->next = prof_threads;
@@ -151,6 +152,7 @@ void prof_thread_disarm(struct thread *t)
 {
 	t->quick_mask = 0;
 	t->armed = &empty.index;
+	t->armed_shortcuts = prof_no_thread.armed_shortcuts;
 }
 
 void prof_threads_disarm(void)

@@ -89,9 +89,12 @@ static bool make_room(struct thread *t)
  * made unmatchable, until the slow path finds that their module is still the one there. */
 static void disarm_transients(struct thread *t)
 {
-	for (struct counter **c = t->index->buckets; c < end_of_buckets(t->index); c++)
-		if (*c && (((*c)->to_module | (*c)->from_module) & MODULE_TRANSIENT))
+	for (struct counter **c = t->index->buckets; c < end_of_buckets(t->index); c++) {
+		if (*c && (((*c)->to_module | (*c)->from_module) & MODULE_TRANSIENT)) {
 			(*c)->to |= COUNTER_DISARMED;
+			t->has_shortcuts = false;
+		}
+	}
 }
 
 static struct counter *find_counter(struct thread *t, uint64_t from, uint64_t to)
@@ -128,16 +131,20 @@ void prof_count(struct thread *t, uint64_t from, uint64_t to, uint64_t count)
 	struct counter *c = find_counter(t, from, to);
 	if (c) {
 		c->to = to;
+		if (&prof_patcher && c->count % SHORTCUT_EVERY == SHORTCUT_FIRST)
+			prof_patcher.add_shortcut(t, from, to, c);
 		c->count += count;
 	} else {
 		prof_process.control
 			->lost[from == COUNTER_SAMPLES ? PROF_LOST_SAMPLES : PROF_LOST_CALLS] +=
 			count;
 	}
-	/* Arm first and check after, so that a dlclose that begins meanwhile is not missed. */
+	/* Arm first and check after, so that a dlclose or a pause that begins meanwhile is not
+	 * missed. */
 	t->armed = t->quick = t->index;
 	t->quick_mask = t->index->mask;
-	if (unloading || unloads != seen)
+	t->armed_shortcuts = t->has_shortcuts ? t->shortcuts : prof_no_thread.armed_shortcuts;
+	if (unloading || unloads != seen || !prof_wanted)
 		prof_thread_disarm(t);
 }
 
@@ -188,6 +195,7 @@ void prof_counters_drop(struct thread *t, bool retire)
 		t->index = smaller;
 	}
 	t->index = NULL;
+	t->has_shortcuts = false;
 	t->narcs = t->arcs_used = t->arcs_room = 0;
 }
 

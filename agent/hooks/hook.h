@@ -7,6 +7,12 @@
 #define HASH_TO 0x2545F491
 #define HASH_SHIFT 16
 
+/* An arc is given a shortcut when the stubs' hook finds that its count, modulo SHORTCUT_EVERY, is
+ * SHORTCUT_FIRST. So a rare arc never needs one, and a busy arc soon wins back one that it has
+ * lost. */
+#define SHORTCUT_FIRST 63
+#define SHORTCUT_EVERY 1024
+
 #define THREAD_QUICK 8
 #define THREAD_QUICK_MASK 16
 #define INDEX_MASK 0

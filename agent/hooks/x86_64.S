@@ -14,8 +14,9 @@
 	addl	\from, %ecx
 .endm
 
-/* Counts the call if %rax is its counter. \to and \from are where its two addresses are. */
-.macro	TRY to, from, none, other
+/* Counts the call if %rax is its counter. \to and \from are where its two addresses are. With
+ * \stubs, a call that is due a shortcut is left to the slow path. */
+.macro	TRY to, from, none, other, stubs
 	testq	%rax, %rax
 	jz	\none
 	movq	\to, %rcx
@@ -24,6 +25,12 @@
 	movq	\from, %rcx
 	cmpq	%rcx, COUNTER_FROM(%rax)
 	jne	\other
+.if \stubs
+	movl	COUNTER_COUNT(%rax), %ecx
+	andl	$SHORTCUT_EVERY - 1, %ecx
+	cmpl	$SHORTCUT_FIRST, %ecx
+	je	\none
+.endif
 	incq	COUNTER_COUNT(%rax)
 .endm
 
@@ -37,7 +44,7 @@
 /* The callee's address is on top of the stack. \from is where its own return address is, and
  * \deeper the same once %rax and %rcx are pushed, and \deepest once %rdx is too. What costs is the
  * length of the chain of loads, so one bucket is tried first, by the thread's own copy of the mask. */
-.macro	HOOK name, from, deeper, deepest, number
+.macro	HOOK name, from, deeper, deepest, number, stubs=0
 	.p2align 6
 	.type	\name, @function
 \name:
@@ -53,7 +60,7 @@
 	andl	THREAD_QUICK_MASK(%rax), %ecx
 	movq	THREAD_QUICK(%rax), %rax
 	movq	INDEX_BUCKETS(%rax,%rcx,8), %rax
-	TRY	16(%rsp), \deeper, 7f, 7f
+	TRY	16(%rsp), \deeper, 7f, 7f, \stubs
 	.cfi_remember_state
 	RESTORE
 	ret
@@ -66,7 +73,7 @@
 	leaq	INDEX_BUCKETS(%rax,%rcx,8), %rdx
 1:	movq	(%rdx), %rax
 	addq	$8, %rdx
-	TRY	24(%rsp), \deepest, 3f, 1b
+	TRY	24(%rsp), \deepest, 3f, 1b, \stubs
 	.cfi_remember_state
 	popq	%rdx
 	.cfi_adjust_cfa_offset -8
@@ -95,6 +102,10 @@
 	.text
 	HOOK	mcount, 8(%rbp), 8(%rbp), 8(%rbp), 0
 	HOOK	__fentry__, 8(%rsp), 24(%rsp), 32(%rsp), 1
+#ifdef PROF_PRELOAD
+	HOOK	arc_hook, 8(%rsp), 24(%rsp), 32(%rsp), 1, 1
+	HIDDEN_ALIAS prof_arc_hook, arc_hook
+#endif
 	HIDDEN_ALIAS prof_fentry_end, .
 	IN_PLACE_OF mcount, mcount, VERSION_OF_mcount
 	IN_PLACE_OF _mcount, mcount, VERSION_OF__mcount

@@ -7,7 +7,7 @@
 enum { PAGE = 4096, POPULATE_FOR_WRITING = 23 };
 #define REACH (0x7FFFFFFFUL - (1UL << 20))
 
-extern void ___prof_fentry(void), prof_thread_hook(void), prof_loader_hook(void);
+extern void prof_arc_hook(void), prof_thread_hook(void), prof_loader_hook(void);
 
 #define each_of(type, item, m, part)                                                               \
 	for (const type *item = patch_part((m)->patch, part),                                      \
@@ -104,14 +104,19 @@ uintptr_t prof_stubs_create(const struct patched *m, uint32_t first_counter)
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(n) : : "memory");
 
 	void (**hooks)(void) = (void (**)(void))stubs;
-	hooks[HOOK_ARC] = ___prof_fentry;
+	hooks[HOOK_ARC] = prof_arc_hook;
 	hooks[HOOK_THREAD] = prof_thread_hook;
 	hooks[HOOK_LOADER] = prof_loader_hook;
 	each_of (uint32_t, at, m, PART_AIMS)
 		add_to(stubs + *at, m->info.dlpi_addr - (uintptr_t)stubs);
-	each_of (uint32_t, at, m, PART_COUNTERS)
-		add_to(stubs + *at,
-		       offsetof(struct calls_note, counters) + first_counter++ * sizeof(uint64_t));
+	each_of (uint32_t, at, m, PART_COUNTERS) {
+		if (uses_register())
+			add_to(stubs + *at, offsetof(struct calls_note, counters) +
+						    first_counter * sizeof(uint64_t));
+		else
+			prof_shortcuts_link(stubs + *at, first_counter);
+		first_counter += first_counter < MAX_COUNTERS;
+	}
 	return (uintptr_t)stubs;
 }
 

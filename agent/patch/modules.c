@@ -62,11 +62,15 @@ const struct patched *prof_patched_at(uintptr_t addr, bool pads, const struct wa
 	return NULL;
 }
 
-static uint32_t stubs_at(uintptr_t addr)
+uint32_t prof_stubs_at(uintptr_t addr)
 {
-	const struct way_back *way;
-	const struct patched *m = prof_patched_at(addr, false, &way);
-	return m ? m->stubs_id : 0;
+	for (const struct patched *m = modules; m < modules + nmodules; m++) {
+		uintptr_t stubs = m->stubs;
+		const struct patch *p = m->patch;
+		if (stubs && p && addr - stubs < p->bytes[PART_STUBS])
+			return m->stubs_id;
+	}
+	return 0;
 }
 
 /* ---- Telling ---- */
@@ -106,11 +110,13 @@ static struct counter_range *range_for(const struct patch *patch, struct stubs_n
 		if (t->patch == patch)
 			return t;
 	uint32_t counters = patch->bytes[PART_COUNTERS] / sizeof(uint32_t);
-	if (nranges == MAX_PATCHED || counters > MAX_COUNTERS - counters_used)
+	bool fits = counters <= MAX_COUNTERS - counters_used;
+	/* An arc needs its function's number only for a shortcut. */
+	if (nranges == MAX_PATCHED || (!fits && uses_register()))
 		return NULL;
 	ranges[nranges] = (struct counter_range){patch, .first_counter = counters_used};
-	counters_used += counters;
-	facts->takes_counters = true;
+	counters_used = fits ? counters_used + counters : MAX_COUNTERS;
+	facts->takes_counters = uses_register();
 	return &ranges[nranges++];
 }
 
@@ -162,14 +168,13 @@ static bool apply(struct patched *m)
 	return false;
 }
 
-static bool uses_register(void)
-{
-	return prof_process.control->calls == CALLS_COUNTS;
-}
-
-/* One thread cannot set another's register, so a pause changes the stubs themselves. */
+/* One thread cannot set another's register, so a pause changes the stubs that use it. */
 static void follow_pause(void)
 {
+	if (!uses_register()) {
+		prof_threads_disarm();
+		return;
+	}
 	begin_change();
 	bool on = prof_wanted && !yielded;
 	for (struct patched *m = modules; on != armed && m < modules + nmodules; m++)
@@ -360,7 +365,9 @@ static enum patch_outcome prepare_counters(uint32_t flags)
 static void start(void)
 {
 	uint32_t flags = look_for_changes();
-	enum patch_outcome outcome = uses_register() ? prepare_counters(flags) : PATCH_APPLIED;
+	enum patch_outcome outcome = uses_register()          ? prepare_counters(flags)
+				     : prof_shortcuts_begin() ? PATCH_APPLIED
+							      : PATCH_NO_MEMORY;
 	if (outcome == PATCH_APPLIED)
 		apply_all(0);
 	else
@@ -401,5 +408,6 @@ void prof_patch_event(uint64_t hook)
 	prof_leave(NULL);
 }
 
-const struct patcher prof_patcher = {start, forked, prof_counters_hide, follow_pause, stubs_at};
+const struct patcher prof_patcher = {start,        forked,        prof_counters_hide,
+				     follow_pause, prof_stubs_at, prof_shortcuts_add};
 #endif

@@ -23,11 +23,19 @@ struct patched {
 	bool seen, is_new;
 };
 
+/* Whether the stubs count through %gs. Otherwise they count arcs. */
+static inline bool uses_register(void)
+{
+	return prof_process.calls == CALLS_COUNTS;
+}
+
 /* ---- modules.c ---- */
 
 /* The module whose stubs hold a run-time address, or with pads also whose padding leads to them;
  * and the way back from there. NULL if there is none. Safe in a signal handler. */
 const struct patched *prof_patched_at(uintptr_t addr, bool pads, const struct way_back **way);
+/* The id of the stubs that hold a run-time address, or 0. It too is safe in a signal handler. */
+uint32_t prof_stubs_at(uintptr_t addr);
 /* The hooks for new threads and for the loader come here, with every signal blocked. */
 void prof_patch_event(uint64_t hook);
 /* Stops counting, because the program wants %gs, through which the stubs reach their counters. */
@@ -57,6 +65,16 @@ size_t prof_stubs_bytes(const struct patched *m);
 enum patch_outcome prof_patch_apply(const struct patched *m, uintptr_t stubs);
 /* Turns the counting in m's stubs on or off. False if the system forbids the change. */
 bool prof_stubs_arm(const struct patched *m, bool on);
+
+/* ---- shortcuts.c ---- */
+
+/* Call before any stub that counts arcs can run. False without memory. */
+bool prof_shortcuts_begin(void);
+/* Completes a probe, given its place in PART_COUNTERS. With MAX_COUNTERS as the function's number,
+ * the probe always misses. */
+void prof_shortcuts_link(char *number_at, uint32_t number);
+/* Lets the stub at to count t's calls from that address in c by itself. */
+void prof_shortcuts_add(struct thread *t, uint64_t from, uint64_t to, const struct counter *c);
 
 /* ---- threads.c ---- */
 

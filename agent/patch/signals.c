@@ -52,23 +52,31 @@ static bool is_in_hook(greg_t pc)
 	return is_between(pc, ___prof_fentry, prof_hooks_end);
 }
 
-/* Undoes a call: restores the first n registers of saved from the top n words of the stack, and
- * then pops the return address. */
-static void unwind(greg_t *regs, const uint8_t *saved, size_t n)
+/* What a hook's fast path pushes. A stub's probe pushes the first two. */
+static const uint8_t quick[] = {REG_RAX, REG_RCX, REG_RDX};
+
+/* Pops the first n registers of saved, which were pushed in that order. */
+static void restore(greg_t *regs, const uint8_t *saved, size_t n)
 {
 	const greg_t *stack = (const greg_t *)regs[REG_RSP];
 	for (size_t i = 0; i < n; i++)
 		if (saved[i] != REG_RSP)
 			regs[saved[i]] = stack[n - 1 - i];
-	regs[REG_RIP] = stack[n];
-	regs[REG_RSP] = (greg_t)&stack[n + 1];
+	regs[REG_RSP] = (greg_t)&stack[n];
+}
+
+/* Undoes a call that has pushed those registers. */
+static void unwind(greg_t *regs, const uint8_t *saved, size_t n)
+{
+	restore(regs, saved, n);
+	restore(regs, (const uint8_t[]){REG_RIP}, 1);
 }
 
 /* Changes the registers in a hook to those in the stub that called it, if one did. A word that is
  * no register's is listed as REG_RSP. */
 static void leave_hook(greg_t *regs)
 {
-	static const uint8_t quick[] = {REG_RAX, REG_RCX, REG_RDX}, argument[] = {REG_RSP};
+	static const uint8_t argument[] = {REG_RSP};
 	static const uint8_t slow[] = {REG_RBP, REG_RBX, REG_RAX, REG_RCX, REG_RDX, REG_RSI,
 				       REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11, REG_RSP};
 	const greg_t *stack = (const greg_t *)regs[REG_RSP];
@@ -126,9 +134,9 @@ static APART void call_with_own_context(int signal, siginfo_t *info, ucontext_t 
 		handler(signal, info, context);
 		return;
 	}
-	uintptr_t origin =
-		m->info.dlpi_addr + way_origin(way, (uintptr_t)shown[REG_RIP] - m->stubs);
-	shown[REG_RIP] = (greg_t)origin;
+	uintptr_t at = (uintptr_t)shown[REG_RIP] - m->stubs;
+	restore(shown, quick, way_saved(way, at));
+	shown[REG_RIP] = (greg_t)(m->info.dlpi_addr + way_origin(way, at));
 	shown[REG_RSP] += way->pushed;
 	for (size_t i = 0; i <= REG_RIP; i++)
 		now[i] = shown[i];

@@ -60,11 +60,11 @@ static int find_object(void *addr, struct dl_find_object *found)
 	const struct patched *m = prof_patched_at((uintptr_t)addr, true, &way);
 	if (!m)
 		return LIBC(_dl_find_object)(addr, found);
-	uintptr_t origin = m->info.dlpi_addr + way_origin(way, (uintptr_t)addr - m->stubs);
+	uintptr_t at = (uintptr_t)addr - m->stubs, origin = m->info.dlpi_addr + way_origin(way, at);
 	if (LIBC(_dl_find_object)((void *)origin, found) != 0)
 		return -1;
 	struct tables *t = &recent[turn++ % 2];
-	describe(t, (uintptr_t)addr, origin, (uint8_t)way->pushed);
+	describe(t, (uintptr_t)addr, origin, (uint8_t)way_pushed(way, at));
 	found->dlfo_map_start = addr;
 	found->dlfo_map_end = (char *)addr + 1;
 	found->dlfo_eh_frame = t;

@@ -36,8 +36,32 @@ struct way_back {
 
 enum {
 	WAY_COUNTS, /* counting code; all of it stands for the one instruction at origin */
-	WAY_JUMPS,  /* the same, but its time is the function's own */
+	WAY_PROBES, /* the same, for the probe of an arc's shortcut */
+	WAY_MISSES, /* the same, for where a probe goes if it finds none */
+	WAY_JUMPS,  /* it too stands for one instruction, but its time is the function's own */
 	WAY_COPIES, /* a copy of the code from origin onwards, byte for byte */
+};
+
+/* A thread's cache of its arcs' counters. A stub probes the entry at its function's number plus the
+ * low 16 bits of its return address, and counts there if the counter has that return address. The
+ * entry's place then proves that the function is the same too. Otherwise the stub calls the hook.
+ */
+struct shortcuts {
+	struct counter stopper; /* where an empty entry leads; its caller is NO_CALLER */
+	/* Each is a counter's distance from the start of this structure. */
+	_Alignas(4096) intptr_t entries[MAX_COUNTERS + UINT16_MAX];
+};
+
+/* No address, nor a word that is likely to stand in the place of one. */
+#define NO_CALLER 0x9E3779B97F4A7C15
+
+/* A probe starts by pushing %rax and %rcx, and ends by popping them. The code for a miss pops them
+ * too, calls the hook, and takes a short jump to the probe's end. */
+enum {
+	PROBE_SELF_AT = 12,  /* where it has the offset of the agent's thread-local record */
+	PROBE_ENTRY_AT = 24, /* where it has the offset of its function's first entry */
+	PROBE_BYTES = 45,
+	THREAD_SHORTCUTS = 24, /* where the thread's record points at its shortcuts */
 };
 
 /* The parts of a patch follow its head in this order, each padded to four bytes. The agent needs
@@ -45,13 +69,13 @@ enum {
 enum part {
 	PART_STUBS,
 	PART_AIMS,     /* uint32_t: where the stubs have a distance to the module */
-	PART_COUNTERS, /* uint32_t: where the stubs have the offset of each counter */
-	PART_EDITS, /* by address */
-	PART_WAYS,    /* struct way_back, for the stubs, by at */
-	PART_PADS,    /* the same, for each jump that was put in the module's padding */
-	PART_COUNTED, /* uint32_t: each counter's function */
-	PART_RANGES,  /* pairs of uint32_t, between which every symbol is counted */
-	PART_LEFT,    /* pairs of uint32_t: a function that is left alone, and why */
+	PART_COUNTERS, /* uint32_t: where the stubs have the offset of each counter, or entry */
+	PART_EDITS,    /* by address */
+	PART_WAYS,     /* struct way_back, for the stubs, by at */
+	PART_PADS,     /* the same, for each jump that was put in the module's padding */
+	PART_COUNTED,  /* uint32_t: each counter's function */
+	PART_RANGES,   /* pairs of uint32_t, between which every symbol is counted */
+	PART_LEFT,     /* pairs of uint32_t: a function that is left alone, and why */
 	PARTS
 };
 
@@ -97,6 +121,21 @@ static inline const struct way_back *find_way(const struct way_back *ways, size_
 static inline uint64_t way_origin(const struct way_back *way, uint64_t at)
 {
 	return way->origin + (way->kind == WAY_COPIES ? at - way->at : 0);
+}
+
+/* How many of %rax and %rcx, in that order, the stub has pushed before it runs the code at at. */
+static inline unsigned way_saved(const struct way_back *way, uint64_t at)
+{
+	uint64_t done = at - way->at, left = way->kind == WAY_PROBES ? PROBE_BYTES : 2;
+	if ((way->kind != WAY_PROBES && way->kind != WAY_MISSES) || done >= left)
+		return 0;
+	return left - done == 1 ? 1 : way->kind == WAY_PROBES && done < 2 ? (unsigned)done : 2;
+}
+
+/* The bytes that the stub has on the stack there, beyond the function's. */
+static inline uint16_t way_pushed(const struct way_back *way, uint64_t at)
+{
+	return (uint16_t)(way->pushed + way_saved(way, at) * sizeof(uint64_t));
 }
 
 #endif

@@ -1,6 +1,7 @@
 /* The stubs' machine code. A stub uses no general register, since a compiler may keep values in any
  * of them across a call of a function that it knows. A thread's counters are reached through %gs,
- * which Linux programs leave alone. */
+ * which Linux programs leave alone. A stub for arcs instead saves the two registers that it needs,
+ * and finds its counter by a shortcut; see struct shortcuts. */
 #include "arch/x86_64/stubs.h"
 
 #ifdef __x86_64__
@@ -10,13 +11,19 @@
 #include <unistd.h>
 
 enum {
-	STUB_ALIGNMENT = 32,
+	LINE_BYTES = 64,
 	TRAP = 0xCC,
 	CALL = 0xE8,
 	JUMP = 0xE9,
 	SHORT_JUMP = 0xEB,
 	WORD = 8,
-	NO_OP = 0x90
+	NO_OP = 0x90,
+	PUSH_RAX = 0x50,
+	PUSH_RCX = 0x51,
+	POP_RAX = 0x58,
+	POP_RCX = 0x59,
+	MISS_BYTES = 10,
+	COUNT_BYTES = 10,
 };
 
 #define PUT(d, ...) put(d, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
@@ -66,11 +73,12 @@ void stubs_begin(struct draft *d)
 		PUT(d, 0);
 }
 
-static uint32_t start_stub(struct draft *d)
+/* Stubs lie end to end, to fill few cache lines and pages. This adds padding only if the size bytes
+ * that start after the next skipped ones would otherwise take two lines where one will do. */
+static void keep_in_one_line(struct draft *d, size_t skipped, size_t size)
 {
-	while (here(d) % STUB_ALIGNMENT)
+	while (size <= LINE_BYTES && (here(d) + skipped) % LINE_BYTES + size > LINE_BYTES)
 		PUT(d, TRAP);
-	return here(d);
 }
 
 static void call_hook(struct draft *d, enum hook hook)
@@ -79,38 +87,79 @@ static void call_hook(struct draft *d, enum hook hook)
 	put_number(d, (uint64_t)hook * WORD - (here(d) + 4));
 }
 
-/* Writes the code that counts a call of r. The function's return address is above bytes up the
- * stack. The hook for arcs expects that address just above its own return address, by which it
- * knows the function.
+static void put_counter_offset(struct draft *d)
+{
+	vec_push(d->counters, here(d));
+	put_number(d, 0);
+}
+
+/* Where a probe goes when it misses. The hook knows the function by its own return address. The
+ * distance of the last jump is left for put_probe. */
+static void put_miss(struct draft *d)
+{
+	PUT(d, POP_RCX, POP_RAX);
+	call_hook(d, HOOK_ARC);
+	PUT(d, SHORT_JUMP, 0);
+}
+
+/* Counts an arc by its shortcut. The function's return address is on top of the stack. */
+static void put_probe(struct draft *d, uint32_t miss)
+{
+	PUT(d, PUSH_RAX, PUSH_RCX);
+	PUT(d, 0x0F, 0xB7, 0x4C, 0x24, 2 * WORD);         /* movzwl 16(%rsp), %ecx */
+	PUT(d, 0x64, 0x48, 0x8B, 0x04, 0x25, 0, 0, 0, 0); /* movq %fs:self, %rax */
+	PUT(d, 0x48, 0x8B, 0x40, THREAD_SHORTCUTS);       /* movq shortcuts(%rax), %rax */
+	PUT(d, 0x48, 0x03, 0x84, 0xC8);                   /* addq entry(%rax,%rcx,8), %rax */
+	put_counter_offset(d);
+	PUT(d, 0x48, 0x8B, 0x4C, 0x24, 2 * WORD);                  /* movq 16(%rsp), %rcx */
+	PUT(d, 0x48, 0x39, 0x48, offsetof(struct counter, from));  /* cmpq %rcx, from(%rax) */
+	PUT(d, 0x75, (uint8_t)(miss - (here(d) + 2)));             /* jne miss */
+	PUT(d, 0x48, 0xFF, 0x40, offsetof(struct counter, count)); /* incq count(%rax) */
+	PUT(d, POP_RCX, POP_RAX);
+	d->stubs.at[miss + MISS_BYTES - 1] = (uint8_t)(here(d) - (miss + MISS_BYTES));
+}
+
+/* Starts a stub with the code that counts a call of r, and returns its entry. The function's return
+ * address is above bytes up the stack. About rest bytes of the stub are to follow.
  *
  * A sample shows the instruction after the one that took the time, so the counting ends with an
  * instruction that takes none. */
-static void put_counting(struct draft *d, const struct survey *v, const struct routine *r,
-			 uint64_t origin, uint16_t pushed, uint32_t above)
+static uint32_t put_counting(struct draft *d, const struct survey *v, const struct routine *r,
+			     uint64_t origin, uint16_t pushed, uint32_t above, size_t rest)
 {
-	lead_back(d, origin, pushed, WAY_COUNTS);
+	bool arcs = r->wanted && v->binary->arcs;
+	uint16_t with_copy = above ? pushed + WORD : pushed;
+	keep_in_one_line(d, arcs ? MISS_BYTES : 0, (arcs ? PROBE_BYTES : COUNT_BYTES) + rest);
+	uint32_t miss = here(d);
+	if (arcs) {
+		lead_back(d, origin, with_copy, WAY_MISSES);
+		put_miss(d);
+	}
+	uint32_t entry = here(d);
+	if (!arcs || above || r->hook != HOOK_ARC)
+		lead_back(d, origin, pushed, WAY_COUNTS);
 	if (r->hook != HOOK_ARC) {
 		call_hook(d, r->hook);
 		d->flags |= 1U << r->hook;
 	}
 	if (!r->wanted)
-		return;
+		return entry;
 	vec_push(d->counted, (uint32_t)r->addr);
-	if (!v->binary->arcs) {
+	if (!arcs) {
 		PUT(d, 0x65, 0x48, 0xFF, 0x04, 0x25); /* incq %gs:offset */
-		vec_push(d->counters, here(d));
-		put_number(d, 0);
+		put_counter_offset(d);
 		PUT(d, NO_OP);
-	} else if (!above) {
-		call_hook(d, HOOK_ARC);
-		PUT(d, NO_OP);
-	} else {
+		return entry;
+	}
+	if (above) {
 		PUT(d, 0xFF, 0xB4, 0x24); /* pushq above(%rsp) */
 		put_number(d, above);
-		lead_back(d, origin, pushed + WORD, WAY_COUNTS);
-		call_hook(d, HOOK_ARC);
-		PUT(d, 0x48, 0x83, 0xC4, WORD); /* addq $8, %rsp */
 	}
+	lead_back(d, origin, with_copy, WAY_PROBES);
+	put_probe(d, miss);
+	if (above)
+		PUT(d, 0x48, 0x83, 0xC4, WORD); /* addq $8, %rsp */
+	return entry;
 }
 
 /* ---- Edits ---- */
@@ -213,10 +262,19 @@ static void copy_moved(struct draft *d, const struct displacement *m, uint32_t *
 	put_distance_to_module(d, last->addr + last->in.length);
 }
 
+static size_t bytes_of_copies(const struct displacement *m)
+{
+	size_t bytes = is_final(&m->moved[m->nmoved - 1].in) ? 0 : JUMP_BYTES;
+	for (const struct instruction *i = m->moved; i < m->moved + m->nmoved; i++)
+		bytes += is_direct_branch(&i->in) ? JUMP_BYTES + !is_final(&i->in) : i->in.length;
+	return bytes;
+}
+
 void stubs_displace(struct draft *d, const struct survey *v, const struct displacement *m)
 {
-	uint32_t stub = start_stub(d), copies[MAX_DISPLACED + 1];
-	put_counting(d, v, m->routine, m->start, 0, 0);
+	size_t rest = bytes_of_copies(m);
+	uint32_t stub = put_counting(d, v, m->routine, m->start, 0, 0, rest),
+		 copies[MAX_DISPLACED + 1];
 	copy_moved(d, m, copies);
 	if (m->pad) {
 		struct edit *edit = add_edit(d, v, m->start, SHORT_JUMP_BYTES);
@@ -239,8 +297,7 @@ void stubs_intercept(struct draft *d, const struct survey *v, const struct routi
 		     const struct instruction *call, uint32_t depth)
 {
 	enum { HARMLESS_PREFIX = 0x67 };
-	uint32_t stub = start_stub(d);
-	put_counting(d, v, r, call->addr, WORD, depth + WORD);
+	uint32_t stub = put_counting(d, v, r, call->addr, WORD, depth + WORD, call->in.length);
 	lead_back(d, call->addr, WORD, WAY_JUMPS);
 	if (is_direct_branch(&call->in))
 		PUT(d, JUMP);

@@ -46,8 +46,8 @@ static bool follow(const struct module_plan *plan, enum part part, uint64_t at, 
 		find_way(patch_part(p, part), p->bytes[part] / sizeof *way, at);
 	if (!way || (part == PART_PADS && at - way->at >= PAD_BYTES))
 		return false;
-	*d = (struct detour){plan->module, way_origin(way, at), way->pushed,
-			     way->kind == WAY_COUNTS};
+	*d = (struct detour){plan->module, way_origin(way, at), way_pushed(way, at),
+			     way->kind < WAY_JUMPS};
 	return true;
 }
 
