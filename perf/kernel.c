@@ -3,8 +3,27 @@
  *
  * The kernel moves at each boot. Its mapping is named after a symbol, such as _text, and has that
  * symbol's address for an offset; from that comes the distance to the addresses of the source. */
+#include <pthread.h>
+
 #include "perf/perf.h"
 #include "util/text.h"
+
+struct listed {
+	uint64_t addr;
+	uint32_t name; /* an offset in the listing's names */
+	bool code, in_module;
+};
+
+/* A list of symbols takes as long to read as a million samples, so a thread reads it meanwhile. */
+struct listing {
+	const char *paths[2]; /* the first that has the anchor is used; either may be NULL */
+	const char *anchor;
+	uint64_t anchor_addr;       /* as listed; 0 if it is in neither */
+	VEC(struct listed) symbols; /* by address, one for each */
+	VEC(char) names;
+	pthread_t thread;
+	bool is_threaded;
+};
 
 struct perf_kernel {
 	struct profile *profile;
@@ -15,12 +34,7 @@ struct perf_kernel {
 	const char *anchor;
 	uint64_t anchor_addr; /* run-time */
 	bool named;
-};
-
-struct listed {
-	uint64_t addr;
-	const char *name;
-	bool code, in_module;
+	struct listing listing;
 };
 
 struct perf_kernel *perf_kernel_create(struct profile *p, const char *file)
@@ -30,11 +44,6 @@ struct perf_kernel *perf_kernel_create(struct profile *p, const char *file)
 	k->file = file;
 	k->space = space_create(&p->catalog, PROF_NONE, NULL);
 	return k;
-}
-
-void perf_kernel_destroy(struct perf_kernel *k)
-{
-	free(k);
 }
 
 void perf_kernel_map(struct perf_kernel *k, const char *name, struct mapping map,
@@ -67,68 +76,114 @@ static bool is_running(const struct identity *id)
 	return id->build_id_size && memmem(notes, size, id->build_id, id->build_id_size);
 }
 
-/* Keeps a symbol that reaches up to run-time address end. */
-static void store(struct perf_kernel *k, const struct listed *s, uint64_t end)
+/* Sorts the symbols, and of those at one address keeps a function with the fewest underscores. */
+static void keep_best_names(struct listing *l)
 {
-	const struct mapping *map = s->in_module ? space_find(k->space, s->addr) : &k->image_map;
-	if (!map || !s->code || s->addr < map->start || s->addr >= map->end)
-		return;
-	struct nl nl = {s->addr - map->start + map->offset,
-			MIN(end, map->end) - s->addr,
-			s->name,
-			"",
-			0,
-			0};
-	namelist_store_new(map->module, nl);
-}
-
-static void store_all(struct perf_kernel *k, struct listed *symbols, size_t n, uint64_t moved_by)
-{
+	size_t n = l->symbols.n;
+	struct listed *all = l->symbols.at;
 	struct keyed *order = mem_zero(n, sizeof *order);
 	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){symbols[i].addr += moved_by, i};
+		order[i] = (struct keyed){all[i].addr, i};
 	sort_keyed(order, n);
+	memset(&l->symbols, 0, sizeof l->symbols);
+	vec_reserve(l->symbols, n);
 	for (size_t i = 0; i < n;) {
-		const struct listed *best = &symbols[order[i++].value];
+		const struct listed *best = &all[order[i++].value];
 		for (; i < n && order[i].key == best->addr; i++) {
-			const struct listed *alias = &symbols[order[i].value];
+			const struct listed *alias = &all[order[i].value];
 			if (alias->code &&
-			    (!best->code || strspn(alias->name, "_") <= strspn(best->name, "_")))
+			    (!best->code || strspn(l->names.at + alias->name, "_") <=
+						    strspn(l->names.at + best->name, "_")))
 				best = alias;
 		}
-		/* After a reboot the loadable modules are elsewhere, each by its own distance. */
-		if (!best->in_module || !moved_by)
-			store(k, best, i < n ? order[i].key : UINT64_MAX);
+		vec_push(l->symbols, *best);
 	}
 	free(order);
+	free(all);
 }
 
 /* Lines of "ADDRESS TYPE NAME", with a tab and "[MODULE]" after those of loadable modules. */
-static bool read_kallsyms(struct perf_kernel *k, const char *path)
+static void read_kallsyms(struct listing *l, const char *path)
 {
-	struct stat st;
-	FILE *f = path && stat(path, &st) == 0 && S_ISREG(st.st_mode) ? fopen(path, "re") : NULL;
+	FILE *f = path ? fopen(path, "re") : NULL;
 	if (!f)
-		return false;
-	VEC(struct listed) symbols = {0};
-	uint64_t anchor_addr = 0;
+		return;
+	l->symbols.n = 0;
 	for (char line[1024], *rest; fgets_unlocked(line, sizeof line, f);) {
 		struct listed s = {.addr = strtoull(line, &rest, 16)};
 		if (!s.addr || strlen(rest) < 4)
 			continue;
 		size_t length = strcspn(rest + 3, "\t\n");
-		s.name = arena_text(&k->profile->arena, rest + 3, length);
 		s.code = strchr("tTwW", rest[1]);
 		s.in_module = rest[3 + length] == '\t';
-		if (!s.in_module && strcmp(s.name, k->anchor) == 0)
-			anchor_addr = s.addr;
-		vec_push(symbols, s);
+		rest[3 + length] = '\0';
+		s.name = (uint32_t)l->names.n;
+		vec_reserve(l->names, length);
+		memcpy(l->names.at + l->names.n, rest + 3, length + 1);
+		l->names.n += length + 1;
+		if (!s.in_module && strcmp(rest + 3, l->anchor) == 0)
+			l->anchor_addr = s.addr;
+		vec_push(l->symbols, s);
 	}
 	fclose(f);
-	if (anchor_addr)
-		store_all(k, symbols.at, symbols.n, k->anchor_addr - anchor_addr);
-	free(symbols.at);
-	return anchor_addr;
+}
+
+static void *read_listing(void *listing)
+{
+	struct listing *l = listing;
+	for (size_t i = 0; i < COUNT_OF(l->paths) && !l->anchor_addr; i++)
+		read_kallsyms(l, l->paths[i]);
+	keep_best_names(l);
+	return NULL;
+}
+
+/* Each symbol reaches up to the next. */
+static void store_listing(struct perf_kernel *k)
+{
+	const struct listing *l = &k->listing;
+	uint64_t moved_by = k->anchor_addr - l->anchor_addr;
+	const char *names = arena_text(&k->profile->arena, l->names.at, l->names.n);
+	vec_reserve(k->image->stored, l->symbols.n);
+	vec_each (s, l->symbols) {
+		uint64_t addr = s->addr + moved_by;
+		uint64_t end =
+			s + 1 < l->symbols.at + l->symbols.n ? s[1].addr + moved_by : UINT64_MAX;
+		/* After a reboot the loadable modules are elsewhere, each by its own distance. */
+		const struct mapping *map = !s->in_module ? &k->image_map
+					    : moved_by    ? NULL
+							  : space_find(k->space, addr);
+		if (map && s->code && addr >= map->start && addr < map->end)
+			namelist_store_new(map->module,
+					   (struct nl){addr - map->start + map->offset,
+						       MIN(end - addr, map->end - addr),
+						       names + s->name, .source = ""});
+	}
+}
+
+static void warn_unnamed(struct perf_kernel *k)
+{
+	struct profile *p = k->profile;
+	const char *warning = arena_printf(&p->arena, "the kernel's functions cannot be named: %s",
+					   k->anchor_addr ? "give its ELF file with --kernel=FILE"
+							  : "its addresses were hidden from perf");
+	profile_warn(p, "%s", warning);
+	module_hint(k->image, (struct hints){.warning = warning});
+}
+
+void perf_kernel_destroy(struct perf_kernel *k)
+{
+	if (!k)
+		return;
+	struct listing *l = &k->listing;
+	if (l->is_threaded)
+		pthread_join(l->thread, NULL);
+	if (l->anchor_addr)
+		store_listing(k);
+	else if (l->anchor)
+		warn_unnamed(k);
+	free(l->names.at);
+	free(l->symbols.at);
+	free(k);
 }
 
 static void name_from_file(struct perf_kernel *k)
@@ -157,14 +212,19 @@ static void find_names(struct perf_kernel *k)
 	/* An earlier input has already stored the kernel's symbols. */
 	if (k->image->stored.n)
 		return;
-	if (k->anchor_addr && (read_kallsyms(k, perf_cached_copy(p, id, "kallsyms")) ||
-			       (is_running(id) && read_kallsyms(k, "/proc/kallsyms"))))
+	struct stat st;
+	const char *copy = perf_cached_copy(p, id, "kallsyms");
+	struct listing *l = &k->listing;
+	l->paths[0] = copy && stat(copy, &st) == 0 && S_ISREG(st.st_mode) ? copy : NULL;
+	l->paths[1] = is_running(id) ? "/proc/kallsyms" : NULL;
+	if (!k->anchor_addr || (!l->paths[0] && !l->paths[1])) {
+		warn_unnamed(k);
 		return;
-	const char *warning = arena_printf(&p->arena, "the kernel's functions cannot be named: %s",
-					   k->anchor_addr ? "give its ELF file with --kernel=FILE"
-							  : "its addresses were hidden from perf");
-	profile_warn(p, "%s", warning);
-	module_hint(k->image, (struct hints){.warning = warning});
+	}
+	l->anchor = k->anchor;
+	l->is_threaded = pthread_create(&l->thread, NULL, read_listing, l) == 0;
+	if (!l->is_threaded)
+		read_listing(l);
 }
 
 site_id perf_kernel_site(struct perf_kernel *k, uint64_t addr)

@@ -114,7 +114,8 @@ struct perf_tasks {
 	struct map by_pid, identity_by_path;
 	struct perf_kernel *kernel;
 	struct recent *recent; /* for perf_charge */
-	uint32_t epoch;        /* changes with the mappings */
+	uint64_t epoch;        /* changes whenever a process or its mappings may have */
+	uint32_t kernel_epoch; /* changes with the kernel's mappings */
 };
 
 void perf_tasks_destroy(struct perf_tasks *t);
@@ -138,12 +139,16 @@ context_id perf_context(struct perf_tasks *t, const struct perf_sample *s);
 /* From the sample's call chain, its copy of the stack, or its ip alone. */
 stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s);
 
-/* Adds a sample to the profile. */
+/* charge.c: adds a sample to the main measure, at the latest in perf_charge_finish. */
 void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t weight);
+/* Is due before the mappings change, and before a timeline opens. */
+void perf_charge_batch(struct perf_tasks *t);
+void perf_charge_finish(struct perf_tasks *t);
 
 /* ---- kernel.c ---- */
 
 struct perf_kernel *perf_kernel_create(struct profile *p, const char *file);
+/* Gives the profile the symbols that were being read meanwhile. */
 void perf_kernel_destroy(struct perf_kernel *k);
 /* map has the record's fields and no module yet. */
 void perf_kernel_map(struct perf_kernel *k, const char *name, struct mapping map,

@@ -8,8 +8,17 @@
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 
+/* What perf record asks for by default, with or without the period. The compiler makes a copy of
+ * the decoding for it, which has few tests. */
+#define USUAL_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
+
+static bool is_usual(uint64_t sample_type)
+{
+	return (sample_type & ~(uint64_t)PERF_SAMPLE_PERIOD) == USUAL_FIELDS;
+}
+
 /* A word of a record, given the fields between it and the record's start, or else its end. */
-static uint64_t word_after(const struct perf_record *r, uint64_t fields, bool from_end)
+static inline uint64_t word_after(const struct perf_record *r, uint64_t fields, bool from_end)
 {
 	struct cursor c = perf_body(r);
 	uint64_t bytes = 0;
@@ -22,6 +31,8 @@ static uint64_t word_after(const struct perf_record *r, uint64_t fields, bool fr
 uint64_t perf_record_time(const struct perf_record *r, const struct perf_layout *l)
 {
 	uint64_t type = l->sample_type;
+	if (r->type == PERF_RECORD_SAMPLE && is_usual(type))
+		return word_after(r, PERF_SAMPLE_IP | PERF_SAMPLE_TID, false);
 	if (!(type & PERF_SAMPLE_TIME))
 		return 0;
 	if (r->type == PERF_RECORD_SAMPLE)
@@ -96,11 +107,11 @@ static bool take_variable_fields(struct cursor rest, const struct perf_layout *l
 	return !cur_failed(c);
 }
 
-bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l,
-			struct perf_sample *s)
+static inline __attribute__((always_inline)) bool decode(const struct perf_record *r,
+							 const struct perf_layout *l, uint64_t type,
+							 struct perf_sample *s)
 {
 	struct cursor c = perf_body(r);
-	uint64_t type = l->sample_type;
 	s->pid = s->tid = s->cpu = PROF_NONE;
 	s->values.size = s->chain.size = s->stack.size = s->regs_mask = s->regs_abi = 0;
 	s->mode = r->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -123,6 +134,15 @@ bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l
 	if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
 		return take_variable_fields(c, l, s);
 	return !cur_failed(&c);
+}
+
+bool perf_decode_sample(const struct perf_record *r, const struct perf_layout *l,
+			struct perf_sample *s)
+{
+	uint64_t type = l->sample_type;
+	if (is_usual(type) && !r->big_endian)
+		return decode(r, l, USUAL_FIELDS | (type & PERF_SAMPLE_PERIOD), s);
+	return decode(r, l, type, s);
 }
 
 /* ---- Registers. perf's numbers are those of each machine's asm/perf_regs.h. ---- */

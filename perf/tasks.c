@@ -3,20 +3,13 @@
 #include "util/text.h"
 
 #define MISC_MMAP_BUILD_ID (1U << 14)
-enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, KERNEL_CHAIN = 127, RECENT_BITS = 14 };
-
-struct recent {
-	uint64_t ip, who;
-	uint32_t epoch, tally; /* 1 + index */
-	event_id event;
-};
+enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, KERNEL_CHAIN = 127 };
 
 void perf_tasks_destroy(struct perf_tasks *t)
 {
 	perf_kernel_destroy(t->kernel);
 	map_destroy(&t->by_pid);
 	map_destroy(&t->identity_by_path);
-	free(t->recent);
 	free(t->identities.at);
 	free(t->processes.at);
 }
@@ -168,6 +161,7 @@ static bool follow_mmap(struct perf_tasks *t, const struct perf_record *r)
 		inode = cur_u64(&file);
 	}
 	if (kernel) {
+		t->kernel_epoch++;
 		perf_kernel_map(kernel_of(t), path, map, &id);
 		return true;
 	}
@@ -230,8 +224,7 @@ static void follow_exit(struct perf_tasks *t, struct cursor c)
 
 bool perf_tasks_follow(struct perf_tasks *t, const struct perf_record *r)
 {
-	t->epoch += r->type == PERF_RECORD_MMAP || r->type == PERF_RECORD_MMAP2 ||
-		    r->type == PERF_RECORD_COMM || r->type == PERF_RECORD_FORK;
+	t->epoch++;
 	if (r->type == PERF_RECORD_MMAP || r->type == PERF_RECORD_MMAP2)
 		return follow_mmap(t, r);
 	if (r->type == PERF_RECORD_COMM)
@@ -339,45 +332,4 @@ stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
 	while (n > 0)
 		stack = profile_push(p, stack, sites[--n]);
 	return stack;
-}
-
-/* An address may have either of two neighbouring places. Returns the first, and moves the address
- * there if it had the second; the first's former holder then outlives the next newcomer. */
-static struct recent *recent_at(struct perf_tasks *t, uint64_t ip, uint64_t who)
-{
-	struct recent *pair =
-		&t->recent[((ip + who * 31) * HASH_MULTIPLIER) >> (64 - RECENT_BITS) & ~1ULL];
-	if (pair->ip != ip || pair->who != who) {
-		struct recent first = pair[0];
-		pair[0] = pair[1];
-		pair[1] = first;
-	}
-	return pair;
-}
-
-/* Most samples fall where one fell lately, and so can go straight to its tally. */
-void perf_charge(struct perf_tasks *t, const struct perf_sample *s, uint64_t weight)
-{
-	struct profile *p = t->profile;
-	struct cost cost = {weight, .samples = 1};
-	if (!t->recent)
-		t->recent = mem_zero(1 << RECENT_BITS, sizeof *t->recent);
-	uint64_t task = !(p->detail & DETAIL_TASKS) ? s->pid << 32
-						    : s->tid << 32 | (s->cpu & 0x1FFFFFFF) << 3;
-	uint64_t who = task | s->mode;
-	struct recent *r = recent_at(t, s->ip, who);
-	bool plain = !s->chain.size && !s->stack.size;
-	if (plain && r->tally && r->ip == s->ip && r->who == who && r->epoch == t->epoch &&
-	    r->event == p->event) {
-		profile_add_again(p, MEASURE_MAIN, r->tally - 1, cost);
-		if (p->timeline.is_open)
-			timeline_add_sample(p, (struct tally_cost){r->tally - 1, cost}, s->time);
-		return;
-	}
-	stack_id stack = perf_stack(t, s);
-	size_t tally = profile_add(p, stack, perf_context(t, s), cost);
-	timeline_add_sample(p, (struct tally_cost){(uint32_t)tally, cost}, s->time);
-	/* Generated code is named by the time of each sample. */
-	if (plain && p->sites.at[p->frames.at[stack].site].module->kind != MODULE_ANONYMOUS)
-		*r = (struct recent){s->ip, who, t->epoch, (uint32_t)tally + 1, p->event};
 }

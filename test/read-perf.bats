@@ -268,3 +268,16 @@ d.sample(ALPHA, 2, event=2).sample(MAIN, 3).sample(HIDDEN, 9 * 10**9, event=2).w
 	refuses 1 "one: no event named page-faults" prof -m one -m two --event=page-faults
 	refuses 2 "two: counts 1/1 page-faults" prof -m mon.out -m two --event=page-faults
 }
+
+@test "repeated samples add up exactly, across processes, remappings and weights" {
+	py 'from perfdata import *
+program(); library("l.so", "later")
+d = PerfData(events=(FAULTS,)).mmap("a.out", BASE, SIZE).mmap("a.out", BASE + 2**24, SIZE, pid=8)
+for i in range(70000):
+    d.sample(ALPHA + i % 2 * 2**24, 2 + i, pid=7 + i % 2, period=1)
+d.sample(ALPHA, 70002, period=2**62).sample(ALPHA, 70003, period=2**62)
+d.mmap("l.so", BASE, SIZE, time=70004).sample(MAIN, 70005, period=3).sample(MAIN + 2**24, 70006, pid=8, period=5).write()'
+	same "$(rows name,samples,self_count -m perf.data | cut -d ' ' -f 2-)" "main=1=5 later=1=3"
+	same "$(rows name,samples -m perf.data --top=1)" "alpha=70002"
+	same "$(rows process,samples -m perf.data --by=process --match=alpha)" "7=35002 8=35000"
+}

@@ -112,7 +112,7 @@ static bool declare_events(struct reader *r)
 }
 
 /* All events keep their id in the same place. perf's own made-up records have the id 0. */
-static struct perf_event *event_of(struct reader *r, const struct perf_record *record)
+static inline struct perf_event *event_of(struct reader *r, const struct perf_record *record)
 {
 	struct perf_event *events = r->header.events.at;
 	uint64_t id = r->header.events.n > 1 ? perf_record_id(record, &events->layout) : 0;
@@ -174,6 +174,7 @@ static bool take_sample(struct reader *r, const struct perf_record *record)
 		return false;
 	if (!r->first_ns && s.time) {
 		r->first_ns = s.time;
+		perf_charge_batch(&r->tasks);
 		for (event_id id = r->first_event; id < r->end_event; id++) {
 			profile_use_event(r->profile, id);
 			timeline_open(r->profile, s.time, true);
@@ -189,12 +190,10 @@ static bool take_sample(struct reader *r, const struct perf_record *record)
 	return true;
 }
 
-static void take_ordered(void *receiver, const struct perf_record *record)
+static bool take_other(struct reader *r, const struct perf_record *record)
 {
-	struct reader *r = receiver;
+	perf_charge_batch(&r->tasks);
 	struct cursor c = perf_body(record);
-	if (profile_failed(r->profile))
-		return;
 	if (record->type == PERF_RECORD_LOST) {
 		cur_u64(&c);
 		r->lost[0] += cur_u64(&c);
@@ -202,11 +201,18 @@ static void take_ordered(void *receiver, const struct perf_record *record)
 		   !(record->misc & MISC_LOST_BY_FILTER)) {
 		r->lost[1] += cur_u64(&c);
 	}
+	return record->type == RECORD_DEFERRED_CHAIN ? perf_deferred_take(&r->deferred, record)
+						     : perf_tasks_follow(&r->tasks, record);
+}
+
+static void take_ordered(void *receiver, const struct perf_record *record)
+{
+	struct reader *r = receiver;
+	if (profile_failed(r->profile))
+		return;
 	bool whole = record->type == PERF_RECORD_SAMPLE
 			     ? (r->first_event || declare_events(r)) && take_sample(r, record)
-		     : record->type == RECORD_DEFERRED_CHAIN
-			     ? perf_deferred_take(&r->deferred, record)
-			     : perf_tasks_follow(&r->tasks, record);
+			     : take_other(r, record);
 	if (!whole)
 		file_fault(r->header.file, r->file_off, r->profile->error,
 			   "a record of type %" PRIu32
@@ -307,6 +313,7 @@ static void read_records(struct reader *r)
 	stream_destroy(&in);
 	perf_queue_flush(&r->queue);
 	perf_deferred_finish(&r->deferred);
+	perf_charge_finish(&r->tasks);
 }
 
 static void find_side_files(struct reader *r)
