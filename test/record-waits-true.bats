@@ -8,18 +8,19 @@ setup_file() {
 	compile refuse-perf refuse-perf.c
 }
 
-# is_true TOLD: each function's wall time is within a tenth of its own clock.
+# is_true TOLD [--total]: each function's wall time is within a tenth of its own clock.
 is_true() {
-	prof --format=tsv --time=wall >report.tsv
+	local figure=${2:---self}
+	prof --format=tsv --time=wall "${@:2}" >report.tsv
 	lines=$(cat "$1")
 	[ -n "$lines" ]
 	while read -r name told; do
 		echo "$name"
-		sampled "$(awk "BEGIN { print $(column self_seconds "$name" <report.tsv | total) / $told }")" 0.9 1.1
+		sampled "$(awk "BEGIN { print $(column "${figure#--}_seconds" "$name" <report.tsv | total) / $told }")" 0.9 1.1
 	done <<<"$lines"
 }
 
-# crowded COMMAND...: it runs on one CPU, beside three programs that never wait.
+# crowded OPTION COMMAND...: it is recorded as it runs on one CPU, beside three programs that never wait.
 crowded() {
 	local hogs=() cpu
 	cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
@@ -27,7 +28,7 @@ crowded() {
 		taskset -c "$cpu" timeout 10 sh -c 'while :; do :; done' 3>&- &
 		hogs+=($!)
 	done
-	prof-record --wall taskset -c "$cpu" "$@"
+	prof-record --wall "$1" taskset -c "$cpu" "${@:2}"
 	kill "${hogs[@]}"
 }
 
@@ -37,9 +38,19 @@ crowded() {
 }
 
 @test "queueing for a CPU after a sleep belongs to the function that slept" {
-	crowded "$BIN/waiter" alternate 1 >told
+	crowded --clock=auto "$BIN/waiter" alternate 1 >told
 	is_true told
 	has "$(rows name,state --by=state --time=wait)" nap=wait-cpu
+}
+
+@test "reads from a disk, page faults and sleeps each get their own wall time, also on a crowded CPU" {
+	[ "$(stat -f -c %T .)" != tmpfs ] || skip "the folder is on no disk"
+	dd if=/dev/urandom of=pages bs=1M count=8 oflag=direct status=none || skip "the disk has no direct reads"
+	prof-record --wall --stacks --clock=timer "$BIN/waiter" mixed 1 >told
+	is_true told --total
+	[ "$(id -u)" = 0 ] || return 0 # the perf clock hides the kernel's time from others
+	crowded --stacks "$BIN/waiter" mixed 1 >told
+	is_true told --total
 }
 
 @test "a pause leaves out its own waits and kernel time, and no others" {

@@ -85,10 +85,10 @@ bool proc_read_schedule(int fd, struct schedule *s)
 	return true;
 }
 
-void proc_read_switches(pid_t id, struct schedule *s)
+void proc_read_switches(int status_fd, struct schedule *s)
 {
 	char text[8192];
-	if (!proc_read_text(id, "status", text, sizeof text))
+	if (!proc_reread(status_fd, text, sizeof text))
 		return;
 	s->waits = (uint64_t)last_number(text, "\nvoluntary_ctxt_switches:");
 	s->preemptions = (uint64_t)last_number(text, "\nnonvoluntary_ctxt_switches:");

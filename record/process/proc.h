@@ -42,9 +42,9 @@ bool proc_read_text(pid_t id, const char *file, char *text, size_t size);
 /* Copies from another process's memory. Returns how many bytes could be read. */
 size_t proc_read_memory(pid_t id, uint64_t addr, void *to, size_t size);
 /* proc_read_schedule fills in the first three figures, from an open "schedstat". proc_read_switches
- * fills in the other two, and costs more. */
+ * fills in the other two, from an open "status", and costs more. */
 bool proc_read_schedule(int fd, struct schedule *s);
-void proc_read_switches(pid_t id, struct schedule *s);
+void proc_read_switches(int status_fd, struct schedule *s);
 bool proc_identity(pid_t id, struct proc_identity *who);
 /* proc_status describes one thread. proc_account describes a whole process, and is slower. */
 bool proc_status(pid_t id, struct proc_status *status);

@@ -1,28 +1,41 @@
 /* Shares one thread's time off the CPU among the places where it waited.
  *
- * The scheduler's figures say exactly how long the thread has run and has queued for a CPU; the
- * rest of the time it was blocked. Looks at random moments say where. Between two looks at a thread
- * that has not moved, the place is certain. All other blocked time is pooled, and shared among the
- * sightings as any sampled time is. */
+ * The scheduler's figures say exactly how long the thread has run and has queued for a CPU. Looks
+ * at random moments say where it waits. A wait here includes the time in a queue after it. Between
+ * two looks at a thread that has not moved, the place is certain. Any other waiting lies between
+ * two sightings, and is shared between those, so a way of waiting that is hard to see can lose time
+ * only to its neighbours. */
 #ifndef RECORD_SOURCE_WAITS_ESTIMATE_H
 #define RECORD_SOURCE_WAITS_ESTIMATE_H
 
 #include "record/source/waits/waits.h"
 
-/* A wait that did not last from one look to the next may stand for others that no look found. */
-#define IS_BRIEF UINT64_MAX
-
 /* The start or the end of a wait that a look found. */
-struct sighting {
+struct edge {
 	struct wait_place place;
-	uint64_t weight_ns; /* half the gap between the two looks */
-	uint64_t most_ns;   /* the most of the gap that this wait can have taken; or IS_BRIEF */
-	uint64_t time_ns;   /* when that half ended */
+	uint64_t gap_ns, time_ns; /* it lies in a gap between looks, which ended at that time */
+	uint64_t likely_ns;       /* how much of the gap a long wait is likely to have taken */
+	/* The thread was blocked at only one look, so the wait may stand for others that no look
+	 * found. */
+	bool is_brief;
 };
 
-/* Time queued after losing the CPU, or on the way out of a wait that was not seen. */
-struct queueing {
-	uint64_t time_ns, run_ns, queued_ns;
+/* Waiting that has no place yet. */
+struct unplaced {
+	/* This is exact only at a sighting, since a running thread's figures lag, and time in a
+	 * queue is known only once it ends. */
+	int64_t ns;
+	uint64_t possible_ns; /* for how long the thread can have been waiting */
+	uint64_t from_ns;     /* when that began */
+	uint64_t unseen;      /* how many waits no look found */
+};
+
+/* A gap between looks, until the samples of CPU time have caught up with it. */
+struct gap {
+	uint64_t end_ns, run_ns;    /* the thread's figure at its end */
+	uint64_t ran_ns, queued_ns; /* the second is the time after losing the CPU */
+	uint64_t waits;
+	struct wait_place waited; /* where the thread had last been seen to wait */
 };
 
 struct estimate {
@@ -34,30 +47,29 @@ struct estimate {
 	struct wait_place place; /* at the last look */
 	uint64_t still_ns;       /* spent there, and not yet charged */
 	uint64_t still_looks;
-	bool has_stayed;  /* part of this wait has been charged */
+	bool has_stayed;  /* it was blocked there at more than one look */
 	bool last_waited; /* the thread last left the CPU of its own accord */
 
-	/* Blocked time that has no place yet. It is exact only while the thread is blocked, as a
-	 * running thread's figures lag. */
-	int64_t pool_ns;
-	uint64_t possible_ns; /* the length of the gaps in which the thread can have been blocked */
-	uint64_t woken_ns;    /* queued on the way out of waits that were not seen */
-	uint64_t sighted_ns, pool_began_ns;
-	uint64_t possible_from_ns; /* when the first of those gaps began */
-	VEC(struct sighting) sightings;
-	VEC(struct queueing) queueings; /* each goes to the next sample of CPU time */
+	struct edge ended, begun; /* begun has a place until the time before it has been shared */
+	struct unplaced unplaced;
+	uint64_t left_ns; /* of unseen waits between two long ones; it goes to the next brief one */
+	uint64_t woken_ns; /* how much of the waiting that is not yet charged was in a queue */
+	VEC(struct gap) gaps;
+	int64_t unsampled_ns; /* the time that it ran in the gaps that are done, less its samples */
+	uint64_t switching_ns; /* the most of that time that its switches can have taken */
 	struct wait_place last_brief, last_sample, last_place;
 };
 
 /* Nothing has happened to the thread since the last look. */
 bool estimate_is_still(const struct estimate *e, const struct schedule *now);
 void estimate_add_still(struct estimate *e, uint64_t now_ns);
-/* Adds a look at a thread that has moved. place has no stack if the thread is not blocked. */
+/* Adds a look at a thread that has moved. place has no stack if the thread is not waiting. */
 void estimate_add_look(struct estimate *e, uint64_t now_ns, struct schedule now,
 		       struct wait_place place);
 /* Leaves out the time since the last look. */
 void estimate_skip(struct estimate *e, uint64_t now_ns, struct schedule now);
-void estimate_add_sample(struct estimate *e, uint64_t time_ns, struct wait_place place);
+void estimate_add_sample(struct estimate *e, uint64_t time_ns, uint64_t ns,
+			 struct wait_place place);
 /* Whether much of the thread's waiting has escaped the looks, so that the next should try
  * harder. */
 bool estimate_lacks_sightings(const struct estimate *e);

@@ -1,5 +1,5 @@
-/* Where a blocked thread is. The kernel tells only its system call, pc and stack pointer; the stack
- * is copied from outside, and unwound. */
+/* From a blocked thread's pc and stack pointer, which are all that the kernel tells, to the
+ * function that waits. The stack is copied from outside, and unwound. */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@ enum {
 	LEAST_STACK_BYTES = 16384,
 	MAPS_TRUSTED_NS = 250000000,
 	MAPS_SHARE = 1000,
-	MOST_TRIES = 64,
+	WORD = sizeof(uint64_t),
 	MAX_FUNCTION_BYTES = 1 << 20
 };
 
@@ -43,7 +43,7 @@ void inspector_begin(struct inspector *s, struct recording *rec)
 {
 	*s = (struct inspector){rec,
 				.stack_bytes = MAX(rec->recipe->stack_bytes, LEAST_STACK_BYTES)};
-	s->stack = mem_zero(s->stack_bytes, 1);
+	s->stack = mem_zero(WORD + s->stack_bytes, 1);
 	parse_regex("", WRAPPERS, &s->wrappers, rec->profile->error);
 	parse_regex("", STATIC_WRAPPERS, &s->static_wrappers, rec->profile->error);
 }
@@ -198,109 +198,39 @@ static stack_id without_runtime(struct inspector *s, stack_id stack)
 	return stack;
 }
 
-/* The thread's place, as the kernel tells it, and how much of its stack has been copied. */
-struct blocked {
-	long call;
-	uint64_t arguments[3], sp, pc;
-	size_t copied;
-};
-
-static stack_id unwind_blocked(struct inspector *s, const struct watched *w,
-			       const struct blocked *b)
+size_t inspector_copy(struct inspector *s, pid_t tid, uint64_t sp, uint64_t *below_sp)
 {
-	struct profile *p = s->rec->profile;
-	uint64_t pc = b->pc;
-	const struct mapping *map = space_find(&w->space, pc);
+	size_t copied = proc_read_memory(tid, sp - WORD, s->stack, WORD + s->stack_bytes);
+	if (!copied && (errno == EPERM || errno == EACCES))
+		s->refusal = errno;
+	memcpy(below_sp, s->stack, WORD);
+	return copied - MIN(WORD, copied);
+}
+
+stack_id inspector_unwind(struct inspector *s, struct look *look, const struct blocked *b,
+			  size_t copied)
+{
+	if (!look->watched || !space_find(&look->watched->space, b->pc))
+		look->watched = watch(s, look->process, look->tid, b->pc);
+	const struct space *space = &look->watched->space;
+	const struct mapping *map = space_find(space, b->pc);
 	bool is_own_kind =
 		map && module_find(map->module) && map->module->layout.machine == OWN_MACHINE;
-	struct snapshot snap = {is_own_kind || !map ? OWN_MACHINE : EM_NONE, pc, .stack = s->stack,
-				.frame_bytes = frame_bytes, .measurer = s};
+	struct snapshot snap = {is_own_kind || !map ? OWN_MACHINE : EM_NONE,
+				b->pc,
+				.stack = s->stack + WORD,
+				.stack_size = copied,
+				.frame_bytes = frame_bytes,
+				.measurer = s};
 	snapshot_set_stack_pointer(&snap, b->sp);
-	snap.stack_size = b->copied;
-	stack_id stack = without_runtime(s, profile_unwind(p, &w->space, &snap, 0));
-	return s->rec->recipe->stack_bytes ? stack : profile_push(p, 0, p->frames.at[stack].site);
+	return profile_unwind(s->rec->profile, space, &snap, 0);
 }
 
-static struct wait_place unknown_place(struct inspector *s, const char *state)
+struct wait_place inspector_place(struct inspector *s, const struct look *look, stack_id whole,
+				  const char *state)
 {
 	struct profile *p = s->rec->profile;
-	return (struct wait_place){profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)),
-				   .state = state};
-}
-
-static struct wait_place hidden_place(struct inspector *s, pid_t tid, int cause)
-{
-	struct proc_status status;
-	if (!proc_status(tid, &status) || strchr("RZX", status.state))
-		return (struct wait_place){0};
-	s->refusal = cause;
-	return unknown_place(s, kind_of_wait(tid, UNKNOWN_CALL, (uint64_t[3]){0}));
-}
-
-/* The text is "running", or "CALL ARGUMENT... SP PC". */
-static bool parse_blocked(const char *text, struct blocked *b)
-{
-	char *at;
-	long call = strtol(text, &at, 10);
-	uint64_t words[8] = {0};
-	size_t n = 0;
-	while (*at == ' ' && n < COUNT_OF(words))
-		words[n++] = strtoull(at, &at, 16);
-	if (n < 2 || !words[n - 1])
-		return false;
-	*b = (struct blocked){call, {words[0], words[1], words[2]}, words[n - 2], words[n - 1], 0};
-	return true;
-}
-
-enum capture { IS_RUNNING, IS_HIDDEN, KEPT_MOVING, CAPTURED };
-
-/* Finds where a thread is blocked, and copies its stack. The copy is good only if the thread has
- * not run meanwhile. A wait that is too brief for that usually comes again at once, so it tries
- * again. */
-static enum capture capture(struct inspector *s, struct look *look, int fd, struct blocked *found)
-{
-	enum capture result = IS_RUNNING;
-	for (int try = 0; try < MOST_TRIES; try++) {
-		char text[256];
-		struct blocked b;
-		uint64_t turns = look->schedule.turns;
-		if (!proc_reread(fd, text, sizeof text))
-			return IS_HIDDEN;
-		bool wanted = parse_blocked(text, &b) &&
-			      (result == IS_RUNNING || (b.pc == found->pc && b.sp == found->sp));
-		if (!wanted && result == IS_RUNNING && !look->insists)
-			break;
-		if (wanted) {
-			b.copied = proc_read_memory(look->tid, b.sp, s->stack, s->stack_bytes);
-			if (!b.copied && (errno == EPERM || errno == EACCES))
-				s->refusal = errno;
-			*found = b;
-			result = KEPT_MOVING;
-		}
-		if (!proc_read_schedule(look->schedule_fd, &look->schedule))
-			return IS_RUNNING;
-		look->time_ns = monotonic_ns();
-		if (wanted && look->schedule.turns == turns)
-			return CAPTURED;
-	}
-	return result;
-}
-
-struct wait_place inspector_find(struct inspector *s, struct look *look)
-{
-	struct blocked b = {0};
-	int fd = proc_open(look->tid, "syscall");
-	enum capture result = fd < 0 ? IS_HIDDEN : capture(s, look, fd, &b);
-	int cause = errno;
-	if (fd >= 0)
-		close(fd);
-	proc_read_switches(look->tid, &look->schedule);
-	if (result == IS_RUNNING || result == IS_HIDDEN)
-		return result == IS_HIDDEN ? hidden_place(s, look->tid, cause)
-					   : (struct wait_place){0};
-	const char *state = kind_of_wait(look->tid, b.call, b.arguments);
-	if (result == KEPT_MOVING || !b.copied)
-		return unknown_place(s, state);
-	const struct watched *w = watch(s, look->process, look->tid, b.pc);
-	return (struct wait_place){unwind_blocked(s, w, &b), state, w->program};
+	stack_id stack = without_runtime(s, whole);
+	stack = s->rec->recipe->stack_bytes ? stack : profile_push(p, 0, p->frames.at[stack].site);
+	return (struct wait_place){stack, state, look->watched->program};
 }

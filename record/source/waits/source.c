@@ -2,6 +2,9 @@
  * thread that has not run since the last look is still where it was, so it costs one read. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/source/waits/estimate.h"
@@ -10,19 +13,22 @@
 enum {
 	LOOK_EVERY_NS = 2000000,
 	/* Looking takes one part in so many of a CPU; less where most of it finds threads idle. */
-	LOOK_SHARE = 30,
+	LOOK_SHARE = 20,
 	IDLE_LOOK_SHARE = 160,
 	LONGEST_GAP_NS = 50000000,
 	DORMANT_AFTER_NS = 100000000,
+	SHORT_TURN_NS = 300000,
+	FEW_THREADS = 64, /* with more, each keeps only its schedstat open */
 	MANY_THREADS = 200,
 	DORMANT_LOOKS = 12, /* how many dormant threads each look checks; they take turns */
 };
 
 struct thread {
 	pid_t pid, tid;
-	int fd; /* its schedstat */
+	struct thread_files files;
 	uint64_t met_ns, moved_ns;
 	struct estimate estimate;
+	struct habits habits;
 	bool gone;
 };
 
@@ -38,6 +44,32 @@ struct waits {
 	bool stopped;
 };
 
+static void open_details(struct thread *t)
+{
+	if (t->files.status < 0)
+		t->files.status = proc_open(t->tid, "status");
+	if (t->files.syscall < 0) {
+		t->files.syscall = proc_open(t->tid, "syscall");
+		t->files.refusal = errno;
+	}
+}
+
+static void close_details(struct thread *t)
+{
+	if (t->files.status >= 0)
+		close(t->files.status);
+	if (t->files.syscall >= 0)
+		close(t->files.syscall);
+	t->files.status = t->files.syscall = -1;
+}
+
+static void thread_destroy(struct thread *t)
+{
+	estimate_destroy(&t->estimate);
+	close_details(t);
+	close(t->files.schedule);
+}
+
 /* Starts to watch a thread, unless it is known. If it is new since the last look, its birth is put
  * midway in the time in which that can have been. */
 static void on_thread(struct source *source, pid_t pid, pid_t tid)
@@ -47,15 +79,20 @@ static void on_thread(struct source *source, pid_t pid, pid_t tid)
 		return;
 	char path[64];
 	snprintf(path, sizeof path, "/proc/%d/task/%d/schedstat", pid, tid);
-	struct thread t = {pid, tid, open(path, O_RDONLY | O_CLOEXEC), .met_ns = monotonic_ns()};
-	if (t.fd < 0) {
+	struct thread t = {pid,
+			   tid,
+			   {open(path, O_RDONLY | O_CLOEXEC), -1, .syscall = -1},
+			   .met_ns = monotonic_ns()};
+	if (t.files.schedule < 0) {
 		w->trouble = kill(tid, 0) == 0 ? errno : w->trouble;
 		return;
 	}
 	struct estimate *e = &t.estimate;
 	*e = (struct estimate){w->rec, .looked_ns = t.moved_ns = t.met_ns};
-	proc_read_schedule(t.fd, &e->schedule);
-	proc_read_switches(tid, &e->schedule);
+	proc_read_schedule(t.files.schedule, &e->schedule);
+	t.files.status = proc_open(tid, "status");
+	proc_read_switches(t.files.status, &e->schedule);
+	close_details(&t);
 	uint64_t gap_ns = w->looked_ns ? t.met_ns - w->looked_ns : 0;
 	uint64_t busy_ns = e->schedule.run_ns + e->schedule.queued_ns;
 	if (busy_ns < gap_ns) {
@@ -87,10 +124,12 @@ static void on_charge(struct source *source, const struct charge *c)
 {
 	struct waits *w = (struct waits *)source;
 	struct context who = w->rec->profile->contexts.at[c->context];
-	uint32_t found =
-		c->measure == MEASURE_MAIN ? map_get(&w->by_tid, prof_task_id(who.tid), 0) : 0;
+	uint32_t found = c->measure == MEASURE_MAIN && c->cost.samples
+				 ? map_get(&w->by_tid, prof_task_id(who.tid), 0)
+				 : 0;
 	if (found)
 		estimate_add_sample(estimate_of(w, &w->threads.at[found - 1]), c->time_ns,
+				    c->cost.weight,
 				    (struct wait_place){c->stack, .program = who.program});
 }
 
@@ -110,24 +149,34 @@ static void name(struct waits *w, const struct thread *t)
 static void look_at(struct waits *w, struct thread *t)
 {
 	struct estimate *e = estimate_of(w, t);
-	struct look look = {e->who.pid, t->tid, t->fd, estimate_lacks_sightings(e),
-			    .schedule = e->schedule};
-	t->gone = !proc_read_schedule(t->fd, &look.schedule);
-	look.time_ns = monotonic_ns();
+	struct schedule now = e->schedule;
+	t->gone = !proc_read_schedule(t->files.schedule, &now);
+	uint64_t now_ns = monotonic_ns();
 	if (tasks_is_paused_now(&w->rec->tasks, (uint64_t)t->pid)) {
-		proc_read_switches(t->tid, &look.schedule);
-		estimate_skip(e, look.time_ns, look.schedule);
-	} else if (estimate_is_still(e, &look.schedule)) {
+		open_details(t);
+		proc_read_switches(t->files.status, &now);
+		estimate_skip(e, now_ns, now);
+	} else if (estimate_is_still(e, &now)) {
 		/* A thread that has ended is taken to have done so midway through the gap. */
-		estimate_add_still(e, look.time_ns -
-					      (t->gone ? (look.time_ns - e->looked_ns) / 2 : 0));
+		estimate_add_still(e, now_ns - (t->gone ? (now_ns - e->looked_ns) / 2 : 0));
 	} else if (!t->gone) {
-		struct wait_place place = inspector_find(&w->inspector, &look);
+		open_details(t);
+		struct look look = {e->who.pid,
+				    t->tid,
+				    t->files,
+				    &t->habits,
+				    estimate_lacks_sightings(e),
+				    e->last_waited,
+				    now,
+				    .time_ns = now_ns};
+		struct wait_place place = look_for_wait(&w->inspector, &look);
 		if (place.stack && place.stack != e->last_place.stack)
 			name(w, t);
 		estimate_add_look(e, look.time_ns, look.schedule, place);
 		t->moved_ns = look.time_ns;
 	}
+	if (w->threads.n > FEW_THREADS)
+		close_details(t);
 }
 
 static void drop_gone(struct waits *w)
@@ -137,8 +186,7 @@ static void drop_gone(struct waits *w)
 		if (!t->gone)
 			continue;
 		estimate_finish(&t->estimate);
-		estimate_destroy(&t->estimate);
-		close(t->fd);
+		thread_destroy(t);
 		*map_slot(&w->by_tid, (uint64_t)t->tid, 0) = 0;
 		*t = w->threads.at[--w->threads.n];
 		if (i < w->threads.n)
@@ -148,9 +196,31 @@ static void drop_gone(struct waits *w)
 
 /* ---- The source ---- */
 
+/* On a busy machine a look comes late, and tends to come when the thread has just left the CPU.
+ * From Linux 6.12, a task that asks for short turns gets them sooner. 0 restores the usual length,
+ * which matters because a command that is started later would inherit it. A seccomp filter may
+ * answer the call by killing. */
+static void ask_for_turns_of(uint64_t ns)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t turn_ns, deadline_ns, period_ns;
+	} how = {0};
+	if (prctl(PR_GET_SECCOMP) > 0 || syscall(SYS_sched_getattr, 0, &how, sizeof how, 0) != 0 ||
+	    how.policy != SCHED_OTHER)
+		return;
+	how.turn_ns = ns;
+	syscall(SYS_sched_setattr, 0, &how, 0);
+}
+
 static void look(struct source *source)
 {
 	struct waits *w = (struct waits *)source;
+	if (!w->looked_ns)
+		ask_for_turns_of(SHORT_TURN_NS);
 	family_look(&w->rec->target->family);
 	uint64_t began_ns = own_cpu_ns(), now_ns = w->looked_ns = monotonic_ns();
 	size_t n = w->threads.n, first = w->next_dormant, left = DORMANT_LOOKS;
@@ -195,6 +265,7 @@ static void stop(struct source *source)
 	vec_each (t, w->threads)
 		estimate_finish(&t->estimate);
 	w->stopped = true;
+	ask_for_turns_of(0);
 }
 
 static bool is_watched(void *waits, uint64_t tid, uint32_t *index)
@@ -208,8 +279,10 @@ static void renew(struct source *source)
 	struct waits *w = (struct waits *)source;
 	inspector_renew(&w->inspector);
 	map_keep(&w->by_tid, is_watched, w);
-	vec_each (t, w->threads)
+	vec_each (t, w->threads) {
 		estimate_renew(&t->estimate);
+		t->habits = (struct habits){0};
+	}
 	source->look_at_ns = 0;
 }
 
@@ -231,10 +304,8 @@ static void explain(struct source *source, uint64_t missing_ns)
 static void destroy(struct source *source)
 {
 	struct waits *w = (struct waits *)source;
-	vec_each (t, w->threads) {
-		estimate_destroy(&t->estimate);
-		close(t->fd);
-	}
+	vec_each (t, w->threads)
+		thread_destroy(t);
 	inspector_destroy(&w->inspector);
 	map_destroy(&w->by_tid);
 	free(w->threads.at);
