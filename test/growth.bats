@@ -60,8 +60,8 @@ PAIRS='"same": (10 * k * k, n * (n - 1) / 2)'
 
 @test "calls or time that grow as a square fail, up to the limit" {
 	sweep runs "$LINEAR, $PAIRS, 'strlen': (20 * k * k, n)"
-	same "$(grows 1 runs)" "same=too-fast strlen=too-fast"
-	same "$(column unit <growth.tsv | xargs) $(column exponent <growth.tsv | xargs)" "calls seconds 2 2"
+	same "$(grows 1 runs)" "strlen=too-fast same=too-fast"
+	same "$(column unit <growth.tsv | xargs) $(column exponent <growth.tsv | xargs)" "seconds calls 2 2"
 	same "$(column values same <growth.tsv)" 499500,1999000,7998000,31996000
 	same "$(grows 0 --max-growth=2.2 runs)" ""
 	same "$(grows 1 --ignore=same runs)" "strlen=too-fast"
@@ -144,6 +144,52 @@ PAIRS='"same": (10 * k * k, n * (n - 1) / 2)'
 	same "$(column value join <growth.tsv) $(column cause <growth.tsv | xargs)" "128000000 join join"
 }
 
+@test "causes are ordered by the time that they will cost, and not by their calls" {
+	sweep runs "'main;tally;inc': (2 * k * k, n * n), 'main;tally;dec': (k * k, n * n), 'main;load;copy': (20 * k * k, n)"
+	same "$(grows 1 runs)" "copy=too-fast tally=too-fast inc=too-fast dec=too-fast"
+}
+
+@test "a suspect with most of the time leads a failure that is only its side effect" {
+	local marking="'main;mark': (0, 100 * k * k), 'main;new': (1, 10 * n)"
+	sweep runs "$marking, 'main;append;copy': ({1: 23, 2: 56, 4: 98, 8: 311}[k], n)"
+	same "$(grows 1 runs)" "copy=unsure mark=too-fast"
+	has "$(prof-diff --growth runs)" "Grows too fast: calls of mark,"
+	has "$(prof-diff --growth runs)" "not proven, but has most of the time; --sizes="
+	sweep linear "$marking, 'main;append;copy': (40 * k, n)"
+	same "$(grows 1 linear)" "mark=too-fast"
+}
+
+@test "the caller is the one through which a function grows, past shared helpers and recursion" {
+	sweep start "'main;setup;copy': (300, 1), 'main;append;copy': (k * k / 4, 1)" "4000, 8000, 16000, 32000, 33000"
+	grows 1 --all start >/dev/null
+	same "$(column called_by copy <growth.tsv | sort -u)" append
+
+	sweep helper "'main;load;<lib+0x10>;hash': (900, n), 'main;find;<lib+0x10>;copy': (9 * k * k, n)"
+	same "$(grows 1 helper) $(column called_by <growth.tsv)" "copy=too-fast find"
+	sweep nested "**{'main;run;' + '<lib+0x10>;<lib+0x20>;' * i + 'copy': (3 * k * k, n) for i in (1, 2, 3)}"
+	same "$(grows 1 nested) $(column called_by <growth.tsv)" "copy=too-fast run"
+}
+
+@test "time that is spread over a function's callees fails as that function's" {
+	local spread="'main;parse': (5 * k, 0), **{f'main;run;match;f{i}': (k * k / 2, 0) for i in range(20)}"
+	sweep runs "$spread"
+	has "$(grows 1 runs)" "match=too-fast"
+	same "$(column regression <growth.tsv | grep -c 1)" 1
+	has "$(prof-diff --growth runs)" "Grows too fast: time beneath match,"
+	has "$(grows 0 runs runs)" "match=as-in-base"
+	same "$(grows 0 --ignore='^f[0-9]' runs)" ""
+}
+
+@test "a threshold does not fail as the time beneath its caller" {
+	sweep runs "'main;run': (20 + 5 * k, 0), 'main;run;copy': ({1: 1, 2: 4, 4: 166, 8: 1173}[k], 0)"
+	same "$(grows 0 runs)" "copy=unsure"
+}
+
+@test "a square that noise has flattened is not sent to sizes that would take hours" {
+	sweep runs "'scan': ({1: 14, 2: 37, 4: 120, 8: 368}[k], 0)"
+	has "$(prof-diff --growth runs)" "--sizes=2000,4000,8000,16000 should"
+}
+
 @test "every output is well formed, and keeps a name as text" {
 	sweep runs "$LINEAR, '<img src=x>\`|\x1b[2J': (10 * k * k, n * n)"
 	for format in text markdown json html; do
@@ -178,4 +224,34 @@ assert 0 < min(rises) and max(rises) - min(rises) < 0.3, "a power is a straight 
 	same "$(column called_by same <growth.tsv) $(column unit extend <growth.tsv)" "dedupe bytes"
 	lacks "$(grows 1 --all runs)" mcount
 	lacks "$(grows 1 --heap=count runs)" extend
+}
+
+# A program in which load has an inlined loop, dedupe, that calls the static function same.
+build_pairs() {
+	cc -O2 "$@" -o app -x c - <<<'#include <stdlib.h>
+		volatile int sink;
+		static __attribute__((noinline)) void same(int i) { for (int k = 0; k < 4; k++) sink ^= i; }
+		static inline __attribute__((always_inline)) void dedupe(int n) {
+			for (int i = 0; i < n; i++)
+				for (int j = 0; j < i; j++)
+					BODY;
+		}
+		__attribute__((noinline)) void load(int n) { dedupe(n); sink++; }
+		int main(int c, char **v) { load(atoi(v[1])); return 0; }'
+}
+
+@test "growth in stripped code leads to the nearest caller with a name" {
+	[ "$(uname -m)" = x86_64 ] || skip "--calls is for x86-64"
+	build_pairs -DBODY='same(j)' -rdynamic -s
+	prof-record --calls --stacks --sizes=500,1000,2000,6000 -o runs ./app '{size}'
+	run -1 prof-diff --growth runs
+	[[ ${lines[0]} == "Grows too fast: calls of <app+0x"*"> (called by load), as n^2.0"* ]]
+	has "$(grows 0 runs runs)" "<app>=as-in-base"
+}
+
+@test "a loop that was inlined is named" {
+	build_pairs -DBODY='sink = sink * 3 + j' -g
+	prof-record --stacks --sizes=2000,4000,8000,16000 -o runs ./app '{size}'
+	# So brief a run may leave the verdict open, so the limit is low.
+	has "$(prof-diff --growth --max-growth=0.6 runs)" "dedupe (inlined in load), called by main"
 }

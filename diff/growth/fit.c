@@ -6,9 +6,7 @@
 
 #include "diff/stats.h"
 
-#define PROOF 3.0 /* standard errors */
-/* Ordinary work is taken to be this far below the limit: linear, when the limit is 1.5. */
-#define HEADROOM 0.5
+#define PROOF 3.0           /* standard errors */
 #define STEEPEST_POWER 4.0  /* a steeper rise at the last size alone is a step */
 #define CAPACITY_FACTOR 2.0 /* the most by which a table that doubles is ahead of its contents */
 enum { EXPONENTS = 500, LEAST_WINDOW = 4 };

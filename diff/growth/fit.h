@@ -8,6 +8,8 @@
 #include "monv.h"
 
 #define MAX_EXPONENT 10.0 /* anything steeper is given this */
+/* Ordinary work is taken to be this far below the limit: linear, when the limit is 1.5. */
+#define HEADROOM 0.5
 
 struct point {
 	double size, value, variance;

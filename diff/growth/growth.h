@@ -1,16 +1,23 @@
 /* prof-diff --growth. sweep.c loads the runs, fit.c finds each figure's shape, judge.c applies the
- * policy, arrange.c puts each cause above what it calls, and words.c, print.c and page.c write the
- * result. */
+ * policy, callers.c traces growth up the stacks, spread.c names growth that no one function has,
+ * arrange.c puts each cause above what it calls, and words.c, print.c and page.c write the result.
+ */
 #ifndef DIFF_GROWTH_GROWTH_H
 #define DIFF_GROWTH_GROWTH_H
 
-#include "diff/growth/sweep.h"
+#include "diff/growth/callers.h"
 #include "diff/print/print.h"
 
 enum { PROJECTION = 10 }; /* shares are projected to so many times the largest size */
 
 /* The worst comes first. */
 enum outcome { TOO_FAST, UNDECIDED, AS_IN_BASE, STEP, WITHIN_LIMIT };
+
+/* What orders the causes: each is of a cause together with the rows beneath it. */
+struct rank {
+	enum outcome outcome;
+	double cost, weight;
+};
 
 /* One figure of one function. */
 struct trend {
@@ -23,10 +30,17 @@ struct trend {
 	double share, projected; /* in percent of all of its kind */
 	double base_exponent;    /* NAN if there is no base, or the base tells nothing */
 	bool matters;            /* it is large enough to be judged, and is no other row's repeat */
-	bool is_sum;        /* its figure is that of the rows of its kind that stand beneath it */
-	uint32_t called_by; /* a subject, or WHOLE if no caller is known */
-	uint32_t cause;     /* the subject that it stands beneath, or WHOLE */
-	double weight, cause_weight; /* by which rows are ordered within a cause, and causes */
+	/* Its figure is the time of the function with its callees, or the calls in the failing rows
+	 * that stand beneath it. */
+	bool is_sum;
+	struct chain callers;
+	/* Each of these is a subject, or WHOLE if there is none. */
+	uint32_t called_by;
+	uint32_t through; /* of nameless code: the nearest named caller, unless that is called_by */
+	uint32_t inlined; /* the function inlined in the subject that has most of the growth */
+	uint32_t cause;   /* the one that it stands beneath */
+	double cost, weight; /* its projected time and share, which order the rows of a cause */
+	struct rank rank;
 };
 
 struct growth {
@@ -43,7 +57,9 @@ struct growth {
 bool growth_judge(struct growth *g, const char *base, const char *new,
 		  const struct run_options *options, struct error *e);
 void growth_destroy(struct growth *g);
-void growth_arrange(struct growth *g);
+bool growth_arrange(struct growth *g, struct error *e);
+/* The figure at PROJECTION times the largest size, with an exponent of at most steepest. */
+double projection(const struct trend *t, double steepest);
 /* The figure at each size; none if t is zeroed and the runs have no calls. */
 struct points trend_points(const struct growth *g, const struct trend *t);
 
@@ -57,12 +73,40 @@ static inline bool is_notable(const struct trend *t)
 	return t->matters && t->outcome != WITHIN_LIMIT;
 }
 
-/* The first row, if it has that outcome; or NULL. */
+static inline bool is_time_sum(const struct trend *t)
+{
+	return t->is_sum && t->kind == KIND_COST;
+}
+
+static inline bool is_failure(const struct trend *t)
+{
+	return t->matters && t->outcome == TOO_FAST;
+}
+
+/* The first notable row that has that outcome; or NULL. */
 static inline const struct trend *leader(const struct growth *g, enum outcome outcome)
 {
-	const struct trend *t = g->trends.at;
-	return g->trends.n && is_notable(t) && t->outcome == outcome ? t : NULL;
+	vec_each (t, g->trends)
+		if (is_notable(t) && t->outcome == outcome)
+			return t;
+	return NULL;
 }
+
+/* The first row, if it is only suspected; or NULL. */
+static inline const struct trend *chief_suspect(const struct growth *g)
+{
+	return leader(g, UNDECIDED) == g->trends.at ? g->trends.at : NULL;
+}
+
+/* ---- spread.c ---- */
+
+/* The subject's time at the largest size. */
+double last_time(const struct growth *g, uint32_t subject, bool inclusive);
+/* Takes away the row of a function's own time if that is only suspected. */
+void drop_suspect(struct growth *g, uint32_t subject);
+/* Keeps only the innermost proven sums of time, and only where no function's own row will do. The
+ * notable rows must have their callers. */
+void growth_choose_time_sums(struct growth *g);
 
 /* ---- words.c. The strings are in the arena of g. ---- */
 

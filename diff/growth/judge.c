@@ -5,14 +5,19 @@
 
 enum { MOST_DOUBLINGS = 20, WIDEST_RATIO = 8, ADVISED_SIZES = 4 };
 
-static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, double limit,
-		      struct trend *t)
+static bool outgrew_size(const struct points *p)
+{
+	return p->at[p->n - 1].value / p->at[p->n - 1].size > p->at[0].value / p->at[0].size;
+}
+
+static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, bool inclusive,
+		      double limit, struct trend *t)
 {
 	struct points points;
-	if (!sweep_points(s, subject, kind, &points))
+	if (!sweep_points(s, subject, kind, inclusive, &points))
 		return false;
 	*t = (struct trend){subject, kind, .value = points.at[points.n - 1].value,
-			    .base_exponent = NAN};
+			    .base_exponent = NAN, .is_sum = inclusive};
 	t->shape = shape_of(&points, limit, &t->curve);
 	/* Time that is steep at both of the last stages may be a power that a cache has bent. */
 	if (t->shape == SHAPE_STEP && !t->curve.fits && t->curve.low > limit && kind == KIND_COST &&
@@ -21,14 +26,13 @@ static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, d
 	/* Among many functions some look steep by chance. There is only one whole, so it is a
 	 * suspect as soon as it outgrew the size and its best curve is past the limit. */
 	if (subject == WHOLE && t->shape == SHAPE_WITHIN && t->curve.fits &&
-	    t->curve.exponent > limit &&
-	    t->value / points.at[points.n - 1].size > points.at[0].value / points.at[0].size)
+	    t->curve.exponent > limit && outgrew_size(&points))
 		t->shape = SHAPE_UNSURE;
 	return true;
 }
 
 /* Only growth that looks like a power is carried on. The rest is taken to be at most linear. */
-static double projection(const struct trend *t, double steepest)
+double projection(const struct trend *t, double steepest)
 {
 	double exponent = t->shape >= SHAPE_UNSURE ? fmin(t->curve.exponent, steepest)
 			  : t->shape == SHAPE_STEP ? 1
@@ -71,6 +75,15 @@ static void set_shares(struct growth *g, size_t first)
 	project_shares(whole, end);
 }
 
+/* The rest of the time is taken to be linear. */
+static void set_share_of_sum(struct growth *g, struct trend *t, double whole)
+{
+	double own = projection(t, INFINITY);
+	t->share = 100 * t->value / whole;
+	t->projected = t->weight = 100 * own / (own + PROJECTION * fmax(0, whole - t->value));
+	t->matters = t->weight >= g->limits->min_percent;
+}
+
 static bool is_suspect(const struct trend *t)
 {
 	return t->shape >= SHAPE_UNSURE;
@@ -78,14 +91,14 @@ static bool is_suspect(const struct trend *t)
 
 /* The largest suspect of the base among the functions that are gone. It stands in for each function
  * that the base lacks, since growth can be renamed, inlined or split off. */
-static struct trend find_gone(const struct growth *g, enum kind kind)
+static struct trend find_gone(const struct growth *g, enum kind kind, bool inclusive)
 {
 	const struct sweep *base = &g->sides[BASE];
 	struct trend gone = {0}, t;
 	for (uint32_t i = WHOLE + 1; i < base->subjects.n; i++)
 		if (!sweep_find(&g->sides[NEW], &base->subjects.at[i]) &&
-		    fit_trend(base, i, kind, g->limits->max_growth, &t) && is_suspect(&t) &&
-		    t.value > gone.value)
+		    fit_trend(base, i, kind, inclusive, g->limits->max_growth, &t) &&
+		    is_suspect(&t) && t.value > gone.value)
 			gone = t;
 	return gone;
 }
@@ -96,7 +109,7 @@ static bool base_had(const struct growth *g, struct trend *t, const struct trend
 	uint32_t same = t->subject == WHOLE ? WHOLE : sweep_find(base, subject_at(g, t->subject));
 	struct trend old = *gone;
 	if ((same || t->subject == WHOLE)
-		    ? !fit_trend(base, same, t->kind, g->limits->max_growth, &old)
+		    ? !fit_trend(base, same, t->kind, t->is_sum, g->limits->max_growth, &old)
 		    : !old.value)
 		return false;
 	t->base_exponent = old.shape == SHAPE_STEP ? NAN : known_exponent(&old.curve);
@@ -105,14 +118,20 @@ static bool base_had(const struct growth *g, struct trend *t, const struct trend
 	       t->curve.exponent - old.curve.exponent <= doubt;
 }
 
-static void judge_kind(struct growth *g, enum kind kind)
+static void set_outcome(const struct growth *g, struct trend *t, const struct trend *gone)
 {
 	static const enum outcome outcomes[] = {WITHIN_LIMIT, STEP, UNDECIDED, TOO_FAST};
+	bool is_old = g->sides[BASE].path && base_had(g, t, gone);
+	t->outcome = is_old && is_suspect(t) ? AS_IN_BASE : outcomes[t->shape];
+}
+
+static void judge_kind(struct growth *g, enum kind kind)
+{
 	const struct sweep *new = &g->sides[NEW];
 	size_t first = g->trends.n;
-	struct trend trend, gone = find_gone(g, kind);
+	struct trend trend, gone = find_gone(g, kind, false);
 	for (uint32_t i = WHOLE; i < new->subjects.n; i++)
-		if (fit_trend(new, i, kind, g->limits->max_growth, &trend))
+		if (fit_trend(new, i, kind, false, g->limits->max_growth, &trend))
 			vec_push(g->trends, trend);
 	if (g->trends.n == first)
 		return;
@@ -120,14 +139,50 @@ static void judge_kind(struct growth *g, enum kind kind)
 	struct trend *whole = &g->trends.at[first];
 	bool is_explained = false;
 	for (struct trend *t = whole; t < g->trends.at + g->trends.n; t++) {
-		bool is_old = g->sides[BASE].path && base_had(g, t, &gone);
-		t->outcome = is_old && is_suspect(t) ? AS_IN_BASE : outcomes[t->shape];
+		set_outcome(g, t, &gone);
 		if (t != whole && t->matters && t->shape != SHAPE_WITHIN &&
 		    (t->shape >= whole->shape || t->share > 50))
 			is_explained = true;
 	}
 	/* The whole speaks only for growth that is spread too thin to show in any function. */
 	whole->matters = !is_explained || whole->shape == SHAPE_WITHIN;
+}
+
+/* Growth that is spread over a function's callees shows in its inclusive time. spread.c keeps
+ * few of these sums. */
+static void judge_sums(struct growth *g)
+{
+	const struct sweep *new = &g->sides[NEW];
+	struct points whole;
+	if (new->lacks_stacks || g->sides[BASE].lacks_stacks ||
+	    !sweep_points(new, WHOLE, KIND_COST, false, &whole))
+		return;
+	struct trend t, gone = find_gone(g, KIND_COST, true);
+	for (uint32_t i = WHOLE + 1; i < new->subjects.n; i++) {
+		if (!new->subjects.at[i].is_caller ||
+		    !fit_trend(new, i, KIND_COST, true, g->limits->max_growth, &t) ||
+		    !is_suspect(&t))
+			continue;
+		set_share_of_sum(g, &t, whole.at[whole.n - 1].value);
+		set_outcome(g, &t, &gone);
+		vec_push(g->trends, t);
+	}
+}
+
+/* What is proven first may be only a side effect, such as the collector's work on discarded copies.
+ * So beside a failure, the function with most of the time is a suspect as soon as its growth is
+ * nearer to the limit than to ordinary work. */
+static void suspect_largest(struct growth *g)
+{
+	vec_each (t, g->trends) {
+		if (t->kind != KIND_COST || t->subject == WHOLE || t->share <= 50 ||
+		    t->outcome != WITHIN_LIMIT)
+			continue;
+		struct points points = trend_points(g, t);
+		if (t->curve.fits && t->curve.exponent > g->limits->max_growth - HEADROOM / 2 &&
+		    t->curve.high > g->limits->max_growth && outgrew_size(&points))
+			t->outcome = UNDECIDED;
+	}
 }
 
 /* ---- Advice ---- */
@@ -163,7 +218,7 @@ static void check_sight(struct growth *g, enum kind kind)
 	const struct sweep *s = &g->sides[NEW];
 	struct roughness roughness = sweep_roughness(s, WHOLE, kind);
 	struct points points;
-	sweep_points(s, WHOLE, kind, &points);
+	sweep_points(s, WHOLE, kind, false, &points);
 	double rise = points.at[points.n - 1].value - points.at[0].value;
 	struct curve curve = {.rise = fmax(rise, roughness.grain),
 			      .exponent = g->limits->max_growth + 0.5};
@@ -178,7 +233,10 @@ static bool load_sides(struct growth *g, const char *const *paths,
 {
 	const struct run_summary *first = NULL;
 	for (size_t side = paths[BASE] ? BASE : NEW; side < SIDES; side++) {
-		if (!sweep_load(&g->sides[side], paths[side], options[side], g->limits->ignore, e))
+		/* An address does not identify a function in another build. */
+		struct run_options o = options[side];
+		o.splits = paths[BASE] ? 0 : OPT_UNNAMED;
+		if (!sweep_load(&g->sides[side], paths[side], o, g->limits->ignore, e))
 			return false;
 		vec_each (run, g->sides[side].runs)
 			if (!g->limits->any_status && !check_end(run, &first, e))
@@ -216,11 +274,20 @@ bool growth_judge(struct growth *g, const char *base, const char *new,
 			check_sight(g, kind);
 		}
 	}
-	growth_arrange(g);
-	const struct trend *suspect = leader(g, UNDECIDED);
+	judge_sums(g);
+	if (leader(g, TOO_FAST))
+		suspect_largest(g);
+	if (!growth_arrange(g, e))
+		return false;
+	const struct trend *suspect = chief_suspect(g);
 	if (suspect) {
+		/* A square is likelier than a power just past the limit, and the sizes that would
+		 * prove such a power would make a square run for hours. */
+		struct curve curve = suspect->curve;
+		curve.exponent =
+			fmax(curve.exponent, fmin(curve.high, g->limits->max_growth + HEADROOM));
 		g->advised.n = 0;
-		advise(g, suspect->curve, suspect->curve.exponent,
+		advise(g, curve, curve.exponent,
 		       sweep_roughness(&g->sides[NEW], suspect->subject, suspect->kind));
 	}
 	return true;

@@ -46,7 +46,7 @@ static void put_name(FILE *out, struct growth *g, const char *name)
 static void add_line(struct plot *p, const struct growth *g, uint32_t subject, enum kind kind)
 {
 	struct points *line = &p->lines[p->n];
-	if (!sweep_points(&g->sides[NEW], subject, kind, line))
+	if (!sweep_points(&g->sides[NEW], subject, kind, false, line))
 		return;
 	p->subjects[p->n++] = subject;
 	p->left = log10(line->at[0].size);

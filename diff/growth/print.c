@@ -109,7 +109,7 @@ static void trend_fields(struct fields *f, struct growth *g, const struct trend 
 	add_text(f, "verdict", outcome_names[t->outcome]);
 	add_text(f, "module", subject->module);
 	add_text(f, "source", subject->source);
-	add_count(f, "regression", true, t->matters && t->outcome == TOO_FAST);
+	add_count(f, "regression", true, is_failure(t));
 	add_text(f, "unit", unit ? unit : "");
 	add_real(f, "exponent", has_exponent, round(100 * t->curve.exponent) / 100);
 	add_real(f, "exponent_low", has_exponent, round(100 * t->curve.low) / 100);
@@ -121,6 +121,8 @@ static void trend_fields(struct fields *f, struct growth *g, const struct trend 
 	add_count(f, "inclusive", true, t->is_sum);
 	add_text(f, "called_by", name_or_nothing(g, t->called_by));
 	add_text(f, "cause", name_or_nothing(g, t->cause));
+	add_text(f, "through", name_or_nothing(g, t->through));
+	add_text(f, "inlined", name_or_nothing(g, t->inlined));
 }
 
 static const char *own_sizes(struct growth *g)

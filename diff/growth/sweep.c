@@ -10,7 +10,17 @@
 #define EXACT_ROUGHNESS 0.02
 #define SAMPLED_ROUGHNESS 0.1
 #define ACCOUNTING_PERIOD 0.01
-enum { LEAST_SAMPLES = 5 }; /* that name a caller */
+enum { INCLUSIVE_COST = KINDS, FIGURES }; /* a subject has a figure of each kind, and this one */
+
+static const char *const starting_functions[] = {"_start",
+						 "__libc_start_main",
+						 "__libc_start_main_impl",
+						 "__libc_start_call_main",
+						 "clone",
+						 "__clone",
+						 "clone3",
+						 "__clone3",
+						 "start_thread"};
 
 static uint64_t key_of(const struct sweep *s, const char *first, const char *second)
 {
@@ -20,7 +30,7 @@ static uint64_t key_of(const struct sweep *s, const char *first, const char *sec
 		       : UINT64_MAX;
 }
 
-static uint32_t named(const struct sweep *s, const char *name)
+uint32_t sweep_named(const struct sweep *s, const char *name)
 {
 	return map_get(&s->name_index, key_of(s, name, name), 0);
 }
@@ -29,10 +39,24 @@ uint32_t sweep_find(const struct sweep *s, const struct subject *other)
 {
 	uint32_t same = map_get(&s->subject_index, key_of(s, other->name, other->name),
 				key_of(s, other->place, other->source));
-	return same ? same : named(s, other->name);
+	return same ? same : sweep_named(s, other->name);
 }
 
-static uint32_t subject_of(struct sweep *s, const struct diff_run *run, const struct entry *row)
+/* Nameless code is <module+0xADDRESS> if it is one function, and <module> if it is many. */
+static bool is_nameless(const char *name)
+{
+	return *name == '<' && ends_with(name, ">");
+}
+
+static bool is_caller(const char *name)
+{
+	for (size_t i = 0; i < COUNT_OF(starting_functions); i++)
+		if (strcmp(name, starting_functions[i]) == 0)
+			return false;
+	return !is_nameless(name) || strstr(name, "+0x");
+}
+
+uint32_t sweep_subject(struct sweep *s, const struct diff_run *run, const struct entry *row)
 {
 	struct strings *kept = &s->strings;
 	struct subject subject = {strings_add(kept, row->name), strings_add(kept, row->module),
@@ -43,20 +67,27 @@ static uint32_t subject_of(struct sweep *s, const struct diff_run *run, const st
 	uint64_t name = key_of(s, subject.name, subject.name);
 	uint32_t *slot =
 		map_slot(&s->subject_index, name, key_of(s, subject.place, subject.source));
-	if (!*slot) {
-		*slot = (uint32_t)s->subjects.n;
-		vec_push(s->subjects, subject);
-		*map_slot(&s->name_index, name, 0) = *slot;
-	}
+	if (*slot)
+		return *slot;
+	*slot = (uint32_t)s->subjects.n;
+	uint32_t *namesake = map_slot(&s->name_index, name, 0);
+	if (!*namesake)
+		*namesake = *slot;
+	else if (!row->is_inlined)
+		s->subjects.at[*namesake].is_shared = true;
+	subject.is_foreign = run->has_stacks && !row->is_mine;
+	subject.is_nameless = is_nameless(subject.name);
+	subject.is_caller = is_caller(subject.name);
+	vec_push(s->subjects, subject);
 	return *slot;
 }
 
-static void add_figure(struct sweep *s, uint32_t subject, enum kind kind, uint64_t size,
+static void add_figure(struct sweep *s, uint32_t subject, unsigned figure, uint64_t size,
 		       double value, double variance)
 {
 	if (value <= 0)
 		return;
-	uint32_t *slot = map_slot(&s->cell_index, (uint64_t)subject * KINDS + kind, size);
+	uint32_t *slot = map_slot(&s->cell_index, (uint64_t)subject * FIGURES + figure, size);
 	if (!*slot) {
 		vec_push(s->cells, (struct cell){0});
 		*slot = (uint32_t)s->cells.n;
@@ -84,17 +115,36 @@ static void note_unit(struct sweep *s, enum kind kind, const char *unit, double 
 	s->periods[kind] = fmax(s->periods[kind], period);
 }
 
-static void keep_links(struct sweep *s, const struct diff_run *run, enum kind kind)
+static bool is_left_out(const struct entry *row, const regex_t *ignore)
 {
-	s->links[kind].n = 0;
-	vec_each (link, run->links) {
-		struct link kept = {strings_add(&s->strings, link->caller),
-				    strings_add(&s->strings, link->callee),
-				    .total =
-					    kind == KIND_CALLS ? (double)link->calls : link->total};
-		if (kept.total > 0 && kept.caller != kept.callee)
-			vec_push(s->links[kind], kept);
+	return row->is_overhead || (ignore && is_ignored(ignore, row->name));
+}
+
+/* The run's own totals would not do, since they have the time of the rows that are left out. */
+static void add_inclusive(struct sweep *s, const struct diff_run *run, const regex_t *ignore)
+{
+	struct tally {
+		bool is_left_out;
+		const struct step *leaf; /* that last added to it, since a stack counts once */
+		double amount;
+	} *tallies = mem_zero(run->entries.n + 1, sizeof *tallies);
+	for (size_t i = 0; i < run->entries.n; i++)
+		tallies[i + 1].is_left_out = is_left_out(&run->entries.at[i], ignore);
+	vec_each (leaf, run->steps) {
+		if (!leaf->amount || tallies[leaf->entry].is_left_out)
+			continue;
+		for (const struct step *at = leaf; at;
+		     at = at->caller ? &run->steps.at[at->caller - 1] : NULL) {
+			struct tally *tally = &tallies[at->entry];
+			tally->amount += tally->leaf == leaf ? 0 : leaf->amount;
+			tally->leaf = leaf;
+		}
 	}
+	for (size_t i = 0; i < run->entries.n; i++)
+		if (!tallies[i + 1].is_left_out)
+			add_figure(s, sweep_subject(s, run, &run->entries.at[i]), INCLUSIVE_COST,
+				   run->size, tallies[i + 1].amount, 0);
+	free(tallies);
 }
 
 static void add_figures(struct sweep *s, const struct diff_run *run, enum kind kind,
@@ -102,9 +152,9 @@ static void add_figures(struct sweep *s, const struct diff_run *run, enum kind k
 {
 	bool calls = kind == KIND_CALLS, any = !calls;
 	vec_each (row, run->entries) {
-		if (row->is_overhead || (ignore && is_ignored(ignore, row->name)))
+		if (is_left_out(row, ignore))
 			continue;
-		uint32_t index = subject_of(s, run, row);
+		uint32_t index = sweep_subject(s, run, row);
 		struct subject *subject = &s->subjects.at[index];
 		subject->is_foreign |= run->has_stacks && !row->is_mine;
 		subject->is_accounted |= kind == KIND_COST && row->is_accounted;
@@ -115,8 +165,6 @@ static void add_figures(struct sweep *s, const struct diff_run *run, enum kind k
 		any |= value > 0;
 	}
 	note_unit(s, kind, !any ? NULL : calls ? "calls" : run->unit, calls ? 0 : run->period);
-	if (run->size == s->rungs.at[s->rungs.n - 1].size)
-		keep_links(s, run, kind);
 }
 
 static int by_size(const void *a, const void *b)
@@ -138,32 +186,44 @@ static bool add_rung(struct sweep *s, const char *path, uint64_t size, struct er
 	       fail(e, STATUS_CANNOT, "%s: has more than %d sizes", s->path, PROF_MAX_SIZES);
 }
 
-/* The heap is loaded apart from the rest. Its measure is bytes, unless the user chose another. */
-static bool add_run(struct sweep *s, const char *path, struct run_options o, const regex_t *ignore,
-		    struct error *e)
+/* The heap's measure is bytes, unless the user chose another. */
+bool sweep_read(const struct sweep *s, struct diff_run *run, const char *path, enum kind kind,
+		unsigned splits, struct error *e)
 {
+	struct run_options o = s->options;
 	struct choice *choice = &o.input.reading.choice;
-	enum measure_id heap = choice->measure;
-	choice->measure = MEASURE_MAIN;
+	if (kind == KIND_HEAP) {
+		choice->measure = choice->measure ? choice->measure : MEASURE_ALLOCATED_BYTES;
+		choice->time = TIME_DEFAULT;
+	} else {
+		choice->measure = MEASURE_MAIN;
+	}
 	o.graph = true;
+	o.splits |= splits;
+	return run_load(run, path, false, &o, e);
+}
+
+static bool add_run(struct sweep *s, const char *path, const regex_t *ignore, struct error *e)
+{
+	const struct run_options *o = &s->options;
 	struct diff_run run;
-	bool ok = run_load(&run, path, false, &o, e) && add_rung(s, path, run.size, e) &&
-		  (!o.needs_stacks || run.has_stacks ||
+	bool ok = sweep_read(s, &run, path, KIND_COST, 0, e) && add_rung(s, path, run.size, e) &&
+		  (!o->needs_stacks || run.has_stacks ||
 		   fail(e, STATUS_CANNOT, "%s: has no stacks, which %s needs; record with --stacks",
-			path, o.needs_stacks));
+			path, o->needs_stacks));
 	warn_once(&s->warnings, path, &run);
 	if (ok) {
-		vec_push(s->runs,
-			 (struct run_summary){strings_add(&s->strings, path), .end = run.end});
+		vec_push(s->runs, (struct run_summary){strings_add(&s->strings, path),
+						       .end = run.end, .size = run.size});
 		s->program = run.program ? strings_add(&s->strings, run.program) : s->program;
+		s->lacks_stacks |= !run.has_stacks;
 		add_figures(s, &run, KIND_CALLS, ignore);
 		add_figures(s, &run, KIND_COST, ignore);
+		add_inclusive(s, &run, ignore);
 	}
-	if (ok && (heap || run.has_heap)) {
+	if (ok && (o->input.reading.choice.measure || run.has_heap)) {
 		run_destroy(&run);
-		choice->measure = heap ? heap : MEASURE_ALLOCATED_BYTES;
-		choice->time = TIME_DEFAULT;
-		if ((ok = run_load(&run, path, false, &o, e)))
+		if ((ok = sweep_read(s, &run, path, KIND_HEAP, 0, e)))
 			add_figures(s, &run, KIND_HEAP, ignore);
 	} else if (ok) {
 		note_unit(s, KIND_HEAP, NULL, 0);
@@ -172,46 +232,16 @@ static bool add_run(struct sweep *s, const char *path, struct run_options o, con
 	return ok;
 }
 
-/* A row such as <libfoo.so> stands for many functions, so no path leads through it. */
-static bool is_marker(const char *name)
-{
-	return *name == '<' && ends_with(name, ">");
-}
-
-/* Links have only names, so a function that shares its name with another gets no caller. */
-static void find_callers(struct sweep *s, enum kind kind)
-{
-	double *totals = mem_zero(s->subjects.n, sizeof *totals);
-	bool *shared = mem_zero(s->subjects.n, sizeof *shared);
-	for (uint32_t i = WHOLE + 1; i < s->subjects.n; i++) {
-		uint32_t holder = named(s, s->subjects.at[i].name);
-		shared[holder] |= holder != i;
-	}
-	vec_each (link, s->links[kind])
-		totals[named(s, link->callee)] += link->total;
-	vec_each (link, s->links[kind]) {
-		uint32_t callee = named(s, link->callee);
-		if (callee && !shared[callee] && 2 * link->total > totals[callee] &&
-		    link->total >= LEAST_SAMPLES * s->periods[kind] && !is_marker(link->caller) &&
-		    !is_marker(link->callee))
-			s->subjects.at[callee].caller[kind] = named(s, link->caller);
-	}
-	free(shared);
-	free(totals);
-}
-
 bool sweep_load(struct sweep *s, const char *path, struct run_options o, const regex_t *ignore,
 		struct error *e)
 {
-	*s = (struct sweep){.path = path};
+	*s = (struct sweep){.path = path, .options = o};
 	vec_push(s->subjects, (struct subject){WHOLE_NAME, "", "", .place = ""});
 	struct path_list list = {0};
 	bool ok = list_directory(path, &list, e);
 	vec_each (run, list.paths)
-		ok = ok && add_run(s, *run, o, ignore, e);
+		ok = ok && add_run(s, *run, ignore, e);
 	path_list_destroy(&list);
-	for (enum kind kind = 0; kind < KINDS; kind++)
-		find_callers(s, kind);
 	return ok && (s->rungs.n >= PROF_MIN_SIZES ||
 		      fail(e, STATUS_CANNOT, "%s: growth needs runs at %d sizes, and it has %zu",
 			   path, PROF_MIN_SIZES, s->rungs.n));
@@ -223,8 +253,6 @@ void sweep_destroy(struct sweep *s)
 	free(s->runs.at);
 	free(s->subjects.at);
 	free(s->cells.at);
-	for (enum kind kind = 0; kind < KINDS; kind++)
-		free(s->links[kind].at);
 	map_destroy(&s->subject_index);
 	map_destroy(&s->name_index);
 	map_destroy(&s->cell_index);
@@ -240,15 +268,16 @@ struct roughness sweep_roughness(const struct sweep *s, uint32_t subject, enum k
 	return (struct roughness){fmax(s->periods[kind], least), SAMPLED_ROUGHNESS};
 }
 
-bool sweep_points(const struct sweep *s, uint32_t subject, enum kind kind, struct points *points)
+bool sweep_points(const struct sweep *s, uint32_t subject, enum kind kind, bool inclusive,
+		  struct points *points)
 {
 	if (!s->units[kind] || (kind == KIND_CALLS && s->subjects.at[subject].lacks_calls))
 		return false;
 	struct roughness roughness = sweep_roughness(s, subject, kind);
+	uint64_t figure = (uint64_t)subject * FIGURES + (inclusive ? INCLUSIVE_COST : kind);
 	points->n = 0;
 	vec_each (rung, s->rungs) {
-		uint32_t slot =
-			map_get(&s->cell_index, (uint64_t)subject * KINDS + kind, rung->size);
+		uint32_t slot = map_get(&s->cell_index, figure, rung->size);
 		struct cell cell = slot ? s->cells.at[slot - 1] : (struct cell){0};
 		double runs = (double)rung->runs, mean = cell.sum / runs;
 		double assumed =

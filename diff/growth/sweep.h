@@ -16,12 +16,11 @@ struct subject {
 	const char *name, *module, *source;
 	const char *place; /* the file name of its module, or "" for the program */
 	bool is_foreign;   /* known not to be the user's own */
+	bool is_nameless;  /* code with no symbol, or a row such as <system> */
+	bool is_caller;    /* one function, and not the start of every program or thread */
+	bool is_shared;    /* another function has its name */
 	bool is_accounted;
 	bool lacks_calls; /* in some run they were not counted */
-	/* By kind: the subject through which most of the figure comes at the largest size, or
-	 * WHOLE.
-	 */
-	uint32_t caller[KINDS];
 };
 
 /* A subject's figure of one kind at one size, summed over the runs. */
@@ -37,13 +36,14 @@ struct rung {
 
 struct sweep {
 	const char *path, *program;
+	struct run_options options;
+	bool lacks_stacks;      /* in some run */
 	VEC(struct rung) rungs; /* by rising size */
 	VEC(struct run_summary) runs;
 	VEC(struct subject) subjects;
 	VEC(struct cell) cells;
-	VEC(struct link) links[KINDS]; /* of a run at the largest size; total is of that kind */
-	const char *units[KINDS];      /* NULL for a kind that some run lacks */
-	double periods[KINDS];         /* 0 if the figures are exact */
+	const char *units[KINDS]; /* NULL for a kind that some run lacks */
+	double periods[KINDS];    /* 0 if the figures are exact */
 	struct map subject_index, name_index, cell_index;
 	struct strings strings, warnings;
 };
@@ -53,8 +53,18 @@ bool sweep_load(struct sweep *s, const char *path, struct run_options o, const r
 		struct error *e);
 void sweep_destroy(struct sweep *s);
 struct roughness sweep_roughness(const struct sweep *s, uint32_t subject, enum kind kind);
-/* False if the figure is unknown, or is 0 at the largest size. */
-bool sweep_points(const struct sweep *s, uint32_t subject, enum kind kind, struct points *points);
+/* False if the figure is unknown, or is 0 at the largest size. Only KIND_COST has an inclusive
+ * figure, which is with the subject's callees. */
+bool sweep_points(const struct sweep *s, uint32_t subject, enum kind kind, bool inclusive,
+		  struct points *points);
+/* Loads one run for KIND_HEAP, or else for the other kinds. splits adds to those of the sweep's
+ * options. The run must be destroyed either way. */
+bool sweep_read(const struct sweep *s, struct diff_run *run, const char *path, enum kind kind,
+		unsigned splits, struct error *e);
+/* The subject of a row, which is added if it is new. */
+uint32_t sweep_subject(struct sweep *s, const struct diff_run *run, const struct entry *row);
+/* A subject of that name, or WHOLE. */
+uint32_t sweep_named(const struct sweep *s, const char *name);
 /* The subject of s that is the same function as one of another sweep; WHOLE if there is none. */
 uint32_t sweep_find(const struct sweep *s, const struct subject *other);
 

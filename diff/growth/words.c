@@ -17,6 +17,36 @@ const char *growth_name(struct growth *g, uint32_t subject)
 	return g->limits->demangle ? plain_name(&g->arena, name) : brief_name(&g->arena, name);
 }
 
+static const char *row_name(struct growth *g, const struct trend *t)
+{
+	const char *name = growth_name(g, t->subject);
+	return t->inlined ? arena_printf(&g->arena, "%s (inlined in %s)",
+					 growth_name(g, t->inlined), name)
+			  : name;
+}
+
+/* "" if no caller is known, or if the row of the cause says as much. */
+static const char *caller_text(struct growth *g, const struct trend *t)
+{
+	for (size_t i = 0; i < t->callers.n && t->callers.at[i] != t->cause; i++) {
+		if (t->callers.at[i] != t->called_by)
+			continue;
+		const char *name = growth_name(g, t->called_by);
+		return t->through ? arena_printf(&g->arena, "%s through %s", name,
+						 growth_name(g, t->through))
+				  : name;
+	}
+	return "";
+}
+
+/* An address alone would tell the reader nothing. */
+static const char *headline_name(struct growth *g, const struct trend *t)
+{
+	const char *caller = subject_at(g, t->subject)->is_nameless ? caller_text(g, t) : "";
+	return *caller ? arena_printf(&g->arena, "%s (called by %s)", row_name(g, t), caller)
+		       : row_name(g, t);
+}
+
 static bool has_unit(const struct growth *g, enum kind kind, const char *unit)
 {
 	return strcmp(g->sides[NEW].units[kind], unit) == 0;
@@ -96,7 +126,7 @@ struct sentence growth_headline(struct growth *g)
 		return (struct sentence){
 			arena_printf(a, "%s: %s %s ", fails ? "Grows too fast" : "Cannot decide",
 				     kind_name(g, t->kind), t->is_sum ? "beneath" : "of"),
-			growth_name(g, t->subject),
+			headline_name(g, t),
 			arena_printf(a, "%s as %s%s", fails ? "," : " may grow", growth_text(g, t),
 				     limit)};
 	}
@@ -136,10 +166,16 @@ static const char *advice(struct growth *g)
 {
 	struct arena *a = &g->arena;
 	const char *sizes = sizes_text(g, &g->advised), *blind = kinds_text(g, true);
-	if (leader(g, UNDECIDED) && !*sizes)
-		return " It is so near the limit that no sizes would tell.";
-	if (leader(g, TOO_FAST) || !*sizes)
-		return "";
+	if (leader(g, TOO_FAST))
+		return chief_suspect(g) && *sizes
+			       ? arena_printf(
+					 a,
+					 " The first row is not proven, but has most of the %s; "
+					 "--sizes=%s should settle it.",
+					 kind_name(g, KIND_COST), sizes)
+			       : "";
+	if (!*sizes)
+		return chief_suspect(g) ? " It is so near the limit that no sizes would tell." : "";
 	if (growth_is_undecided(g))
 		return arena_printf(a, " --sizes=%s should settle it.", sizes);
 	return arena_printf(a, " There is too little %s to judge; --sizes=%s should have enough.",
@@ -153,10 +189,19 @@ const char *growth_remarks(struct growth *g)
 	const char *text = arena_printf(
 		a, "From %zu runs at %zu sizes, %" PRIu64 " to %" PRIu64 ".%s", s->runs.n,
 		s->rungs.n, s->rungs.at[0].size, s->rungs.at[s->rungs.n - 1].size, advice(g));
-	bool *shown = arena_alloc(a, g->trends.n + 1), has_step = false;
+	bool *shown = arena_alloc(a, g->trends.n + 1), has_step = false, has_address = false;
 	size_t left_out = choose_rows(g, shown);
-	for (size_t i = 0; i < g->trends.n; i++)
+	for (size_t i = 0; i < g->trends.n; i++) {
+		const struct subject *subject = subject_at(g, g->trends.at[i].subject);
 		has_step |= shown[i] && g->trends.at[i].outcome == STEP;
+		has_address |= shown[i] && subject->is_nameless && subject->is_caller;
+	}
+	if (has_address)
+		text = arena_printf(
+			a,
+			"%s For the names of functions that have only an address, install "
+			"their debug package or set DEBUGINFOD_URLS.",
+			text);
 	if (has_step)
 		text = arena_printf(
 			a,
@@ -191,13 +236,12 @@ struct row_text *growth_table(struct growth *g, size_t *n)
 			*row++ = (struct row_text){
 				{outcome_names[t->outcome], growth_text(g, t),
 				 has_base ? power_text(g, t->base_exponent) : NULL,
-				 t->is_sum ? "calls beneath" : kind_name(g, t->kind),
+				 arena_printf(a, "%s%s", kind_name(g, t->kind),
+					      t->is_sum ? " beneath" : ""),
 				 figure_text(g, t->kind, t->value), percent_text(g, t->share),
 				 percent_text(g, t->projected)},
-				growth_name(g, t->subject),
-				t->called_by && t->called_by != t->cause
-					? growth_name(g, t->called_by)
-					: "",
+				row_name(g, t),
+				caller_text(g, t),
 				t->matters ? outcome_tones[t->outcome] : TONE_PLAIN,
 				t->cause};
 	*n = row - rows > 1 ? (size_t)(row - rows) : 0;

@@ -1,0 +1,256 @@
+/* Callers are found in whole stacks, and not one call at a time. So a shared helper, recursion or
+ * an interpreter's dispatch loop cannot lead the search onto a path that does not grow. */
+#include "diff/growth/callers.h"
+
+#include <math.h>
+
+#include "diff/stats.h"
+
+enum { MOST_RUNS = 3 /* of each size, since reading debug information is slow */ };
+enum { LONGEST_CHAIN_OF_ARCS = 256 };
+#define LEAST_RISE 2.0 /* standard errors, for a rise to name a caller */
+
+/* What one function has of the rise that is being traced. */
+struct vote {
+	uint32_t subject, voter; /* the node that last added to it, since a stack counts once */
+	double amount, distances;
+};
+
+static void add_rise(struct rise *sum, struct rise part, double sign)
+{
+	sum->amount += sign * part.amount;
+	sum->variance += sign * part.variance;
+}
+
+static uint32_t node_of(struct call_tree *tree, uint32_t caller, uint32_t subject, bool is_inlined)
+{
+	if (!tree->nodes.n)
+		vec_push(tree->nodes, (struct call_node){0});
+	uint32_t *slot = map_slot(&tree->index, caller, 2 * (uint64_t)subject + is_inlined);
+	if (!*slot) {
+		*slot = (uint32_t)tree->nodes.n;
+		vec_push(tree->nodes,
+			 (struct call_node){caller, .subject = subject, .is_inlined = is_inlined});
+	}
+	return *slot;
+}
+
+/* weight is the run's part in the rise, and is negative at the smallest size. */
+static void add_stacks(struct call_tree *tree, struct sweep *s, const struct diff_run *run,
+		       double weight)
+{
+	uint32_t *nodes = mem_zero(run->steps.n + 1, sizeof *nodes);
+	for (size_t i = 0; i < run->steps.n; i++) {
+		const struct step *step = &run->steps.at[i];
+		const struct entry *row = step->entry ? &run->entries.at[step->entry - 1] : NULL;
+		uint32_t node = nodes[step->caller];
+		if (row && (!row->is_inlined || row->is_mine))
+			node = node_of(tree, node, sweep_subject(s, run, row), row->is_inlined);
+		nodes[i + 1] = node;
+		if (node)
+			add_rise(&tree->nodes.at[node].own,
+				 (struct rise){weight * step->amount,
+					       square(weight) * run->period * step->amount},
+				 1);
+	}
+	free(nodes);
+}
+
+/* Arcs have only names, so a function that shares its name with another gets no caller. */
+static void add_arcs(struct call_tree *tree, const struct sweep *s, const struct diff_run *run,
+		     double weight)
+{
+	vec_each (link, run->links) {
+		uint32_t caller = sweep_named(s, link->caller),
+			 callee = sweep_named(s, link->callee);
+		if (!link->calls || !callee || callee == caller || s->subjects.at[callee].is_shared)
+			continue;
+		uint32_t node = node_of(tree, node_of(tree, 0, caller, false), callee, false);
+		tree->nodes.at[node].nearest.amount += weight * (double)link->calls;
+	}
+}
+
+static void sum_nearest(struct call_tree *tree)
+{
+	struct call_node *nodes = tree->nodes.at;
+	struct rise *beneath = mem_zero(tree->nodes.n, sizeof *beneath);
+	for (size_t i = tree->nodes.n; i-- > 1;) {
+		add_rise(&beneath[i], nodes[i].own, 1);
+		add_rise(&beneath[nodes[i].caller], beneath[i], 1);
+		add_rise(&nodes[i].nearest, beneath[i], 1);
+		uint32_t outer = nodes[i].caller;
+		while (outer && nodes[outer].subject != nodes[i].subject)
+			outer = nodes[outer].caller;
+		add_rise(&nodes[outer].nearest, beneath[i], -1);
+	}
+	free(beneath);
+}
+
+static bool add_size(struct callers *c, struct sweep *s, struct rung rung, double sign,
+		     struct error *e)
+{
+	uint64_t wanted = MIN(rung.runs, MOST_RUNS), left = wanted;
+	double weight = sign / (double)wanted;
+	bool ok = true;
+	vec_each (summary, s->runs) {
+		if (!left || summary->size != rung.size)
+			continue;
+		left--;
+		for (enum kind kind = KIND_COST; ok && kind < KINDS; kind++) {
+			if (kind == KIND_HEAP && !s->units[kind])
+				continue;
+			struct diff_run run;
+			ok = sweep_read(s, &run, summary->path, kind, OPT_INLINES, e);
+			if (ok)
+				add_stacks(&c->trees[kind], s, &run, weight);
+			if (ok && kind == KIND_COST)
+				add_arcs(&c->trees[KIND_CALLS], s, &run, weight);
+			run_destroy(&run);
+		}
+	}
+	return ok;
+}
+
+bool callers_load(struct callers *c, struct sweep *s, struct error *e)
+{
+	if (!add_size(c, s, s->rungs.at[0], -1, e) ||
+	    !add_size(c, s, s->rungs.at[s->rungs.n - 1], 1, e))
+		return false;
+	c->votes = mem_zero(s->subjects.n, sizeof *c->votes);
+	for (enum kind kind = 0; kind < KINDS; kind++) {
+		struct call_tree *tree = &c->trees[kind];
+		tree->first_node = mem_zero(s->subjects.n, sizeof *tree->first_node);
+		for (uint32_t i = 1; i < tree->nodes.n; i++) {
+			tree->nodes.at[i].next_alike = tree->first_node[tree->nodes.at[i].subject];
+			tree->first_node[tree->nodes.at[i].subject] = i;
+		}
+		if (kind != KIND_CALLS)
+			sum_nearest(tree);
+	}
+	return true;
+}
+
+void callers_destroy(struct callers *c)
+{
+	for (struct call_tree *tree = c->trees; tree < c->trees + KINDS; tree++) {
+		free(tree->nodes.at);
+		free(tree->first_node);
+		map_destroy(&tree->index);
+	}
+	free(c->votes);
+}
+
+/* ---- Finding the functions that have most of a rise ---- */
+
+struct poll {
+	struct vote *votes;
+	VEC(uint32_t) subjects; /* that have votes */
+	struct rise whole;
+};
+
+static void add_vote(struct poll *p, uint32_t subject, uint32_t voter, double amount,
+		     double distance)
+{
+	struct vote *vote = &p->votes[subject];
+	if (vote->voter == voter)
+		return;
+	if (!vote->voter)
+		vec_push(p->subjects, subject);
+	*vote = (struct vote){subject, voter, vote->amount + amount,
+			      vote->distances + amount * distance};
+}
+
+static int by_distance(const void *first, const void *second)
+{
+	const struct vote *a = first, *b = second;
+	int order = ORDER(a->distances / a->amount, b->distances / b->amount);
+	return order ? order : ORDER(a->subject, b->subject);
+}
+
+/* Leaves in p->subjects those with over half of the whole, the nearest first. The caller frees it.
+ */
+static void close_poll(struct poll *p)
+{
+	bool is_clear = p->whole.amount > LEAST_RISE * sqrt(fmax(p->whole.variance, 0));
+	struct vote *winners = mem_zero(p->subjects.n, sizeof *winners);
+	size_t n = 0;
+	vec_each (subject, p->subjects) {
+		if (is_clear && 2 * p->votes[*subject].amount > p->whole.amount)
+			winners[n++] = p->votes[*subject];
+		p->votes[*subject] = (struct vote){0};
+	}
+	qsort(winners, n, sizeof *winners, by_distance);
+	for (p->subjects.n = 0; p->subjects.n < n; p->subjects.n++)
+		p->subjects.at[p->subjects.n] = winners[p->subjects.n].subject;
+	free(winners);
+}
+
+static struct poll poll_callers(struct callers *c, const struct sweep *s, uint32_t subject,
+				enum kind kind)
+{
+	const struct call_node *nodes = c->trees[kind].nodes.at;
+	struct poll p = {.votes = c->votes};
+	for (uint32_t i = c->trees[kind].first_node[subject]; i; i = nodes[i].next_alike) {
+		add_rise(&p.whole, nodes[i].nearest, 1);
+		double distance = 0;
+		for (uint32_t at = nodes[i].caller; at; at = nodes[at].caller)
+			if (nodes[at].subject != subject &&
+			    s->subjects.at[nodes[at].subject].is_caller)
+				add_vote(&p, nodes[at].subject, i, nodes[i].nearest.amount,
+					 ++distance);
+	}
+	close_poll(&p);
+	return p;
+}
+
+struct chain callers_of(struct callers *c, const struct sweep *s, uint32_t subject, enum kind kind,
+			struct arena *arena)
+{
+	/* Where a kind has no callers of its own, as for calls without arcs, another's tell. */
+	if (!c->trees[kind].nodes.n)
+		kind = kind == KIND_COST ? KIND_CALLS : KIND_COST;
+	struct poll p = poll_callers(c, s, subject, kind);
+	while (kind == KIND_CALLS && p.subjects.n && p.subjects.n < LONGEST_CHAIN_OF_ARCS) {
+		struct poll next = poll_callers(c, s, p.subjects.at[p.subjects.n - 1], kind);
+		uint32_t caller = next.subjects.n ? next.subjects.at[0] : subject;
+		free(next.subjects.at);
+		if (caller == subject ||
+		    chain_has((struct chain){p.subjects.at, p.subjects.n}, caller))
+			break;
+		vec_push(p.subjects, caller);
+	}
+	uint32_t *kept = arena_alloc(arena, p.subjects.n * sizeof *kept);
+	for (size_t i = 0; i < p.subjects.n; i++)
+		kept[i] = p.subjects.at[i];
+	free(p.subjects.at);
+	return (struct chain){kept, p.subjects.n};
+}
+
+uint32_t inlined_in(struct callers *c, uint32_t subject, enum kind kind)
+{
+	const struct call_node *nodes = c->trees[kind].nodes.at;
+	struct poll p = {.votes = c->votes};
+	for (uint32_t i = 1; i < c->trees[kind].nodes.n; i++) {
+		uint32_t host = i;
+		while (nodes[host].is_inlined)
+			host = nodes[host].caller;
+		if (nodes[host].subject != subject)
+			continue;
+		add_rise(&p.whole, nodes[i].own, 1);
+		double distance = 0;
+		for (uint32_t at = i; at != host; at = nodes[at].caller)
+			add_vote(&p, nodes[at].subject, i, nodes[i].own.amount, ++distance);
+	}
+	close_poll(&p);
+	uint32_t innermost = p.subjects.n && p.subjects.at[0] != subject ? p.subjects.at[0] : WHOLE;
+	free(p.subjects.at);
+	return innermost;
+}
+
+bool chain_has(struct chain chain, uint32_t subject)
+{
+	for (size_t i = 0; i < chain.n; i++)
+		if (chain.at[i] == subject)
+			return true;
+	return false;
+}
