@@ -136,6 +136,12 @@ counted() {
 	refuses 125 "--calls-match" prof-record --calls-match='(' true
 }
 
+@test "a pattern that matches nothing gets a warning, and one whose function is never called does not" {
+	has "$(prof-record --calls-match='^no_such$' true 2>&1)" "no calls are counted: --calls-match matches no function"
+	has "$(prof-record --calls-module=no_such true 2>&1)" "no calls are counted: --calls-module matches no function"
+	lacks "$(prof-record --calls-match='^qsort$' true 2>&1)" "no calls are counted"
+}
+
 @test "samples in stubs are counting's or the function's, and stacks pass through them" {
 	local clock option
 	for clock in $(ways); do

@@ -261,6 +261,19 @@ static const char *why_unseen(struct module *m)
 	return why;
 }
 
+/* Whether modules were planned, and no function of any is to be counted. */
+static bool counts_nothing(const struct plans *all)
+{
+	bool planned = false;
+	vec_each (plan, all->by_module) {
+		const struct patch *patch = *plan ? (*plan)->patch : NULL;
+		if (patch && patch->bytes[PART_COUNTED])
+			return false;
+		planned |= patch != NULL;
+	}
+	return planned;
+}
+
 void plans_explain(struct plans *all)
 {
 	struct profile *p = all->channel->rec->profile;
@@ -282,6 +295,11 @@ void plans_explain(struct plans *all)
 			leave_module(p, m, why, true);
 	}
 	free(ran);
+	if ((choice->functions || choice->modules) && !p->arcs.n && counts_nothing(all))
+		profile_warn(p, "no calls are counted: %s matches no function that can be counted",
+			     !choice->modules     ? "--calls-match"
+			     : !choice->functions ? "--calls-module"
+						  : "--calls-match with --calls-module");
 	if (!all->by_module.n && !p->catalog.program)
 		profile_warn(p, "no calls are counted: a static or set-uid program, or one with "
 				"another C library, cannot be entered");
