@@ -127,6 +127,26 @@ static struct change *cause_of_whole(struct tracer *t, struct keyed *carriers)
 	return change_of(t->comparison, (uint32_t)carriers->value);
 }
 
+/* A function that ends in a tail call is on none of its callee's stacks. This finds a new one whose
+ * calls account for the extra calls of a function that carries the traced growth; or NULL. */
+static struct change *new_tail_caller(const struct tracer *t)
+{
+	const struct comparison *c = t->comparison;
+	for (uint32_t key = 0; key < c->graph.keys; key++) {
+		const struct change *callee = change_of(c, key);
+		if (!callee || callee->calls_direction <= 0 || !carries_growth(t, key))
+			continue;
+		double extra = callee->side[NEW].calls - callee->side[BASE].calls;
+		each_caller (call, &c->graph, key) {
+			struct change *f = change_of(c, call->caller);
+			if (f && f->is_mine && f->verdict == IS_NEW && call->total[NEW] == 0 &&
+			    fabs(f->side[NEW].calls - extra) <= MARGIN * extra)
+				return f;
+		}
+	}
+	return NULL;
+}
+
 /* The row has the function's names, which last as long as the comparison, and inclusive figures. */
 static struct change lead_row(const struct change *f, const struct change *total, uint32_t lead)
 {
@@ -159,11 +179,13 @@ void name_causes(struct comparison *c, const struct comparison *inclusive)
 	size_t n = c->changes.n;
 	uint32_t *causes = mem_zero(n, sizeof *causes); /* by index: 1 + that of its cause */
 	bool *leads = mem_zero(n, sizeof *leads);
+	double *unseen = mem_zero(n, sizeof *unseen); /* the growth through a tail caller */
 
 	/* A path can fail though its growth is spread thinly over the functions on it. */
 	struct change *of_whole = cause_of_whole(&t, carriers);
 	bool fails_itself =
 		of_whole && (inclusive_of(&t, of_whole)->regression || c->whole.regression);
+	struct change *tail_of_whole = fails_itself ? new_tail_caller(&t) : NULL;
 	if (fails_itself)
 		leads[of_whole - c->changes.at] = !of_whole->regression;
 	for (size_t i = 0; i < n; i++) {
@@ -172,6 +194,13 @@ void name_causes(struct comparison *c, const struct comparison *inclusive)
 			continue;
 		size_t cause = (size_t)(cause_of(&t, f, fails_itself ? of_whole : NULL, carriers) -
 					c->changes.at);
+		struct change *tail = f->regression ? new_tail_caller(&t) : NULL;
+		if (tail) {
+			cause = (size_t)(tail - c->changes.at);
+			unseen[cause] += f->growth;
+			if (tail == tail_of_whole)
+				leads[of_whole - c->changes.at] = false;
+		}
 		causes[i] = (uint32_t)cause + 1;
 		leads[cause] |= f->regression && cause != i;
 	}
@@ -180,14 +209,24 @@ void name_causes(struct comparison *c, const struct comparison *inclusive)
 		if (lead && leads[lead - 1]) {
 			c->changes.at[i].cause = c->changes.at[lead - 1].name;
 			c->changes.at[i].lead = lead;
-			c->changes.at[i].lead_impact = inclusive->changes.at[lead - 1].growth;
+			c->changes.at[i].lead_impact =
+				inclusive->changes.at[lead - 1].growth + unseen[lead - 1];
 		}
 	}
 	for (uint32_t i = 0; i < n; i++) {
 		struct change row = lead_row(&c->changes.at[i], &inclusive->changes.at[i], i + 1);
-		if (leads[i])
+		if (leads[i] && unseen[i] > 0) {
+			/* Its inclusive time is unknown, so its own row leads. */
+			struct change *f = &c->changes.at[i];
+			f->regression = f->significant = true;
+			f->cause = NULL;
+			f->lead = row.lead;
+			f->lead_impact = row.lead_impact + unseen[i];
+		} else if (leads[i]) {
 			vec_push(c->changes, row);
+		}
 	}
+	free(unseen);
 	free(leads);
 	free(causes);
 	free(carriers);

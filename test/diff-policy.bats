@@ -169,3 +169,14 @@ assert "` std::vector::size `" in diff("--format=markdown") and ">std::vector::s
 assert "std::vector<int, std::allocator<int> >::size() const" in diff("-C")
 assert all("_ZNKSt6vectorIiSaIiEE4sizeEv" in diff(f"--format={format}") for format in ("tsv", "json"))'
 }
+
+@test "a new function that ends in a tail call is the cause, if its calls account for the growth" {
+	local before="'main;other': (3000, 0), 'main;step;work': (1000, 3000)"
+	local after="'main;other': (3000, 0), 'main;step;work': (2000, 6000)"
+	pairs "$before" "$after, 'main;step;audit': (0, 3000)" base=4096 "direct=['audit;work']"
+	same "$(verdicts 1 base new) $(column cause work <verdicts.tsv)" "audit=new work=more-calls audit"
+	has "$(prof-diff base new)" "Regression in 1 function"
+	pairs "$before" "$after, 'main;step;audit': (0, 10)" base=4096 "direct=['audit;work']"
+	verdicts 1 base new >/dev/null
+	lacks "$(column cause work <verdicts.tsv)" audit
+}
