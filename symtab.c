@@ -24,6 +24,7 @@ struct loader {
 	struct module *module;
 	VEC(struct candidate) found;
 	bool has_table;
+	struct string_table dynamic_names; /* of the module's own file, if they were read */
 };
 
 struct section {
@@ -201,10 +202,11 @@ static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
 		type == SHT_SUNW_LDYNSYM
 			? elf_getdata_rawchunk(f->elf, (int64_t)h.sh_offset, h.sh_size, ELF_T_SYM)
 			: section_data(f, type);
-	Elf_Data *strings = elf_rawdata(elf_getscn(f->elf, h.sh_link), NULL);
-	if (!data || !strings || !strings->d_buf)
+	struct string_table names = {0};
+	if (!data || !(names = elffile_strings(f, h.sh_link, &l->module->catalog->arena)).text)
 		return false;
-	const char *names = arena_text(&l->module->catalog->arena, strings->d_buf, strings->d_size);
+	if (type == SHT_DYNSYM)
+		l->dynamic_names = names;
 	Elf_Data *versions = type == SHT_DYNSYM ? section_data(f, SHT_GNU_versym) : NULL;
 	Elf_Data *far_sections = type == SHT_SYMTAB ? section_data(f, SHT_SYMTAB_SHNDX) : NULL;
 	size_t nsections;
@@ -214,14 +216,18 @@ static bool read_table(struct loader *l, const struct elffile *f, unsigned type)
 
 	struct module *m = l->module;
 	const char *source = "";
-	GElf_Sym s;
+	enum { LOOK_AHEAD = 16 };
+	GElf_Sym s, later;
 	Elf32_Word far = 0;
 	for (int i = 0; gelf_getsymshndx(data, far_sections, i, &s, &far); i++) {
 		m->table_entries++;
-		if (s.st_shndx == SHN_UNDEF || s.st_name >= strings->d_size)
+		/* The names lie in another order, so each would otherwise be a cache miss. */
+		if (gelf_getsym(data, i + LOOK_AHEAD, &later) && later.st_name < names.size)
+			__builtin_prefetch(names.text + later.st_name);
+		if (s.st_shndx == SHN_UNDEF || s.st_name >= names.size)
 			continue;
 		struct candidate c = {
-			.nl = {s.st_value, s.st_size, names + s.st_name, "", 0, 0},
+			.nl = {s.st_value, s.st_size, names.text + s.st_name, "", 0, 0},
 			.type = GELF_ST_TYPE(s.st_info),
 			.bind = GELF_ST_BIND(s.st_info),
 		};
@@ -416,9 +422,9 @@ static void choose_symbols(struct loader *l)
 	free(order);
 }
 
-static void add_stubs(struct module *m, const struct elffile *f)
+static void add_stubs(struct module *m, const struct elffile *f, struct string_table names)
 {
-	plt_stubs stubs = plt_find_stubs(f);
+	plt_stubs stubs = plt_find_stubs(f, names);
 	struct map by_value = {0};
 	size_t own = m->nl.n;
 	vec_each (stub, stubs) {
@@ -566,7 +572,7 @@ bool namelist_load(struct module *m)
 
 	size_t chosen = m->nl.n;
 	if (f.elf && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))
-		add_stubs(m, &f);
+		add_stubs(m, &f, l.dynamic_names);
 	if (m->stored.n || m->nl.n > chosen)
 		merge_stored(m);
 	index_namelist(m);

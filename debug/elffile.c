@@ -185,6 +185,24 @@ Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Sh
 	return NULL;
 }
 
+/* A file's are read straight into place, since they can be tens of megabytes. */
+struct string_table elffile_strings(const struct elffile *f, size_t section, struct arena *arena)
+{
+	GElf_Shdr h;
+	if (!gelf_getshdr(elf_getscn(f->elf, section), &h) || h.sh_type == SHT_NOBITS || !h.sh_size)
+		return (struct string_table){0};
+	if (f->image) {
+		Elf_Data *data = elf_rawdata(elf_getscn(f->elf, section), NULL);
+		bool has_bytes = data && data->d_buf;
+		return (struct string_table){has_bytes ? arena_text(arena, data->d_buf, data->d_size) : NULL,
+					     has_bytes ? data->d_size : 0, section};
+	}
+	char *text = h.sh_size <= f->file.size ? arena_alloc(arena, h.sh_size + 1) : NULL;
+	if (!text || !file_read(&f->file, h.sh_offset, text, h.sh_size, &(struct error){0}))
+		return (struct string_table){0};
+	return (struct string_table){text, h.sh_size, section};
+}
+
 static bool find_defined(const struct elffile *f, unsigned type, const char *name, uint64_t *value)
 {
 	GElf_Shdr header = {0};

@@ -33,6 +33,13 @@ const uint8_t *elffile_code(const struct elffile *f, const struct layout *l, uin
 /* The first section with this name or type, or NULL. */
 Elf_Scn *elffile_section(const struct elffile *f, const char *name, GElf_Shdr *header);
 Elf_Scn *elffile_section_of_type(const struct elffile *f, unsigned type, GElf_Shdr *header);
+/* A copy of a section of strings, which ends with a NUL that size does not count. */
+struct string_table {
+	const char *text; /* NULL if the section cannot be read */
+	size_t size, section;
+};
+
+struct string_table elffile_strings(const struct elffile *f, size_t section, struct arena *arena);
 bool elffile_symbol_value(const struct elffile *f, const char *name, uint64_t *value);
 /* The value of a dynamic symbol that f defines; or 0. */
 uint64_t elffile_export(const struct elffile *f, const char *name);

@@ -10,7 +10,15 @@ struct slots {
 	struct map index; /* link-time address of a slot -> 1 + index into targets */
 	plt_stubs targets;
 	uint64_t got; /* what %ebx holds in i386 position-independent code */
+	struct string_table known;
 };
+
+static const char *name_in(const struct elffile *f, const struct string_table *known, size_t section, size_t at)
+{
+	if (known->text && known->section == section)
+		return at < known->size ? known->text + at : NULL;
+	return elf_strptr(f->elf, section, at);
+}
 
 static void read_relocations(const struct elffile *f, Elf_Scn *section, const GElf_Shdr *header,
 			     struct slots *slots)
@@ -32,7 +40,7 @@ static void read_relocations(const struct elffile *f, Elf_Scn *section, const GE
 		uint64_t type = GELF_R_TYPE(r.r_info);
 		if (GELF_R_SYM(r.r_info) &&
 		    gelf_getsym(symbols, (int)GELF_R_SYM(r.r_info), &symbol))
-			name = elf_strptr(f->elf, table_header.sh_link, symbol.st_name);
+			name = name_in(f, &slots->known, table_header.sh_link, symbol.st_name);
 		if (name ? *name : type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE) {
 			vec_push(slots->targets,
 				 (struct plt_stub){.target = name,
@@ -108,13 +116,13 @@ static void find_stubs(plt_stubs *stubs, const struct elffile *f, const char *se
 	}
 }
 
-plt_stubs plt_find_stubs(const struct elffile *f)
+plt_stubs plt_find_stubs(const struct elffile *f, struct string_table known)
 {
 	plt_stubs stubs = {0};
 	unsigned machine = f->header.e_machine;
 	if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64 && machine != EM_ARM)
 		return stubs;
-	struct slots slots = {0};
+	struct slots slots = {.known = known};
 	GElf_Shdr h;
 	if (elffile_section(f, ".got.plt", &h) || elffile_section(f, ".got", &h))
 		slots.got = h.sh_addr;

@@ -13,6 +13,7 @@ struct plt_stub {
 /* Release with free(stubs.at). */
 typedef VEC(struct plt_stub) plt_stubs;
 
-plt_stubs plt_find_stubs(const struct elffile *f);
+/* known is a table of f's that the caller has already read, or is zeroed. */
+plt_stubs plt_find_stubs(const struct elffile *f, struct string_table known);
 
 #endif

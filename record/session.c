@@ -163,7 +163,9 @@ static void suggest_wall(const struct session *s)
 	const uint64_t *used = s->balance.usage.value;
 	double wall = (double)used[PROF_WALL_NS] / 1e9;
 	double cpu = (double)(used[PROF_USER_NS] + used[PROF_SYSTEM_NS]) / 1e9;
-	if (s->rec.recipe->gives_advice && !s->rec.recipe->waits && wall > 0.4 && cpu < wall / 10)
+	/* The command may have waited for us, as it does while its patches are planned. */
+	double unhindered = wall - (double)clock() / CLOCKS_PER_SEC;
+	if (s->rec.recipe->gives_advice && !s->rec.recipe->waits && unhindered > 0.4 && cpu < unhindered / 10)
 		say("only %.2f s of CPU time was used in %.2f s; --wall records the waiting too",
 		    cpu, wall);
 }

@@ -77,27 +77,31 @@ static void put_module(struct mon_writer *s, const struct placement *place)
 	free(path);
 }
 
+/* This can be many megabytes, so it is measured first and written straight to the file. */
 static void put_counted(struct mon_writer *s, const struct placement *place)
 {
 	const struct module *m = place->module;
-	uint64_t left = 0;
-	vec_each (u, s->profile->uncounted)
+	uint64_t left = 0, size = 0;
+	vec_each (u, s->profile->uncounted) {
 		left += u->module == m;
+		size += u->module == m ? sizeof u->addr + strlen(u->name) + strlen(u->reason) + 2 : 0;
+	}
 	if (!left && !m->counted.functions)
 		return;
-	FILE *body = open_extension(s, PROF_EXT_COUNTED, PROF_EXT_VER, place->start);
-	const uint64_t head[] = {m->counted.functions, m->counted.n / 2, left};
-	fwrite(head, sizeof head, 1, body);
+	const uint64_t head[] = {place->start, m->counted.functions, m->counted.n / 2, left};
+	size += sizeof head + m->counted.n * sizeof *m->counted.bounds;
+	mon_start_extension(s->out, PROF_EXT_COUNTED, PROF_EXT_VER, size);
+	fwrite(head, sizeof head, 1, s->out);
 	for (size_t i = 0; i < m->counted.n; i++)
-		mon_put_u64(body, m->counted.bounds[i]);
+		mon_put_u64(s->out, m->counted.bounds[i]);
 	vec_each (u, s->profile->uncounted) {
 		if (u->module != m)
 			continue;
-		mon_put_u64(body, u->addr);
-		mon_put_string(body, u->name);
-		mon_put_string(body, u->reason);
+		mon_put_u64(s->out, u->addr);
+		mon_put_string(s->out, u->name);
+		mon_put_string(s->out, u->reason);
 	}
-	check(mon_close(&s->object, s->out));
+	mon_end_extension(s->out, size);
 }
 
 static void put_withheld(struct mon_writer *s, const struct placement *place)

@@ -33,14 +33,26 @@ void mon_put_string(FILE *body, const char *s)
 	fwrite_unlocked(s ? s : "", 1, s ? strlen(s) + 1 : 1, body);
 }
 
+void mon_start_extension(FILE *out, uint32_t kind, uint32_t version, uint64_t size)
+{
+	ProfExtension head = {{PROF_DUMMY_T, PROF_OBJECT_VER, sizeof head + size + -size % 8},
+			      .kind = kind,
+			      .version = version};
+	memcpy(head.magic, PROF_EXT_MAGIC, sizeof head.magic);
+	fwrite(&head, sizeof head, 1, out);
+}
+
+void mon_end_extension(FILE *out, uint64_t size)
+{
+	put_padding(out, size);
+}
+
 bool mon_open_extension(struct mon_object *o, uint32_t kind, uint32_t version)
 {
 	*o = (struct mon_object){0};
 	o->body = open_memstream(&o->bytes, &o->size);
-	ProfExtension head = {{PROF_DUMMY_T, PROF_OBJECT_VER, 0}, .kind = kind, .version = version};
-	memcpy(head.magic, PROF_EXT_MAGIC, sizeof head.magic);
 	if (o->body)
-		fwrite(&head, sizeof head, 1, o->body);
+		mon_start_extension(o->body, kind, version, 0);
 	return o->body;
 }
 

@@ -61,8 +61,14 @@ static bool save(struct profile *p, const char *path, bool is_private, const cha
 		return false;
 	}
 	out.is_private = is_private;
+	enum { BUFFER_BYTES = 1 << 17 };
+	char *buffer = mem_resize(NULL, BUFFER_BYTES, 1);
+	if (out.temporary)
+		setvbuf(out.stream, buffer, _IOFBF, BUFFER_BYTES);
 	save_monout(out.stream, p, true, note);
-	return outfile_commit(&out, e);
+	bool saved = outfile_commit(&out, e);
+	free(buffer);
+	return saved;
 }
 
 bool destination_save_partial(struct destination *d, struct profile *p)

@@ -8,10 +8,12 @@
 #include <zlib.h>
 
 #include "record/source/patch/patch.h"
+#include "util/progress.h"
 
 enum {
-	/* a smaller file is planned as quickly as its patch is loaded */
-	LEAST_FILE_BYTES = 1 << 16,
+	/* A smaller program is soon planned, and often rebuilt. Libraries of any size are kept, as a
+	 * program may load hundreds. */
+	LEAST_PROGRAM_BYTES = 1 << 16,
 	MAX_PATCH_BYTES = 1 << 28,
 	KEPT_SECONDS = 30 * 24 * 3600, /* since it was last used */
 };
@@ -53,14 +55,14 @@ static char *name_for(const struct module *m, const struct elffile *f,
 	module_open_debug(m, f, &debug);
 	uint64_t debug_bytes = debug.file.size;
 	elffile_close(&debug);
-	struct identity own = {0};
-	identity_of("/proc/self/exe", &own);
+	struct stat own = {0};
+	stat("/proc/self/exe", &own);
 	const struct identity *id = &m->layout.identity;
 	char hex[2 * PROF_BUILD_ID_MAX + 1];
 	identity_hex(id, hex);
 	char *rest =
 		mem_printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d %d %s",
-			   own.file_size, own.mtime_ns, id->file_size, id->mtime_ns, debug_bytes,
+			   (uint64_t)own.st_size, timespec_ns(own.st_mtim), id->file_size, id->mtime_ns, debug_bytes,
 			   choice->calls, is_chosen_module(choice, m),
 			   choice->patterns ? choice->patterns : "");
 	const Bytef *bytes = (const Bytef *)rest;
@@ -123,7 +125,7 @@ static void save(int folder, const char *name, const struct patch *p)
 {
 	char *temporary = mem_printf("%s.%d", name, getpid());
 	int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	size_t size = patch_size(p);
+	size_t size = patch_size(p, PARTS);
 	uint32_t sum = (uint32_t)crc32_z(0, (const Bytef *)p, size);
 	if (fd >= 0) {
 		bool whole = write(fd, p, size) == (ssize_t)size &&
@@ -146,7 +148,7 @@ struct patch *patch_get(struct module *m, const struct elffile *f, const struct 
 	struct patch *p = load(folder, name);
 	if (!p) {
 		p = patch_create(m, f, choice);
-		if (f->file.size >= LEAST_FILE_BYTES)
+		if (f->file.size >= LEAST_PROGRAM_BYTES || !elffile_interpreter(f))
 			save(folder, name, p);
 	}
 	free(name);

@@ -37,9 +37,9 @@ static number_list list_ranges(const struct binary *s, const struct module *m)
 	return ranges;
 }
 
-size_t patch_size(const struct patch *p)
+size_t patch_size(const struct patch *p, enum part end)
 {
-	return (size_t)((const char *)patch_part(p, PARTS) - (const char *)p);
+	return (size_t)((const char *)patch_part(p, end) - (const char *)p);
 }
 
 #define BYTES_OF(v)                                                                                \

@@ -25,7 +25,8 @@ bool is_chosen_module(const struct counting *choice, const struct module *m);
 /* Plans a module's patch. The result is from malloc. */
 struct patch *patch_create(struct module *m, const struct elffile *f,
 			   const struct counting *choice);
-size_t patch_size(const struct patch *p);
+/* The bytes of its head, and of the parts before that one. */
+size_t patch_size(const struct patch *p, enum part end);
 
 /* ---- cache.c ---- */
 
@@ -92,6 +93,8 @@ struct module_plan {
 	struct planning *planning;  /* NULL once planning is over */
 	enum patch_outcome failure; /* the first in any process; or PATCH_PLACED */
 	site_id *sites;             /* by counter, once needed */
+	const char *refusal; /* why there is no patch; or NULL */
+	bool asked; /* by an agent. Until then the profile is told nothing of it */
 	bool is_loader, applied;
 	bool needs_file; /* it is being planned, or its names are still to be loaded */
 };
@@ -112,7 +115,9 @@ void plans_destroy(struct plans *all);
 void plans_collect(struct plans *all);
 /* Loads the names of one module whose plan has been collected. False if none lacks them. */
 bool plans_load_names(struct plans *all);
-/* A module's plan. The first call starts the planning. */
+/* Starts to plan a module that an agent is likely to ask for. */
+void plans_foresee(struct plans *all, struct module *m);
+/* The plan of a module that an agent has asked for. Its planning may only now have started. */
 struct module_plan *plans_get(struct plans *all, struct module *m);
 /* Tells the profile the outcome of a module's patch in one process. */
 void plan_report(struct plans *all, struct module_plan *plan, enum patch_outcome outcome);

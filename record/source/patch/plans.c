@@ -92,23 +92,13 @@ static void leave_module(struct profile *p, struct module *m, const char *why, b
 		profile_warn(p, "%s: its calls are not counted: %s", m->path, why);
 }
 
-static void finish_plan(struct plans *all, struct module_plan *plan)
+/* Tells the profile of a plan that is ready and has been asked for. */
+static void adopt(struct plans *all, struct module_plan *plan)
 {
 	struct profile *p = all->channel->rec->profile;
-	const struct counting *choice = &all->channel->rec->recipe->counting;
 	struct module *m = plan->module;
-	struct planned planned = planning_finish(&all->planners, plan->planning);
-	const char *why = planned.refusal;
-	plan->planning = NULL;
-	vec_push(all->nameless, plan);
-	plan->patch = planned.patch;
-	plan->is_loader = planned.is_loader;
-	if (plan->patch) {
-		plan->copy = shelves_add(&all->shelves, &all->channel->memory, &planned);
-		why = plan->copy.shelf == SEGMENT_REFUSED ? failures[PATCH_NO_MEMORY] : NULL;
-	}
-	if (why && is_chosen_module(choice, m))
-		leave_module(p, m, why, true);
+	if (plan->refusal && is_chosen_module(&all->channel->rec->recipe->counting, m))
+		leave_module(p, m, plan->refusal, true);
 	if (!plan->patch)
 		return;
 	/* A patch with no edits is never applied, so no agent will report on it. */
@@ -118,6 +108,22 @@ static void finish_plan(struct plans *all, struct module_plan *plan)
 	module_set_detours(plan->stubs, &plan->in_stubs);
 	if (plan->patch->bytes[PART_PADS])
 		module_set_detours(m, &plan->in_module);
+}
+
+static void finish_plan(struct plans *all, struct module_plan *plan)
+{
+	struct planned planned = planning_finish(&all->planners, plan->planning);
+	plan->planning = NULL;
+	plan->patch = planned.patch;
+	plan->refusal = planned.refusal;
+	plan->is_loader = planned.is_loader;
+	if (plan->patch)
+		plan->copy = shelves_add(&all->shelves, &all->channel->memory, &planned);
+	if (plan->patch && plan->copy.shelf == SEGMENT_REFUSED)
+		plan->refusal = failures[PATCH_NO_MEMORY];
+	vec_push(all->nameless, plan);
+	if (plan->asked)
+		adopt(all, plan);
 }
 
 void plans_collect(struct plans *all)
@@ -142,7 +148,7 @@ bool plans_load_names(struct plans *all)
 	return true;
 }
 
-struct module_plan *plans_get(struct plans *all, struct module *m)
+static struct module_plan *find_plan(struct plans *all, struct module *m)
 {
 	while (all->by_module.n <= m->id)
 		vec_push(all->by_module, NULL);
@@ -152,15 +158,31 @@ struct module_plan *plans_get(struct plans *all, struct module *m)
 	plan = all->by_module.at[m->id] = mem_zero(1, sizeof *plan);
 	*plan = (struct module_plan){
 		{find_in_stubs}, {find_in_module}, .module = m, .copy.shelf = SEGMENT_REFUSED};
-	if (is_own(m)) {
-		module_set_detours(m, &all->in_agent);
-	} else if (strcmp(m->path, VDSO_PATH) != 0) {
+	if (!is_own(m) && strcmp(m->path, VDSO_PATH) != 0) {
 		module_find(m);
 		plan->planning =
 			planning_start(&all->planners, m, &all->channel->rec->recipe->counting);
 		plan->needs_file = true;
 		vec_push(all->unfinished, plan);
 	}
+	return plan;
+}
+
+void plans_foresee(struct plans *all, struct module *m)
+{
+	find_plan(all, m);
+}
+
+struct module_plan *plans_get(struct plans *all, struct module *m)
+{
+	struct module_plan *plan = find_plan(all, m);
+	if (plan->asked)
+		return plan;
+	plan->asked = true;
+	if (is_own(m))
+		module_set_detours(m, &all->in_agent);
+	else if (!plan->planning)
+		adopt(all, plan);
 	return plan;
 }
 
@@ -285,7 +307,7 @@ void plans_explain(struct plans *all)
 		ran[p->catalog.program->id] = true;
 	vec_each (each, p->catalog.modules) {
 		struct module *m = *each;
-		bool asked = m->id < all->by_module.n && all->by_module.at[m->id];
+		bool asked = m->id < all->by_module.n && all->by_module.at[m->id] && all->by_module.at[m->id]->asked;
 		const char *why = ran[m->id] && !asked && m->kind == MODULE_FILE &&
 						  m->path[0] == '/' && !is_own(m) &&
 						  is_chosen_module(choice, m)

@@ -7,6 +7,7 @@
 
 #include "record/source/patch/patch.h"
 #include "util/progress.h"
+#include "util/text.h"
 
 enum { PULSE_NS = 50000000 };
 
@@ -24,6 +25,9 @@ struct patching {
 	struct blocks blocks;
 	VEC(struct question) questions; /* those that are not yet ANSWERED */
 	uint64_t starting_bytes; /* of the modules that the command is waiting or has waited for */
+	/* The last program that the kernel reported, and whether its process has loaded the agent. */
+	struct load last_program;
+	bool has_agent;
 	pthread_t relay;
 	_Atomic bool stopping;
 	bool has_relay;
@@ -162,6 +166,25 @@ static bool take_calls(struct source *s, const struct held_note *held)
 	return true;
 }
 
+/* The loader maps the program, the agent and then the libraries, and takes a while to relocate them
+ * before the agent can ask. So their planning begins meanwhile. A build id shows that what is
+ * mapped is a module. */
+static void on_load(struct source *s, const struct load *load)
+{
+	struct patching *p = (struct patching *)s;
+	struct module *m = load->module;
+	if (m->path == load->program) {
+		p->last_program = *load;
+		p->has_agent = false;
+	} else if (load->pid == p->last_program.pid &&
+		   strcmp(base_name(m->path), AGENT_FOR_PATCHES) == 0) {
+		p->has_agent = true;
+		m = p->last_program.module;
+	}
+	if (p->has_agent && load->pid == p->last_program.pid && m->expected.build_id_size)
+		plans_foresee(&p->plans, m);
+}
+
 static void tend(struct patching *p, bool all)
 {
 	eventfd_read(p->source.fd, &(eventfd_t){0});
@@ -228,7 +251,7 @@ static void destroy(struct source *s)
 struct source *patching_create(struct recording *rec, struct error *e)
 {
 	static const struct source_kind kind = {
-		drain, NULL, update, renew, stop, explain, .destroy = destroy};
+		drain, NULL, update, renew, stop, explain, .destroy = destroy, .on_load = on_load};
 	struct channel *channel = rec->channel;
 	if (!channel || !rec->recipe->counting.calls)
 		return NULL;
