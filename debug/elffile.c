@@ -194,8 +194,9 @@ struct string_table elffile_strings(const struct elffile *f, size_t section, str
 	if (f->image) {
 		Elf_Data *data = elf_rawdata(elf_getscn(f->elf, section), NULL);
 		bool has_bytes = data && data->d_buf;
-		return (struct string_table){has_bytes ? arena_text(arena, data->d_buf, data->d_size) : NULL,
-					     has_bytes ? data->d_size : 0, section};
+		return (struct string_table){
+			has_bytes ? arena_text(arena, data->d_buf, data->d_size) : NULL,
+			has_bytes ? data->d_size : 0, section};
 	}
 	char *text = h.sh_size <= f->file.size ? arena_alloc(arena, h.sh_size + 1) : NULL;
 	if (!text || !file_read(&f->file, h.sh_offset, text, h.sh_size, &(struct error){0}))

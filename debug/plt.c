@@ -13,7 +13,8 @@ struct slots {
 	struct string_table known;
 };
 
-static const char *name_in(const struct elffile *f, const struct string_table *known, size_t section, size_t at)
+static const char *name_in(const struct elffile *f, const struct string_table *known,
+			   size_t section, size_t at)
 {
 	if (known->text && known->section == section)
 		return at < known->size ? known->text + at : NULL;

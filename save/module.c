@@ -84,7 +84,8 @@ static void put_counted(struct mon_writer *s, const struct placement *place)
 	uint64_t left = 0, size = 0;
 	vec_each (u, s->profile->uncounted) {
 		left += u->module == m;
-		size += u->module == m ? sizeof u->addr + strlen(u->name) + strlen(u->reason) + 2 : 0;
+		size += u->module == m ? sizeof u->addr + strlen(u->name) + strlen(u->reason) + 2
+				       : 0;
 	}
 	if (!left && !m->counted.functions)
 		return;

@@ -5,7 +5,8 @@
 #include <stdint.h>
 #include <time.h>
 
-/* Turns the line on for this thread, if stderr is a terminal. It appears only after half a second. */
+/* Turns the line on for this thread, if stderr is a terminal. It appears only after half a second.
+ */
 void progress_enable(void);
 /* Cheap enough to call once a block of input. A total of 0 means unknown. */
 void progress_show(const char *what, uint64_t done, uint64_t total);

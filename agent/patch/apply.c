@@ -216,7 +216,8 @@ static bool make_edits(const struct patched *m, uintptr_t stubs)
 		if (e->at >= copied && is_in_code(m, e))
 			copied = copy_pages(m, e, end);
 		if (!is_as_planned(m, e)) {
-			for (const struct edit *made = patch_part(m->patch, PART_EDITS); made < e; made++)
+			for (const struct edit *made = patch_part(m->patch, PART_EDITS); made < e;
+			     made++)
 				put_bytes(m, made, made->before);
 			return false;
 		}
@@ -232,9 +233,9 @@ enum patch_outcome prof_patch_apply(const struct patched *m, uintptr_t stubs)
 {
 	bool allowed = sys(SYS_mprotect, stubs, prof_stubs_bytes(m), PROT_READ | PROT_EXEC) == 0 &&
 		       let_write(m, true);
-	enum patch_outcome outcome = !allowed           ? PATCH_FORBIDDEN
+	enum patch_outcome outcome = !allowed               ? PATCH_FORBIDDEN
 				     : make_edits(m, stubs) ? PATCH_APPLIED
-							: PATCH_MISFITS;
+							    : PATCH_MISFITS;
 	let_write(m, false);
 	return outcome;
 }

@@ -11,8 +11,8 @@
 /* A module that the loader has mapped. */
 struct patched {
 	struct dl_phdr_info info;
-	uint32_t module;           /* its id; 0 in a free place */
-	const struct patch *patch; /* NULL if there is none */
+	uint32_t module;            /* its id; 0 in a free place */
+	const struct patch *patch;  /* NULL if there is none */
 	struct want_note *question; /* while is_new; NULL if it could not be asked or answered */
 	uint64_t question_link;
 	uint32_t stubs_id;

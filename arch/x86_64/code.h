@@ -16,8 +16,11 @@ struct machine_code {
 bool arch_understands(const struct layout *layout);
 /* Whether this system lets a process set the register through which stubs reach their counters. */
 bool arch_has_counter_register(void);
+/* What has been learnt of instructions so far, which makes more code quick to decode. */
+struct outlines *outlines_create(void);
+void outlines_destroy(struct outlines *t);
 /* A hash of a function's instructions, without what depends on where the linker put things. */
-uint64_t arch_fingerprint(struct machine_code function);
+uint64_t arch_fingerprint(struct outlines *known, struct machine_code function);
 /* Decodes the first instruction, and returns its length, which is at least 1. Sets *target to the
  * address that it takes, calls or makes a long jump to, or else to 0. */
 size_t arch_reference(struct machine_code code, uint64_t *target);

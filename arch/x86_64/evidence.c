@@ -118,16 +118,16 @@ static void weigh_all_uses(struct survey *v)
 
 /* ---- The shape of one routine ---- */
 
-static bool decode_at(struct survey *v, uint64_t addr, uint64_t end, struct outlined *i)
+static bool decode_at(const struct survey *v, uint64_t addr, uint64_t end, struct outlined *i)
 {
 	struct machine_code code = code_at(v, addr);
 	return addr < end &&
-	       outlines_decode(&v->outlines, code.bytes, MIN(code.size, end - addr), addr, i);
+	       outlines_decode(v->outlines, code.bytes, MIN(code.size, end - addr), addr, i);
 }
 
 /* Whether the code at start is room kept for a tracer or a live patch: no-ops that do not align a
  * loop, or a jump over some no-ops. */
-static bool is_sled(struct survey *v, uint64_t start, uint64_t end)
+static bool is_sled(const struct survey *v, uint64_t start, uint64_t end)
 {
 	struct outlined i;
 	uint64_t at = start, skips_to = 0;
@@ -144,7 +144,7 @@ static bool is_sled(struct survey *v, uint64_t start, uint64_t end)
 
 /* Whether the code at an entry tests flags that it has not set. Counting changes the flags, and no
  * compiled function expects anything of them. */
-static bool expects_flags(struct survey *v, uint64_t at, uint64_t end)
+static bool expects_flags(const struct survey *v, uint64_t at, uint64_t end)
 {
 	enum { LOOK_AHEAD = 16 };
 	struct outlined i;

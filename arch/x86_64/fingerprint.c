@@ -25,49 +25,38 @@ static uint64_t unless_address(const struct layout *l, uint64_t value)
 	return !l->relocatable && value >= l->origin && value <= l->end ? 0 : value;
 }
 
-/* Whether an instruction's displacement depends on the linker: it is the distance to some data, or
- * the offset of a thread's variable. */
-static bool is_placed(const ZydisDecodedInstruction *in, const uint8_t *bytes)
+static uint64_t mix_instruction(uint64_t hash, const struct layout *l, const struct outlined *i)
 {
-	enum { FS_PREFIX = 0x64, RIP_RELATIVE = 5 };
-	return (in->raw.modrm.mod == 0 && in->raw.modrm.rm == RIP_RELATIVE) ||
-	       memchr(bytes, FS_PREFIX, in->raw.prefix_count);
+	const struct outline *o = &i->o;
+	size_t before_numbers = o->displacement_bytes ? o->displacement_at
+				: o->immediate_bytes  ? o->immediate_at
+						      : o->length;
+	hash = mix(hash, o->mnemonic);
+	for (size_t at = 0; at < before_numbers; at++)
+		hash = mix(hash, i->bytes[at]);
+	/* The distance to some data, and the offset of a thread's variable, depend on the linker.
+	 */
+	if (o->displacement_bytes && !(o->is & (IS_RIP_RELATIVE | HAS_FS_PREFIX)))
+		hash = mix(hash, unless_address(l, displacement_of(i)));
+	if (o->immediate_bytes && !(o->is & IS_DIRECT))
+		hash = mix(hash, unless_address(l, immediate_of(i)));
+	bool has_second = o->immediate_bytes && o->immediate_at + o->immediate_bytes < o->length;
+	return has_second ? mix(hash, unless_address(l, i->bytes[o->length - 1])) : hash;
 }
 
-static uint64_t mix_instruction(uint64_t hash, const struct layout *l,
-				const ZydisDecodedInstruction *in, const uint8_t *bytes)
+uint64_t arch_fingerprint(struct outlines *known, struct machine_code function)
 {
-	size_t before_numbers = in->raw.disp.size     ? in->raw.disp.offset
-				: in->raw.imm[0].size ? in->raw.imm[0].offset
-						      : in->length;
-	hash = mix(hash, in->mnemonic);
-	for (size_t i = 0; i < before_numbers; i++)
-		hash = mix(hash, bytes[i]);
-	if (in->raw.disp.size && !is_placed(in, bytes))
-		hash = mix(hash, unless_address(l, (uint64_t)in->raw.disp.value));
-	for (size_t i = 0; i < COUNT_OF(in->raw.imm); i++)
-		if (in->raw.imm[i].size && !in->raw.imm[i].is_relative)
-			hash = mix(hash, unless_address(l, in->raw.imm[i].value.u));
-	return hash;
-}
-
-uint64_t arch_fingerprint(struct machine_code function)
-{
-	ZydisDecoder decoder;
-	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
 	uint64_t hash = 1;
 	for (size_t at = 0; at < function.size;) {
-		const uint8_t *bytes = function.bytes + at;
-		ZydisDecodedInstruction in;
-		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes,
-							      function.size - at, &in))) {
+		struct outlined i;
+		if (!outlines_decode(known, function.bytes + at, function.size - at,
+				     function.addr + at, &i)) {
 			hash = mix(hash, function.bytes[at++]);
 			continue;
 		}
-		at += in.length;
-		if (in.mnemonic != ZYDIS_MNEMONIC_NOP) /* padding */
-			hash = mix_instruction(hash, function.layout, &in, bytes);
+		at += i.o.length;
+		if (i.o.mnemonic != ZYDIS_MNEMONIC_NOP) /* padding */
+			hash = mix_instruction(hash, function.layout, &i);
 	}
 	return hash;
 }

@@ -8,15 +8,17 @@ enum {
 	SP_NUMBER = 4,
 	HAS_SIB = 4,
 	NO_MEMORY = 3,
+	FS_PREFIX = 0x64,
 	STATUS_FLAGS = ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF | ZYDIS_CPUFLAG_SF |
 		       ZYDIS_CPUFLAG_OF,
 };
 
-void outlines_create(struct outlines *t)
+struct outlines *outlines_create(void)
 {
-	*t = (struct outlines){0};
+	struct outlines *t = mem_zero(1, sizeof *t);
 	ZydisDecoderInit(&t->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	vec_push(t->nodes, (struct outline_node){0});
+	return t;
 }
 
 void outlines_destroy(struct outlines *t)
@@ -24,6 +26,7 @@ void outlines_destroy(struct outlines *t)
 	free(t->nodes.at);
 	free(t->all.at);
 	map_destroy(&t->index);
+	free(t);
 }
 
 /* A repeated comparison tests only what it has itself written. */
@@ -40,12 +43,13 @@ static bool writes_flags(const ZydisDecodedInstruction *in)
 	       ((flags->modified | flags->set_0 | flags->set_1 | flags->undefined) & STATUS_FLAGS);
 }
 
-static struct outline outline_of(const ZydisDecodedInstruction *in)
+static struct outline outline_of(const ZydisDecodedInstruction *in, const uint8_t *bytes)
 {
 	bool on_stack = in->raw.modrm.mod != NO_MEMORY && in->raw.modrm.rm == HAS_SIB &&
 			in->raw.sib.base == SP_NUMBER && in->raw.disp.size;
 	bool uses_gs = (in->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS) ||
 		       in->mnemonic == ZYDIS_MNEMONIC_WRGSBASE;
+	bool has_fs = memchr(bytes, FS_PREFIX, in->raw.prefix_count);
 	bool is_filler = in->mnemonic == ZYDIS_MNEMONIC_NOP || in->mnemonic == ZYDIS_MNEMONIC_INT3;
 	return (struct outline){
 		.mnemonic = in->mnemonic,
@@ -54,7 +58,7 @@ static struct outline outline_of(const ZydisDecodedInstruction *in)
 		      IS_FINAL * is_final(in) | IS_FILLER * is_filler | IS_ON_STACK * on_stack |
 		      IS_SIGNED * in->raw.imm[0].is_signed | USES_GS * uses_gs |
 		      MOVES_CONSTANT * is_move_of_constant(in) | TESTS_FLAGS * tests_flags(in) |
-		      WRITES_FLAGS * writes_flags(in),
+		      WRITES_FLAGS * writes_flags(in) | HAS_FS_PREFIX * has_fs,
 		.length = in->length,
 		.displacement_at = in->raw.disp.offset,
 		.displacement_bytes = in->raw.disp.size / 8,
@@ -118,7 +122,7 @@ struct outline outlines_learn(struct outlines *t, const uint8_t *bytes, size_t s
 	ZydisDecodedInstruction in;
 	bool is_valid =
 		ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&t->decoder, NULL, bytes, size, &in));
-	struct outline o = is_valid ? outline_of(&in) : (struct outline){0};
+	struct outline o = is_valid ? outline_of(&in, bytes) : (struct outline){0};
 	keep(t, bytes, is_valid ? deciding_bytes(&in) : refused_bytes(t, bytes, size), o);
 	return o;
 }

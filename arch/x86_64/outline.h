@@ -6,7 +6,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "util/map.h"
+#include "arch/x86_64/code.h"
 
 /* What an instruction is or does. */
 enum {
@@ -21,6 +21,7 @@ enum {
 	MOVES_CONSTANT = 1 << 8, /* it puts an immediate of at least 16 bits in a register */
 	TESTS_FLAGS = 1 << 9,
 	WRITES_FLAGS = 1 << 10,
+	HAS_FS_PREFIX = 1 << 11,
 };
 
 struct outline {
@@ -48,8 +49,6 @@ struct outlines {
 	struct map index; /* by an outline's bytes, its cell */
 };
 
-void outlines_create(struct outlines *t);
-void outlines_destroy(struct outlines *t);
 /* Asks Zydis about the instruction at bytes, and keeps the answer if there is room. */
 struct outline outlines_learn(struct outlines *t, const uint8_t *bytes, size_t size);
 

@@ -25,9 +25,9 @@ static bool read_instruction(const struct planner *p, uint64_t addr, struct inst
 	uint64_t left = p->routine->addr + p->routine->size - addr;
 	i->addr = addr;
 	i->bytes = code.bytes;
-	return left && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&p->survey.outlines.decoder, NULL,
-								  code.bytes, MIN(left, code.size),
-								  &i->in));
+	return left && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&p->survey.outlines->decoder,
+								  NULL, code.bytes,
+								  MIN(left, code.size), &i->in));
 }
 
 /* An indirect call must still find its endbr64. */
@@ -232,7 +232,7 @@ static bool follow(const struct planner *p, const struct instruction *i, uint32_
 {
 	ZydisDecodedInstruction in;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-	ZydisDecoderDecodeFull(&p->survey.outlines.decoder, i->bytes, i->in.length, &in, operands);
+	ZydisDecoderDecodeFull(&p->survey.outlines->decoder, i->bytes, i->in.length, &in, operands);
 	if (in.mnemonic == ZYDIS_MNEMONIC_PUSH && in.operand_width == 64) {
 		*depth += 8;
 		return true;

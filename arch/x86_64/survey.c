@@ -146,7 +146,7 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 	size_t size = MIN(code.size, end - start);
 	for (size_t at = 0; at < size;) {
 		struct outlined i;
-		if (!outlines_decode(&v->outlines, code.bytes + at, size - at, start + at, &i)) {
+		if (!outlines_decode(v->outlines, code.bytes + at, size - at, start + at, &i)) {
 			p->failed = true;
 			at++;
 			continue;
@@ -174,7 +174,7 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 }
 
 /* Whether the bytes are only padding: no-ops or traps, or between sections zeros. */
-static bool is_padding(struct survey *v, uint64_t start, uint64_t end)
+static bool is_padding(const struct survey *v, uint64_t start, uint64_t end)
 {
 	struct machine_code code = code_at(v, start);
 	struct outlined i;
@@ -183,7 +183,7 @@ static bool is_padding(struct survey *v, uint64_t start, uint64_t end)
 	while (end > start && !code.bytes[end - start - 1] && !code.bytes[0])
 		end--;
 	for (size_t at = 0; at < end - start; at += i.o.length)
-		if (!outlines_decode(&v->outlines, code.bytes + at, end - start - at, start + at,
+		if (!outlines_decode(v->outlines, code.bytes + at, end - start - at, start + at,
 				     &i) ||
 		    !(i.o.is & IS_FILLER))
 			return false;
@@ -264,7 +264,7 @@ static int compare_branches(const void *left, const void *right)
 void survey_create(struct survey *v, struct binary *s)
 {
 	*v = (struct survey){s, .low = UINT64_MAX};
-	outlines_create(&v->outlines);
+	v->outlines = outlines_create();
 	vec_each (code, s->code) {
 		v->low = MIN(v->low, code->addr);
 		v->high = MAX(v->high, code->addr + code->size);
@@ -298,7 +298,7 @@ void survey_create(struct survey *v, struct binary *s)
 
 void survey_destroy(struct survey *v)
 {
-	outlines_destroy(&v->outlines);
+	outlines_destroy(v->outlines);
 	free(v->marks);
 	free(v->traits);
 	free(v->branches.at);

@@ -58,7 +58,7 @@ struct use {
 
 struct survey {
 	struct binary *binary;
-	struct outlines outlines;
+	struct outlines *outlines;
 	uint64_t low, high; /* of all the code */
 	uint8_t *marks;     /* for each of those addresses */
 	struct traits *traits;

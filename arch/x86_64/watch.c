@@ -88,7 +88,7 @@ static unsigned follow(struct watch *w, const uint8_t *bytes, size_t length, uin
 {
 	ZydisDecodedInstruction in;
 	ZydisDecodedOperand all[ZYDIS_MAX_OPERAND_COUNT];
-	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&w->survey->outlines.decoder, bytes, length, &in,
+	if (ZYAN_FAILED(ZydisDecoderDecodeFull(&w->survey->outlines->decoder, bytes, length, &in,
 					       all)) ||
 	    in.mnemonic == ZYDIS_MNEMONIC_NOP)
 		return NO_REGISTER;

@@ -324,7 +324,9 @@ static bool read_counted(struct versioned *v, struct cursor *c)
 	for (; left > 0 && !cur_failed(c); left--) {
 		uint64_t addr = cur_u64(c);
 		const char *name = cur_string(c);
-		profile_add_uncounted(v->profile, map->module, addr, profile_string(v->profile, name), profile_string(v->profile, cur_string(c)));
+		profile_add_uncounted(v->profile, map->module, addr,
+				      profile_string(v->profile, name),
+				      profile_string(v->profile, cur_string(c)));
 	}
 	return true;
 }

@@ -14,8 +14,8 @@ enum {
 	MAX_NEIGHBOURS = 512, /* in a module, so that a large program is described quickly */
 	MAX_CALLERS = 32,     /* of a function with more callers, only those that matter are kept */
 	MAX_CODE_BYTES = 1 << 28,
-	/* The search for calls reads all of a module's code, about a byte in each nanosecond. Past this
-	 * size, it is made only if the run spent at least that long in the module. */
+	/* The search for calls reads all of a module's code, about a byte in each nanosecond. Past
+	 * this size, it is made only if the run spent at least that long in the module. */
 	ALWAYS_SEARCHED_BYTES = 1 << 25,
 	PIECE_BYTES = 1 << 16,
 	SIEVE_BITS = 19,
@@ -29,6 +29,7 @@ struct module_scan {
 	struct module *module;
 	uint8_t *interest; /* by index in the namelist */
 	const struct elffile *file;
+	struct outlines *outlines;
 	struct arena arena;
 };
 
@@ -44,7 +45,9 @@ static uint64_t fingerprint_of(const struct module_scan *s, const struct nl *nl)
 	const struct layout *l = &s->module->layout;
 	const uint8_t *bytes =
 		nl->size <= MAX_CODE_BYTES ? elffile_code(s->file, l, nl->value, nl->size) : NULL;
-	return bytes ? arch_fingerprint((struct machine_code){l, nl->value, bytes, nl->size}) : 0;
+	return bytes ? arch_fingerprint(s->outlines,
+					(struct machine_code){l, nl->value, bytes, nl->size})
+		     : 0;
 }
 
 /* Adds each symbol's fingerprint to sums, at the number of its name in names, and marks the symbol
@@ -216,7 +219,8 @@ static bool repays_search(const struct profile *p, const struct module *m)
 	if (bytes <= ALWAYS_SEARCHED_BYTES)
 		return true;
 	vec_each (t, p->main.tallies)
-		spent_ns += p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
+		spent_ns +=
+			p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
 	return spent_ns >= bytes;
 }
 
@@ -226,7 +230,8 @@ static void scan_module(struct profile *p, struct module *m, const struct string
 	struct elffile f;
 	if (!arch_understands(&m->layout) || !module_open(m, &f))
 		return;
-	struct module_scan s = {p, m, mem_zero(m->nl.n, sizeof *s.interest), .file = &f};
+	struct module_scan s = {p, m, mem_zero(m->nl.n, sizeof *s.interest), &f,
+				.outlines = outlines_create()};
 	add_fingerprints(&s, names, sums);
 	if (repays_search(p, m)) {
 		branch_list branches = find_branches(&s);
@@ -237,6 +242,7 @@ static void scan_module(struct profile *p, struct module *m, const struct string
 	}
 	elffile_close(&f);
 	arena_destroy(&s.arena);
+	outlines_destroy(s.outlines);
 	free(s.interest);
 }
 

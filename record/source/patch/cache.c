@@ -11,8 +11,8 @@
 #include "util/progress.h"
 
 enum {
-	/* A smaller program is soon planned, and often rebuilt. Libraries of any size are kept, as a
-	 * program may load hundreds. */
+	/* A smaller program is soon planned, and often rebuilt. Libraries of any size are kept, as
+	 * a program may load hundreds. */
 	LEAST_PROGRAM_BYTES = 1 << 16,
 	MAX_PATCH_BYTES = 1 << 28,
 	KEPT_SECONDS = 30 * 24 * 3600, /* since it was last used */
@@ -62,8 +62,8 @@ static char *name_for(const struct module *m, const struct elffile *f,
 	identity_hex(id, hex);
 	char *rest =
 		mem_printf("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %d %d %s",
-			   (uint64_t)own.st_size, timespec_ns(own.st_mtim), id->file_size, id->mtime_ns, debug_bytes,
-			   choice->calls, is_chosen_module(choice, m),
+			   (uint64_t)own.st_size, timespec_ns(own.st_mtim), id->file_size,
+			   id->mtime_ns, debug_bytes, choice->calls, is_chosen_module(choice, m),
 			   choice->patterns ? choice->patterns : "");
 	const Bytef *bytes = (const Bytef *)rest;
 	char *name = mem_printf("%s-%08lx%08lx.patch", hex, crc32_z(0, bytes, strlen(rest)),

@@ -26,7 +26,8 @@ struct finder {
 bool is_loader(const struct elffile *f)
 {
 	GElf_Shdr header;
-	return !elffile_section_of_type(f, SHT_GNU_verneed, &header) && elffile_export(f, LOADER_HOOK);
+	return !elffile_section_of_type(f, SHT_GNU_verneed, &header) &&
+	       elffile_export(f, LOADER_HOOK);
 }
 
 bool is_chosen_module(const struct counting *choice, const struct module *m)

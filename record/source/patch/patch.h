@@ -93,8 +93,8 @@ struct module_plan {
 	struct planning *planning;  /* NULL once planning is over */
 	enum patch_outcome failure; /* the first in any process; or PATCH_PLACED */
 	site_id *sites;             /* by counter, once needed */
-	const char *refusal; /* why there is no patch; or NULL */
-	bool asked; /* by an agent. Until then the profile is told nothing of it */
+	const char *refusal;        /* why there is no patch; or NULL */
+	bool asked;                 /* by an agent. Until then the profile is told nothing of it */
 	bool is_loader, applied;
 	bool needs_file; /* it is being planned, or its names are still to be loaded */
 };

@@ -307,7 +307,8 @@ void plans_explain(struct plans *all)
 		ran[p->catalog.program->id] = true;
 	vec_each (each, p->catalog.modules) {
 		struct module *m = *each;
-		bool asked = m->id < all->by_module.n && all->by_module.at[m->id] && all->by_module.at[m->id]->asked;
+		bool asked = m->id < all->by_module.n && all->by_module.at[m->id] &&
+			     all->by_module.at[m->id]->asked;
 		const char *why = ran[m->id] && !asked && m->kind == MODULE_FILE &&
 						  m->path[0] == '/' && !is_own(m) &&
 						  is_chosen_module(choice, m)

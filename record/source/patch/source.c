@@ -25,7 +25,8 @@ struct patching {
 	struct blocks blocks;
 	VEC(struct question) questions; /* those that are not yet ANSWERED */
 	uint64_t starting_bytes; /* of the modules that the command is waiting or has waited for */
-	/* The last program that the kernel reported, and whether its process has loaded the agent. */
+	/* The last program that the kernel reported, and whether its process has loaded the agent.
+	 */
 	struct load last_program;
 	bool has_agent;
 	pthread_t relay;
@@ -73,7 +74,8 @@ static struct module_plan *plan_of(struct patching *p, uint32_t module)
 	return plans_get(&p->plans, map->module);
 }
 
-/* The line is shown only while the command is starting, and so cannot be writing to the terminal. */
+/* The line is shown only while the command is starting, and so cannot be writing to the terminal.
+ */
 static void show_progress(struct patching *p)
 {
 	uint64_t left = 0;
@@ -81,7 +83,8 @@ static void show_progress(struct patching *p)
 		if (q->delays_command && q->plan->planning)
 			left += q->plan->module->layout.identity.file_size;
 	if (left) {
-		progress_show("preparing to count calls", p->starting_bytes - left, p->starting_bytes);
+		progress_show("preparing to count calls", p->starting_bytes - left,
+			      p->starting_bytes);
 	} else if (p->starting_bytes) {
 		progress_disable();
 		p->starting_bytes = 0;
