@@ -7,9 +7,10 @@ from pathlib import Path
 
 import harness
 
-GROUPS = ["report", "scale", "large", "recorder", "slices", "calls", "heap", "heap_real", "services", "kills", "readers", "gate_apart", "gate", "gate_edits",
+GROUPS = ["report", "scale", "large", "recorder", "slices", "calls", "start", "heap", "heap_real", "services", "kills", "readers", "gate_apart", "gate", "gate_edits",
           "growth"]
-ONLY_BY_NAME = ["runtimes", "gate_brief"]  # one needs what make bench does not install, and one is a part of gate
+# One needs what make bench does not install, one is a part of gate, and one takes a minute for one figure.
+ONLY_BY_NAME = ["runtimes", "gate_brief", "long_recording"]
 
 
 def main() -> int:

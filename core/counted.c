@@ -35,6 +35,7 @@ static struct uncounted *find_uncounted(const struct profile *p, const struct mo
 	return found ? &p->uncounted.at[found - 1] : NULL;
 }
 
+/* name and reason are not copied, as a module can have a hundred thousand such functions. */
 void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr,
 			   const char *name, const char *reason)
 {

@@ -13,7 +13,8 @@
 #include "util/progress.h"
 
 enum { MS = 1000000, DRAIN_NS = 20 * MS, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
-/* Saving takes a hundredth of a CPU; or, to keep it from being more than 2 s late, up to half. */
+/* The wait for the next save is as long as the run so far, and long enough for saving to take only
+ * a hundredth of a CPU. But it stays within 2 s, if that leaves saving no more than half a CPU. */
 enum { SAVE_SHARE = 100, STALEST_NS = 2000 * MS };
 
 #define NEVER UINT64_MAX
@@ -98,9 +99,10 @@ static void collect_saver(struct session *s, bool wait)
 {
 	if (!saver_collect(&s->saver, s->signals, wait))
 		return;
-	uint64_t took_ns = s->saver.took_ns + s->update_ns;
-	s->save_at_ns = monotonic_ns() + MAX(MIN(took_ns * SAVE_SHARE, MAX(STALEST_NS, took_ns)),
-					     (uint64_t)SAVE_EVERY_NS);
+	uint64_t took_ns = s->saver.took_ns + s->update_ns, now_ns = monotonic_ns();
+	uint64_t wait_ns = MAX(took_ns * SAVE_SHARE, now_ns - s->target->start_ns);
+	s->save_at_ns =
+		now_ns + MAX(MIN(wait_ns, MAX(STALEST_NS, took_ns)), (uint64_t)SAVE_EVERY_NS);
 	if (s->saving_period)
 		s->lost_period |= s->saver.failed;
 	else
@@ -165,7 +167,8 @@ static void suggest_wall(const struct session *s)
 	double cpu = (double)(used[PROF_USER_NS] + used[PROF_SYSTEM_NS]) / 1e9;
 	/* The command may have waited for us, as it does while its patches are planned. */
 	double unhindered = wall - (double)clock() / CLOCKS_PER_SEC;
-	if (s->rec.recipe->gives_advice && !s->rec.recipe->waits && unhindered > 0.4 && cpu < unhindered / 10)
+	if (s->rec.recipe->gives_advice && !s->rec.recipe->waits && unhindered > 0.4 &&
+	    cpu < unhindered / 10)
 		say("only %.2f s of CPU time was used in %.2f s; --wall records the waiting too",
 		    cpu, wall);
 }
