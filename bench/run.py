@@ -9,8 +9,8 @@ import harness
 
 GROUPS = ["report", "scale", "large", "recorder", "slices", "calls", "start", "heap", "heap_real", "services", "kills", "readers", "gate_apart", "gate", "gate_edits",
           "growth"]
-# One needs what make bench does not install, one is a part of gate, and one takes a minute for one figure.
-ONLY_BY_NAME = ["runtimes", "gate_brief", "long_recording"]
+# These are slow, or need what make bench does not install, or are a part of another group.
+ONLY_BY_NAME = ["calls_exact", "runtimes", "gate_brief", "long_recording"]
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 from typing import Callable
 
-from calls import coverage
+from calls_exact import coverage
 from harness import PROGRAMS, RECORD, Command, figure, missed, output
 
 SOURCES = PROGRAMS / "runtimes"

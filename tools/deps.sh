@@ -13,7 +13,7 @@ declare -A groups=(
 		musl-tools libclang-rt-dev pkgconf groff-base git debhelper dpkg-dev duktape-dev
 		dwz libunwind8 libunwind-14 libomp-dev libdebuginfod1 libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0"
 	[bench]="python3 g++ time linux-perf duktape-dev valgrind lua5.4 sqlite3 ripgrep xz-utils zstd
-		redis-server redis-tools nlohmann-json3-dev heaptrack clang ffmpeg pandoc
+		postgresql redis-server redis-tools nlohmann-json3-dev heaptrack clang ffmpeg pandoc
 		perl ruby php-cli jq mawk libxml2-utils gawk zsh tcl8.6 guile-3.0 cmake m4 bc git libc6-dbg"
 	[guests]="mmdebstrap debian-archive-keyring e2fsprogs cpio python3"
 	[lint]="python3 clang clang-format clang-tidy libclang-rt-dev shellcheck libcjson-dev"
