@@ -50,16 +50,12 @@ static int compare_tallies(const void *left, const void *right)
 	return ORDER(a->tally, b->tally);
 }
 
-void cost_log_read(const struct cost_log *log, uint64_t tick, cost_list *list)
+void cost_list_merge(cost_list *list)
 {
-	list->n = 0;
-	struct cursor c = cur_make(log->bytes, log->size, false);
-	bool is_sorted = true;
-	for (struct tally_cost entry = {0}; cost_log_next(&c, tick, &entry);) {
-		is_sorted &= !list->n || list->at[list->n - 1].tally < entry.tally;
-		vec_push(*list, entry);
-	}
-	if (is_sorted)
+	size_t sorted = 1;
+	while (sorted < list->n && list->at[sorted - 1].tally < list->at[sorted].tally)
+		sorted++;
+	if (sorted >= list->n)
 		return;
 	qsort(list->at, list->n, sizeof *list->at, compare_tallies);
 	size_t kept = 0;
@@ -70,6 +66,15 @@ void cost_log_read(const struct cost_log *log, uint64_t tick, cost_list *list)
 			list->at[kept++] = *entry;
 	}
 	list->n = kept;
+}
+
+void cost_log_read(const struct cost_log *log, uint64_t tick, cost_list *list)
+{
+	list->n = 0;
+	struct cursor c = cur_make(log->bytes, log->size, false);
+	for (struct tally_cost entry = {0}; cost_log_next(&c, tick, &entry);)
+		vec_push(*list, entry);
+	cost_list_merge(list);
 }
 
 void cost_log_merge(struct cost_log *log, uint64_t tick)

@@ -12,6 +12,9 @@ struct tally_cost {
 
 typedef VEC(struct tally_cost) cost_list;
 
+/* Leaves each tally in the list once, in rising order. */
+void cost_list_merge(cost_list *list);
+
 /* A zeroed log is empty; release it with free(bytes). A tally may be in it many times. */
 struct cost_log {
 	uint8_t *bytes;

@@ -10,6 +10,8 @@ void timeline_destroy(struct timeline *t)
 		for (int id = 0; id < MEASURES; id++)
 			free(slice->logs[id].bytes);
 	free(t->slices.at);
+	free(t->steady.at);
+	map_destroy(&t->latest_steady);
 	free(t->elapsed_ns.at);
 	free(t->moments.waiting.at);
 	map_destroy(&t->moments.load);
@@ -105,6 +107,53 @@ static void log_cost(struct profile *p, struct slice *slice, enum measure_id id,
 		cost_log_merge(log, t->tick[id]);
 }
 
+/* ---- Steady waits ---- */
+
+void timeline_add_steady(struct timeline *t, struct steady_wait wait)
+{
+	t->weight[MEASURE_WAIT] += wait.to_ns - wait.from_ns;
+	vec_push(t->steady, wait);
+	*map_slot(&t->latest_steady, wait.tally, 0) = (uint32_t)t->steady.n;
+}
+
+/* Takes a wait that continues a steady one, or is long enough to begin one. */
+static bool take_as_steady(struct timeline *t, struct steady_wait wait)
+{
+	enum { FEWEST_SLICES = 8 };
+	uint32_t latest = map_get(&t->latest_steady, wait.tally, 0);
+	if (latest && t->steady.at[latest - 1].to_ns == wait.from_ns) {
+		t->steady.at[latest - 1].to_ns = wait.to_ns;
+		t->weight[MEASURE_WAIT] += wait.to_ns - wait.from_ns;
+	} else if ((wait.to_ns - wait.from_ns) / FEWEST_SLICES >= t->width_ns) {
+		timeline_add_steady(t, wait);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+struct steady_wait timeline_clip(const struct timeline *t, struct steady_wait wait, size_t first,
+				 size_t end)
+{
+	wait.from_ns = MAX(wait.from_ns, first * t->width_ns);
+	wait.to_ns = MAX(MIN(wait.to_ns, end * t->width_ns), wait.from_ns);
+	return wait;
+}
+
+void timeline_read(const struct timeline *t, size_t slice, enum measure_id id, cost_list *list)
+{
+	cost_log_read(&t->slices.at[slice].logs[id], t->tick[id], list);
+	if (id != MEASURE_WAIT)
+		return;
+	vec_each (wait, t->steady) {
+		struct steady_wait part = timeline_clip(t, *wait, slice, slice + 1);
+		if (part.to_ns > part.from_ns)
+			vec_push(*list, (struct tally_cost){part.tally,
+							    {.weight = part.to_ns - part.from_ns}});
+	}
+	cost_list_merge(list);
+}
+
 /* ---- Costs with times ---- */
 
 static uint64_t on_axis(const struct timeline *t, uint64_t clock_ns)
@@ -191,6 +240,11 @@ void timeline_add(struct profile *p, enum measure_id id, struct tally_cost what,
 	from_ns = on_axis(t, from_ns);
 	to_ns = MAX(on_axis(t, to_ns), from_ns + 1);
 	slice_at(t, to_ns - 1);
+	if (id == MEASURE_WAIT && what.cost.weight == to_ns - from_ns &&
+	    take_as_steady(t, (struct steady_wait){what.tally, from_ns, to_ns})) {
+		what.cost.weight = 0;
+		from_ns = to_ns - 1;
+	}
 	const struct cost all = what.cost;
 	uint64_t period = p->measures[id].period;
 	bool is_ticks = period && all.weight == all.samples * period;
@@ -312,6 +366,9 @@ void timeline_renumber(struct profile *p, enum measure_id id, const uint32_t *to
 		free(old.bytes);
 		cost_log_merge(log, t->tick[id]);
 	}
+	for (size_t i = 0; id == MEASURE_WAIT && i < t->steady.n; i++)
+		t->steady.at[i].tally = to[t->steady.at[i].tally];
+	map_destroy(&t->latest_steady);
 	if (id != MEASURE_MAIN)
 		return;
 	elapsed_settle(t);

@@ -40,13 +40,22 @@ struct moment_loads {
 	size_t settle_at; /* the number waiting at which the older ones are settled */
 };
 
+/* A wait that filled all of a long stretch. It is kept apart from the slices, so that a thousand
+ * idle threads do not cost a thousand entries in each. */
+struct steady_wait {
+	uint32_t tally;
+	uint64_t from_ns, to_ns;
+};
+
 struct timeline {
 	VEC(struct slice) slices;  /* from time 0; none if no input has times */
 	uint64_t width_ns, end_ns; /* end_ns is the last time that was recorded */
 	uint64_t period_unix_ns;   /* of time 0, if the inputs are periods of --every; or 0 */
 	uint64_t tick[MEASURES];   /* for the measure's logs */
 	uint64_t weight[MEASURES]; /* in the slices; less than the measure's if an input has none */
-	VEC(uint64_t) elapsed_ns;  /* by tally of the main measure */
+	VEC(struct steady_wait) steady;
+	struct map latest_steady; /* by tally: 1 + its index */
+	VEC(uint64_t) elapsed_ns; /* by tally of the main measure */
 
 	/* Of the input at hand. */
 	bool is_open, in_order;
@@ -91,6 +100,9 @@ struct slice *timeline_stored_slice(struct profile *p, uint64_t from_ns, uint64_
 void timeline_add_stored(struct profile *p, struct slice *slice, enum measure_id id,
 			 struct tally_cost what, uint64_t elapsed_ns);
 
+/* The wait must lie within the slices. */
+void timeline_add_steady(struct timeline *t, struct steady_wait wait);
+
 /* Joins each slice with its neighbour. */
 void timeline_widen(struct timeline *t);
 
@@ -101,11 +113,11 @@ static inline uint64_t slice_live_bytes(const struct slice *slice)
 	return slice->earlier_live_bytes + slice->live_bytes;
 }
 
-static inline void timeline_read(const struct timeline *t, size_t slice, enum measure_id id,
-				 cost_list *list)
-{
-	cost_log_read(&t->slices.at[slice].logs[id], t->tick[id], list);
-}
+/* Makes *list a slice's costs: each tally once, in rising order. */
+void timeline_read(const struct timeline *t, size_t slice, enum measure_id id, cost_list *list);
+/* The part of a wait that lies in the slices from first to before end. It may have no length. */
+struct steady_wait timeline_clip(const struct timeline *t, struct steady_wait wait, size_t first,
+				 size_t end);
 
 /* The part of its CPU time that a tally of the main measure added to the elapsed time: 1 if it ran
  * alone, 0.5 if beside one other thread. */

@@ -47,9 +47,9 @@ size_t put_axis(struct mon_writer *s)
 /* A tally's costs through time. Those that are not whole ticks are uneven. */
 struct series {
 	uint64_t samples, last_weight;
-	size_t at; /* where its next byte goes */
-	uint32_t entries, last_slice;
-	bool is_uneven;
+	size_t at;                           /* where its next byte goes */
+	uint32_t entries, last_slice, place; /* the last is its number in the file, from 0 */
+	bool is_uneven, has_steady;
 };
 
 struct measure_writer {
@@ -65,10 +65,11 @@ typedef void visitor(struct measure_writer *w, struct series *series, uint32_t s
 
 static void visit_costs(struct measure_writer *w, visitor *visit)
 {
+	const struct timeline *t = &w->file->profile->timeline;
 	const struct stretch *stretch = &w->file->selection->stretch;
 	cost_list list = {0};
 	for (size_t i = stretch->first; i < stretch->end; i++) {
-		timeline_read(&w->file->profile->timeline, i, w->id, &list);
+		cost_log_read(&t->slices.at[i].logs[w->id], t->tick[w->id], &list);
 		vec_each (entry, list)
 			if (is_kept(w->file, w->id, entry->tally))
 				visit(w, &w->series[entry->tally], (uint32_t)i, entry->cost);
@@ -171,6 +172,8 @@ static void put_places(FILE *body, struct measure_writer *w)
 {
 	for (int column = PROF_SLICE_CONTEXTS; column >= 0; column--)
 		sort_places(w, column);
+	for (uint32_t i = 0; i < w->places.n; i++)
+		w->series[w->places.at[i].value].place = i;
 	uint8_t *bytes = mem_resize(NULL, w->places.n, LONGEST_LEB);
 	for (int column = 0; column < PROF_SLICE_SERIES; column++) {
 		size_t size = 0;
@@ -207,19 +210,40 @@ static void put_series(FILE *body, struct measure_writer *w)
 	free(w->bytes);
 }
 
+/* Without a body, only marks the tallies that have a steady wait to write. */
+static void put_steady(FILE *body, struct measure_writer *w)
+{
+	const struct timeline *t = &w->file->profile->timeline;
+	const struct stretch *stretch = &w->file->selection->stretch;
+	for (size_t i = 0; w->id == MEASURE_WAIT && i < t->steady.n; i++) {
+		struct steady_wait wait =
+			timeline_clip(t, t->steady.at[i], stretch->first, stretch->end);
+		if (wait.to_ns == wait.from_ns || !is_kept(w->file, w->id, wait.tally))
+			continue;
+		w->series[wait.tally].has_steady = true;
+		if (!body)
+			continue;
+		mon_put_leb(body, w->series[wait.tally].place);
+		mon_put_leb(body, wait.from_ns);
+		mon_put_leb(body, wait.to_ns - wait.from_ns);
+	}
+}
+
 static size_t put_measure(struct mon_writer *s, enum measure_id id)
 {
 	size_t tallies = s->profile->measures[id].tallies.n;
 	struct measure_writer w = {s, id, .series = mem_zero(tallies, sizeof *w.series)};
 	visit_costs(&w, count_cost);
+	put_steady(NULL, &w);
 	for (size_t i = 0; i < tallies; i++)
-		if (w.series[i].entries)
+		if (w.series[i].entries || w.series[i].has_steady)
 			vec_push(w.places, (struct keyed){.value = i});
 	FILE *body =
 		open_extension(s, PROF_EXT_SLICES, PROF_EXT_VER, s->profile->timeline.tick[id]);
 	mon_put_string(body, empty_measures[id].name);
 	put_places(body, &w);
 	put_series(body, &w);
+	put_steady(body, &w);
 	free(w.places.at);
 	free(w.series);
 	check(mon_close(&s->object, s->out));

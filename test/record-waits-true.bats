@@ -43,13 +43,9 @@ crowded() {
 	has "$(rows name,state --by=state --time=wait)" nap=wait-cpu
 }
 
-@test "reads from a disk, page faults and sleeps each get their own wall time, also on a crowded CPU" {
-	[ "$(stat -f -c %T .)" != tmpfs ] || skip "the folder is on no disk"
-	dd if=/dev/urandom of=pages bs=1M count=8 oflag=direct status=none || skip "the disk has no direct reads"
-	prof-record --wall --stacks --clock=timer "$BIN/waiter" mixed 1 >told
-	is_true told --total
-	[ "$(id -u)" = 0 ] || return 0 # the perf clock hides the kernel's time from others
-	crowded --stacks "$BIN/waiter" mixed 1 >told
+@test "a long queue after each brief wait belongs to the function that waited" {
+	# A batch job that wakes does not take the CPU from another.
+	crowded --stacks chrt --batch 0 "$BIN/waiter" in-turn 1 >told
 	is_true told --total
 }
 

@@ -50,6 +50,9 @@ is_true() {
 	wall=$(rows elapsed_seconds --usage)
 	sampled "$(awk "BEGIN { print $(rows self_seconds --time=wait --match=idle) / 1000 / $wall }")" 0.8 1.1
 	same "$(rows name --time=wait --thread=$! --top=1)" nap
+	within "$(prof --format=tsv --time=wait --match=idle --from=0.25 --to=0.375 | column self_seconds | total)" 124.99 125.01
+	prof --sum=late.out --from=0.25 2>/dev/null
+	within "$(prof --format=tsv -m late.out --time=wait --match=idle --to=0.375 | column self_seconds | total)" 124.99 125.01
 }
 
 @test "--by=state tells the kinds of waiting apart" {

@@ -150,6 +150,26 @@ static bool read_series(struct costs *r)
 	return true;
 }
 
+static bool read_steady(struct costs *r, struct cursor *c)
+{
+	struct profile *p = r->file->profile;
+	uint64_t end_ns = r->file->axis.width_ns * r->file->axis.slices;
+	while (r->id == MEASURE_WAIT && cur_left(c) >= 3) {
+		uint64_t place = cur_leb(c), from_ns = cur_leb(c), ns = cur_leb(c);
+		if (!ns) /* padding */
+			break;
+		if (cur_failed(c) || place >= r->places.n || from_ns > end_ns ||
+		    ns > end_ns - from_ns ||
+		    ns > p->measures[r->id].weight - p->timeline.weight[r->id])
+			return false;
+		from_ns += offset_of(r->file);
+		timeline_stored_slice(p, from_ns + ns - 1, 0, 0);
+		timeline_add_steady(&p->timeline, (struct steady_wait){r->places.at[place].tally,
+								       from_ns, from_ns + ns});
+	}
+	return true;
+}
+
 /* The column's bytes, which go in *bytes, are from malloc. */
 static bool inflate_column(struct cursor *c, struct cursor *column, Bytef **bytes)
 {
@@ -177,7 +197,7 @@ bool slices_read(struct versioned *v, struct cursor *c)
 	bool ok = v->axis.slices;
 	for (int i = 0; i < PROF_SLICE_COLUMNS; i++)
 		ok = ok && inflate_column(c, &r.columns[i], &bytes[i]);
-	ok = ok && read_places(&r) && read_series(&r);
+	ok = ok && read_places(&r) && read_series(&r) && read_steady(&r, c);
 	for (int i = 0; i < PROF_SLICE_COLUMNS; i++)
 		free(bytes[i]);
 	free(r.places.at);

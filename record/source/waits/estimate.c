@@ -8,6 +8,7 @@ enum {
 	/* A thread that has been woken looks unmoved while it queues for a CPU. So this much of a
 	 * wait is held back until its end is seen. */
 	LONGEST_QUEUE_NS = 50 * MS,
+	LONGEST_UNCHARGED_NS = 1000 * MS,
 	/* After UNSIGHTED_NS of waiting with no sighting, the looks try harder. After
 	 * LOST_TRACK_NS, the time goes to MARKER_UNKNOWN. */
 	UNSIGHTED_NS = 4 * MS,
@@ -163,7 +164,8 @@ void estimate_add_still(struct estimate *e, uint64_t now_ns)
 	e->still_ns += now_ns - e->looked_ns;
 	e->still_looks++;
 	e->looked_ns = now_ns;
-	charge_still(e, LONGEST_QUEUE_NS);
+	if (e->still_ns > LONGEST_UNCHARGED_NS)
+		charge_still(e, LONGEST_QUEUE_NS);
 }
 
 /* The wait that the last look found has ended, with queued_ns in a queue. */

@@ -29,6 +29,7 @@ struct thread {
 	uint64_t met_ns, moved_ns;
 	struct estimate estimate;
 	struct habits habits;
+	bool has_switches; /* the estimate has their numbers, which are dear to read */
 	bool gone;
 };
 
@@ -90,14 +91,12 @@ static void on_thread(struct source *source, pid_t pid, pid_t tid)
 	struct estimate *e = &t.estimate;
 	*e = (struct estimate){w->rec, .looked_ns = t.moved_ns = t.met_ns};
 	proc_read_schedule(t.files.schedule, &e->schedule);
-	t.files.status = proc_open(tid, "status");
-	proc_read_switches(t.files.status, &e->schedule);
-	close_details(&t);
 	uint64_t gap_ns = w->looked_ns ? t.met_ns - w->looked_ns : 0;
 	uint64_t busy_ns = e->schedule.run_ns + e->schedule.queued_ns;
 	if (busy_ns < gap_ns) {
 		e->looked_ns -= (busy_ns + gap_ns) / 2;
 		e->schedule = (struct schedule){0};
+		t.has_switches = true;
 	}
 	vec_push(w->threads, t);
 	*map_slot(&w->by_tid, (uint64_t)tid, 0) = (uint32_t)w->threads.n;
@@ -170,6 +169,11 @@ static void look_at(struct waits *w, struct thread *t)
 				    now,
 				    .time_ns = now_ns};
 		struct wait_place place = look_for_wait(&w->inspector, &look);
+		if (!t->has_switches) {
+			e->schedule.waits = look.schedule.waits;
+			e->schedule.preemptions = look.schedule.preemptions;
+			t->has_switches = true;
+		}
 		if (place.stack && place.stack != e->last_place.stack)
 			name(w, t);
 		estimate_add_look(e, look.time_ns, look.schedule, place);
@@ -282,6 +286,10 @@ static void renew(struct source *source)
 	vec_each (t, w->threads) {
 		estimate_renew(&t->estimate);
 		t->habits = (struct habits){0};
+		/* The time that attaching took is not recorded. */
+		struct schedule now = {0};
+		if (!w->looked_ns && proc_read_schedule(t->files.schedule, &now))
+			estimate_skip(&t->estimate, monotonic_ns(), now);
 	}
 	source->look_at_ns = 0;
 }

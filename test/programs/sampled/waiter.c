@@ -47,6 +47,8 @@ INLINE void fault_in(long page)
 }
 
 TIMED(blink, usleep(10))
+TIMED(doze, usleep(100))
+TIMED(snooze, usleep(2000))
 TIMED(nap, usleep((useconds_t)(ns / 1000)))
 TIMED(work, burn(&work_truth, ns))
 TIMED(fetch, REQUIRE(pread(file, block, PAGE, random() % FILE_PAGES * PAGE) == PAGE))
@@ -60,6 +62,15 @@ static void brief(void)
 		nap(50 * MS);
 	}
 	SAY(blink), SAY(nap);
+}
+
+static void in_turn(void)
+{
+	for (long end = wall_ns() + lasting_ns; wall_ns() < end;) {
+		doze(200 * MS);
+		snooze(200 * MS);
+	}
+	SAY(doze), SAY(snooze);
 }
 
 static void alternate(void)
@@ -177,6 +188,7 @@ int main(int argc, char **argv)
 	if (argc > 2)
 		lasting_ns = (long)(strtod(argv[2], NULL) * 1e9);
 	return run_scenario(argv[1], (const struct scenario[]){{"brief", brief},
+							       {"in-turn", in_turn},
 							       {"alternate", alternate},
 							       {"mixed", mixed},
 							       {"paused", paused},
