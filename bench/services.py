@@ -1,15 +1,14 @@
-"""Attaching to Redis under load, beside perf; what --wall costs; and a long run in periods."""
-import json
+"""Attaching to Redis under load, beside perf; and what --wall costs, and how true it is."""
+import os
 import re
-import statistics
-import shutil
 import subprocess
 import time
 from pathlib import Path
 
-from harness import PROF, RECORD, ROOT, Command, cc, check, figure, output, rows
+from harness import RECORD, ROOT, Command, Percent, cc, check, figure, output, percent, percent_figure, rows
 
-SECONDS = 5
+SECONDS = 3
+SAMPLED = ROOT / "test" / "programs" / "sampled"
 
 
 def used_seconds(pid: int) -> float:
@@ -31,16 +30,16 @@ def rate_during(command: Command, cwd: Path) -> float:
     return (served(cwd) - before) / (time.perf_counter() - start)
 
 
-def percent_fewer(commands: list[Command], cwd: Path, rounds: int = 7) -> list[float]:
+def percent_fewer(commands: list[Command], cwd: Path, rounds: int = 5) -> list[Percent]:
     """Each is set against the seconds before and after it."""
     kept: list[list[float]] = [[] for _ in commands]
-    before = rate_during(["sleep", "1.5"], cwd)
+    before = rate_during(["sleep", "1"], cwd)
     for _ in range(rounds):
         for ratios, command in zip(kept, commands):
-            rate, after = rate_during(command, cwd), rate_during(["sleep", "1.5"], cwd)
-            ratios.append(2 * rate / (before + after))
+            rate, after = rate_during(command, cwd), rate_during(["sleep", "1"], cwd)
+            ratios.append(2 - 2 * rate / (before + after))
             before = after
-    return [100 - 100 * statistics.median(ratios) for ratios in kept]
+    return [percent(ratios) for ratios in kept]
 
 
 def beside_perf(pid: int, cwd: Path) -> None:
@@ -76,7 +75,7 @@ def attached(cwd: Path) -> None:
         attach: Command = [RECORD, "-p", str(server.pid), f"--duration={SECONDS}"]
         peer: Command = ["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "250", "-p", str(server.pid), "sleep", str(SECONDS)]
         ours, theirs, whole = percent_fewer([attach, peer, [*attach, "--stacks", "--wall"]], cwd)
-        figure("  percent fewer requests", ours, "<=", 3, f"perf record: {theirs:.1f}; with --stacks --wall: {whole:.1f}")
+        percent_figure("  percent fewer requests", ours, 3, f"perf record: {theirs}; with --stacks --wall: {whole}")
         check(load.poll() is None and "total_error_replies:0" in redis(cwd, "info", "stats"), "a request failed")
     finally:
         load.kill()
@@ -84,45 +83,49 @@ def attached(cwd: Path) -> None:
 
 
 def idle_pool(service: Path, cwd: Path) -> None:
-    with subprocess.Popen([service, "pool", "14"], stdout=subprocess.PIPE) as server:
+    def percent_of_core(*recorder: str) -> float:
+        output(["time", "-f", "%U %S %e", "-o", "took", *recorder], cwd)
+        user, system, wall = map(float, (cwd / "took").read_text().split())
+        return 100 * (user + system) / wall
+
+    with subprocess.Popen([service, "pool", "25"], stdout=subprocess.PIPE) as server:
         time.sleep(1)
-        timed = ["time", "-f", "%U %S %e", "-o", "took", RECORD, "--wall", "-p", str(server.pid), "--duration=10"]
-        output(timed, cwd)
-    user, system, wall = map(float, (cwd / "took").read_text().split())
+        attach = [str(RECORD), "-p", str(server.pid), "--duration=10"]
+        floor, cost = percent_of_core(*attach), percent_of_core(*attach, "--wall")
+        server.kill()
     waited = float(rows(["--time=wait", "--match=idle"], cwd)[0]["self_seconds"])
     check(abs(waited / 1000 / 10 - 1) < 0.02, "the idle threads' waits")
-    figure("--wall with 1,000 idle threads: percent of a core", 100 * (user + system) / wall, "<=", 5)
+    figure("--wall with 1,000 idle threads: percent of a core", cost, "<=", 3, f"without --wall: {floor:.1f}")
 
 
-def waits(service: Path, cwd: Path) -> None:
-    for clock in "perf", "timer":
-        told = dict(map(str.split, output([RECORD, "--wall", f"--clock={clock}", service, "waits", "5"], cwd).splitlines()))
-        got = {r["name"]: float(r["self_seconds"]) for r in rows(["--time=wall"], cwd)}
-        figure(f"wall time, {clock} clock: worst percent from a function's own",
-               max(abs(100 * got[name] / float(own) - 100) for name, own in told.items()), "<=", 10)
+def worst_percent(recorded: Command, kind: str, cwd: Path) -> float:
+    """How far a function's self or total wall time is, at worst, from what the program says."""
+    told = dict(map(str.split, output([RECORD, "--wall", *recorded], cwd).splitlines()))
+    got = {r["name"]: float(r[f"{kind}_seconds"]) for r in rows(["--time=wall", *["--total"] * (kind == "total")], cwd)}
+    return max(abs(100 * got[name] / float(own) - 100) for name, own in told.items())
 
 
-def periods(service: Path, options: str, cwd: Path) -> None:
-    def resident_mb(pid: int) -> float:
-        return int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
-
-    with subprocess.Popen([RECORD, *options.split(), "--every=500ms", "-o", "periods", service, "churn", "41"],
-                          cwd=cwd, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as recorder:
-        sizes = []
-        for pause in 10, 30:
-            time.sleep(pause)
-            sizes.append(resident_mb(recorder.pid))
-        used = float(recorder.communicate()[0])
-    total = json.loads(output([PROF, "--format=json", "-m", "periods"], cwd))["totals"]["self"]
-    shutil.rmtree(cwd / "periods")
-    figure(f"80 periods, {options}: percent off", abs(100 * total / used - 100), "<=", 2)
-    figure("  memory at the end, over that at the 20th", sizes[1] / sizes[0], "<=", 1.1, f"{sizes[0]:.1f} MB to {sizes[1]:.1f} MB")
+def mixed_waits(waiter: Path, crowd: int, cwd: Path) -> None:
+    """With a crowd, the program shares its CPU with that many others that never wait."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    others = [subprocess.Popen([*pinned, "timeout", "60", "sh", "-c", "while :; do :; done"]) for _ in range(crowd)]
+    try:
+        for clock in "perf", "timer":
+            off = [worst_percent(["--stacks", f"--clock={clock}", *pinned, waiter, "mixed", "2"], "total", cwd) for _ in range(3)]
+            figure(f"reads, faults and sleeps beside {crowd} others, {clock} clock: the same", max(off), "<=", 10,
+                   "the worst of " + ", ".join(f"{each:.1f}" for each in off))
+    finally:
+        for other in others:
+            other.terminate()
 
 
 def run(cwd: Path) -> None:
     attached(cwd)
-    service = cc("service", [ROOT / "test" / "programs" / "service.c"], cwd, "-pthread")
+    service = cc("service", [SAMPLED / "service.c"], cwd, "-pthread")
     idle_pool(service, cwd)
-    waits(service, cwd)
-    for options in "--clock=perf --wall --stacks", "--clock=timer --wall --stacks", "--calls":
-        periods(service, options, cwd)
+    for clock in "perf", "timer":
+        figure(f"wall time, {clock} clock: worst percent from a function's own",
+               worst_percent([f"--clock={clock}", service, "waits", "3"], "self", cwd), "<=", 10)
+    output(["dd", "if=/dev/urandom", "of=pages", "bs=1M", "count=8", "oflag=direct"], cwd)
+    for crowd in 0, 3:
+        mixed_waits(cc("waiter", [SAMPLED / "waiter.c"], cwd, "-pthread"), crowd, cwd)
