@@ -1,6 +1,9 @@
 /* Histograms and counters, for formats that give ranges of addresses rather than samples. */
 #include "core/histogram.h"
 
+#include "arch/x86_64/code.h"
+#include "debug/elffile.h"
+
 static void charge(struct profile *p, struct module *m, uint64_t addr, struct cost cost)
 {
 	if (cost.weight)
@@ -145,4 +148,19 @@ void old_add_counters(struct profile *p, struct module *m, struct keyed *counter
 								p, m, m->values[after - 1]),
 							.count = c->value});
 	}
+}
+
+bool program_has_moved(struct module *m, const uint64_t *callees, size_t n)
+{
+	struct machine_code code = {&m->layout, .size = LONGEST_HOOK_CALL};
+	struct elffile f;
+	if (!arch_understands(code.layout) || !module_open(m, &f))
+		return false;
+	size_t after_calls = 0;
+	for (size_t i = 0; i < n; i++) {
+		code.bytes = elffile_code(&f, code.layout, callees[i] - code.size, code.size);
+		after_calls += code.bytes && arch_ends_with_hook_call(code);
+	}
+	elffile_close(&f);
+	return after_calls && after_calls < n;
 }

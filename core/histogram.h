@@ -10,6 +10,9 @@ site_id profile_coarse_site(struct profile *p, struct module *m, uint64_t link_a
 /* Shares cost among the functions that link-time [low, high) overlaps. */
 void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64_t high,
 		       struct cost cost);
+/* glibc knows a callee by the link-time address to which mcount returns. If only some of those now
+ * follow a call, the program has been rebuilt since, and its functions have moved. */
+bool program_has_moved(struct module *m, const uint64_t *callees, size_t n);
 
 /* Adds the runs' samples, each of PROF_TICK_NS, by way of space_bucket. */
 bool profile_add_runs(struct profile *p, const struct space *s, const struct file *f,

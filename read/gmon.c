@@ -31,6 +31,7 @@ struct gmon {
 	uint64_t bias; /* what the file's addresses have above the link-time ones */
 	bool cut;
 	VEC(struct keyed) ranges; /* low, high */
+	VEC(uint64_t) callees;    /* the address that each arc has for its callee */
 };
 
 static bool has_bsd_version(const uint8_t *head, size_t word, bool big_endian)
@@ -167,6 +168,7 @@ static void read_arc(struct gmon *g, unsigned count_bytes)
 		.count = count};
 	arc.to = profile_coarse_site(g->profile, g->program, to - g->bias);
 	profile_add_arc(g->profile, arc);
+	vec_push(g->callees, to - g->bias);
 }
 
 static void skip_blocks(struct gmon *g)
@@ -273,7 +275,8 @@ bool gmon_read(struct profile *p, const struct input *in)
 			 .word = m->layout.word_bytes};
 	bool ok = (memcmp(in->head, "gmon", 4) == 0 ? read_gnu(&g) : read_bsd(&g, in)) &&
 		  check_ranges(&g);
-	if (ok && module_is_newer(m, &in->file) && is_of_other_build(&g))
+	if (ok && module_is_newer(m, &in->file) &&
+	    (is_of_other_build(&g) || program_has_moved(m, g.callees.at, g.callees.n)))
 		ok = fail(
 			p->error, STATUS_BAD_PROGRAM,
 			"%s: rebuilt since %s was written, so the names would be wrong; run it again",
@@ -289,6 +292,7 @@ bool gmon_read(struct profile *p, const struct input *in)
 	if (ok && !p->main.unit)
 		ok = profile_measure(p, in->path, "seconds", NS_PER_SECOND, 0, NULL);
 	free(g.ranges.at);
+	free(g.callees.at);
 	stream_destroy(&g.in);
 	return ok;
 }

@@ -83,6 +83,19 @@ open("tag", "wb").write(Gmon().data + b"\7")'
 	refuses 3 "a.out: rebuilt since gmon.out was written" prof -m gmon.out
 }
 
+@test "a program that has been rebuilt to the same size, with its functions moved, is refused" {
+	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 code is understood"
+	echo 'void f(void) {}' >f.c
+	echo 'int g(int n) { return n * n * n + 1; }' >g.c
+	echo 'void f(void); int g(int); int main(void) { f(); return g(-1); }' >app.c
+	cc -pg f.c g.c app.c
+	./a.out
+	touch -d '1 hour ago' gmon.out
+	same "$(rows name,calls -m gmon.out)" "f=1 g=1"
+	cc -pg f.c app.c g.c
+	refuses 3 "a.out: rebuilt since gmon.out was written" prof -m gmon.out
+}
+
 @test "with a gmon.out and no mon.out, the error suggests it" {
 	touch gmon.out
 	refuses 1 "try -m gmon.out" prof

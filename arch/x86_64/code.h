@@ -24,6 +24,9 @@ uint64_t arch_fingerprint(struct outlines *known, struct machine_code function);
 /* Decodes the first instruction, and returns its length, which is at least 1. Sets *target to the
  * address that it takes, calls or makes a long jump to, or else to 0. */
 size_t arch_reference(struct machine_code code, uint64_t *target);
+enum { LONGEST_HOOK_CALL = 6 };
+/* Whether code of that size ends with a call in either form by which a function calls mcount. */
+bool arch_ends_with_hook_call(struct machine_code code);
 /* Sets *bytes to how far below its frame pointer a function has put the stack pointer by the end of
  * code, not counting arguments. False if it has no frame pointer, or the distance varies. */
 bool arch_frame_bytes(struct machine_code code, uint32_t *bytes);

@@ -78,6 +78,11 @@ size_t arch_reference(struct machine_code code, uint64_t *target)
 	return in.length;
 }
 
+bool arch_ends_with_hook_call(struct machine_code code)
+{
+	return code.bytes[1] == CALL_OPCODE || memcmp(code.bytes, "\xFF\x15", 2) == 0;
+}
+
 /* A bit for each of 64 bytes that is 0xE8 to 0xEB. They are too dense and irregular for a branch on
  * each byte. */
 static uint64_t branch_opcodes(const uint8_t *bytes)
