@@ -229,8 +229,15 @@ stack_id profile_push(struct profile *p, stack_id caller, site_id site)
 			  "a stack is deeper than the limit of %d frames", LIMIT_STACK_DEPTH);
 		return caller;
 	}
-	stack_id *slot =
-		caller ? map_slot(&p->frame_index, caller, site) : &p->sites.at[site].alone;
+	/* The frames of a new stack are made in a row. One that directly follows its caller is
+	 * found there, and needs no place in the index. */
+	stack_id next = caller + 1, fresh = 0;
+	if (next < p->frames.n && p->frames.at[next].caller == caller &&
+	    p->frames.at[next].site == site)
+		return next;
+	stack_id *slot = !caller               ? &p->sites.at[site].alone
+			 : next == p->frames.n ? &fresh
+					       : map_slot(&p->frame_index, caller, site);
 	if (!*slot) {
 		*slot = (stack_id)p->frames.n;
 		vec_push(p->frames, (struct frame){caller, site, depth, 0});

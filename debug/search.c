@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "debug/elffile.h"
@@ -93,19 +94,21 @@ static bool try_debuginfod_cache(const struct identity *id, struct elffile *f)
 	return found;
 }
 
-/* libdebuginfod brings some thirty libraries with it, so it is loaded only when asked for. */
-static bool try_debuginfod(const struct identity *id, struct elffile *f, struct warnings *w)
+/* Left to itself, libdebuginfod would wait three times 90 s for each module. */
+void search_limit_waits(void)
 {
-	const char *urls = getenv("DEBUGINFOD_URLS");
-	if (!urls || !*urls || !id->build_id_size)
-		return false;
-	/* A server that has kept us waiting in vain is not asked again. Left to itself, the library
-	 * would wait three times 90 s for each module. */
+	setenv("DEBUGINFOD_TIMEOUT", "15", 0);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+}
+
+/* libdebuginfod brings some thirty libraries with it, so it is loaded only when asked for. */
+static bool ask_debuginfod(const struct identity *id, struct elffile *f, struct warnings *w)
+{
+	/* A server that has kept us waiting in vain is not asked again. */
 	static bool given_up;
 	if (given_up)
 		return try_debuginfod_cache(id, f);
-	setenv("DEBUGINFOD_TIMEOUT", "15", 0);
-	setenv("DEBUGINFOD_RETRY_LIMIT", "0", 0);
+	search_limit_waits();
 	void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
 	if (!library) {
 		warnings_add(w, "DEBUGINFOD_URLS is set, but %s", dlerror());
@@ -135,6 +138,19 @@ static bool try_debuginfod(const struct identity *id, struct elffile *f, struct 
 	close(fd);
 	bool found = elffile_open_build(f, path, id, NULL);
 	free(path);
+	return found;
+}
+
+/* One thread asks at a time, so that a file is fetched once, and a dead server waited for once. */
+static bool try_debuginfod(const struct identity *id, struct elffile *f, struct warnings *w)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	const char *urls = getenv("DEBUGINFOD_URLS");
+	if (!urls || !*urls || !id->build_id_size)
+		return false;
+	pthread_mutex_lock(&lock);
+	bool found = ask_debuginfod(id, f, w);
+	pthread_mutex_unlock(&lock);
 	return found;
 }
 

@@ -39,5 +39,8 @@ bool search_debug_file(const struct places *places, const struct sought *s, cons
 /* Opens the supplementary file in which dwz has put what several debug files share. */
 bool search_supplement_file(const struct places *places, const char *path,
 			    const struct identity *id, struct elffile *f, struct warnings *w);
+/* Sets the environment's limits on waiting for debuginfod, as a search would. Call it before
+ * searching in several threads, which must not change the environment. */
+void search_limit_waits(void);
 
 #endif

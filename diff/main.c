@@ -259,6 +259,7 @@ static int run_command_line(int argc, char **argv)
 	 * again. glibc takes no higher threshold for mapping. */
 	mallopt(M_MMAP_THRESHOLD, 32 << 20);
 	mallopt(M_TRIM_THRESHOLD, 1 << 30);
+	mallopt(M_ARENA_MAX, 1);
 
 	struct options o = {
 		.limits = {.max_time = 10, .max_calls = 5, .min_percent = 1, .max_growth = 1.5}};

@@ -1,5 +1,7 @@
-/* Loading one side of a comparison, a run at a time. */
+/* Loading one side of a comparison, two runs at a time. */
 #include "diff/side.h"
+
+#include <pthread.h>
 
 #include "report/names.h"
 #include "util/text.h"
@@ -170,41 +172,88 @@ void warn_once(struct strings *told, const char *path, const struct diff_run *ru
 	free(note);
 }
 
-static bool add_run(struct diff_side *side, const char *path, struct run_options o,
-		    const regex_t *ignore, struct error *e)
-{
+/* A run on its way into a side. */
+struct loading {
+	const char *path;
+	bool typed;
+	struct run_options options;
 	struct diff_run run;
-	o.graph = side->runs.n < RUNS_FOR_GRAPH;
-	bool ok = run_load(&run, path, path == side->path, &o, e) &&
-		  (!o.needs_stacks || run.has_stacks ||
+	struct error error;
+	bool ok;
+};
+
+static struct loading loading_of(const char *path, size_t number, struct run_options o)
+{
+	o.graph = number < RUNS_FOR_GRAPH;
+	return (struct loading){path, .options = o};
+}
+
+static void *load(void *loading)
+{
+	struct loading *l = loading;
+	l->ok = run_load(&l->run, l->path, l->typed, &l->options, &l->error);
+	return NULL;
+}
+
+static bool add_run(struct diff_side *side, const struct loading *l, const regex_t *ignore,
+		    struct error *e)
+{
+	const struct diff_run *run = &l->run;
+	const char *path = l->path, *needs_stacks = l->options.needs_stacks;
+	bool ok = (l->ok || fail(e, l->error.status, "%s", l->error.text)) &&
+		  (!needs_stacks || run->has_stacks ||
 		   fail(e, STATUS_CANNOT, "%s: has no stacks, which %s needs; record with --stacks",
-			path, o.needs_stacks));
-	warn_once(&side->warnings, path, &run);
-	if (ok) {
-		struct run_summary summary = {keep(side, path),
-					      keep(side, run.unit),
-					      .period = run.period,
-					      .end = run.end,
-					      .pair = run.pair,
-					      .size = run.size,
-					      .seconds = run.seconds,
-					      .variance = run.variance,
-					      .stack_period = run.stack_period,
-					      .missed_heap = run.missed_heap,
-					      .is_empty = !run.entries.n};
-		if (!side->runs.n)
-			side->program = keep(side, run.program);
-		vec_push(side->runs, summary);
-		side->is_text |= run.is_text;
-		side->is_solaris |= run.is_solaris;
-		side->lacks_stacks |= !run.has_stacks;
-		side->has_periods |= run.is_period;
-		add_entries(side, &run, ignore);
-		add_links(side, &run);
-		add_steps(side, &run);
-		add_codes(side, &run);
+			path, needs_stacks));
+	warn_once(&side->warnings, path, run);
+	if (!ok)
+		return false;
+	struct run_summary summary = {keep(side, path),
+				      keep(side, run->unit),
+				      .period = run->period,
+				      .end = run->end,
+				      .pair = run->pair,
+				      .size = run->size,
+				      .seconds = run->seconds,
+				      .variance = run->variance,
+				      .stack_period = run->stack_period,
+				      .missed_heap = run->missed_heap,
+				      .is_empty = !run->entries.n};
+	if (!side->runs.n)
+		side->program = keep(side, run->program);
+	vec_push(side->runs, summary);
+	side->is_text |= run->is_text;
+	side->is_solaris |= run->is_solaris;
+	side->lacks_stacks |= !run->has_stacks;
+	side->has_periods |= run->is_period;
+	add_entries(side, run, ignore);
+	add_links(side, run);
+	add_steps(side, run);
+	add_codes(side, run);
+	return true;
+}
+
+/* Loading takes nearly all the time, so a second thread loads every other run. */
+static bool add_runs(struct diff_side *side, const char *const *paths, size_t n,
+		     struct run_options o, const regex_t *ignore, struct error *e)
+{
+	bool ok = true;
+	search_limit_waits();
+	for (size_t i = 0; ok && i < n; i++) {
+		struct loading own = loading_of(paths[i], i, o),
+			       next = loading_of(i + 1 < n ? paths[i + 1] : NULL, i + 1, o);
+		own.typed = own.path == side->path;
+		pthread_t thread;
+		bool has_next = next.path && pthread_create(&thread, NULL, load, &next) == 0;
+		load(&own);
+		ok = add_run(side, &own, ignore, e);
+		run_destroy(&own.run);
+		if (!has_next)
+			continue;
+		pthread_join(thread, NULL);
+		ok = ok && add_run(side, &next, ignore, e);
+		run_destroy(&next.run);
+		i++;
 	}
-	run_destroy(&run);
 	return ok;
 }
 
@@ -212,14 +261,13 @@ bool side_load(struct diff_side *side, struct run_options o, const regex_t *igno
 {
 	struct stat st;
 	if (stat(side->path, &st) != 0 || !S_ISDIR(st.st_mode) || is_profile(side->path))
-		return add_run(side, side->path, o, ignore, e);
+		return add_runs(side, &side->path, 1, o, ignore, e);
 
 	struct path_list list = {0};
 	bool ok = list_directory(side->path, &list, e) &&
 		  (list.paths.n ||
-		   fail(e, STATUS_CANNOT, "%s: the directory holds no runs", side->path));
-	vec_each (path, list.paths)
-		ok = ok && add_run(side, *path, o, ignore, e);
+		   fail(e, STATUS_CANNOT, "%s: the directory holds no runs", side->path)) &&
+		  add_runs(side, list.paths.at, list.paths.n, o, ignore, e);
 	path_list_destroy(&list);
 	return ok;
 }

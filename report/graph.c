@@ -51,6 +51,21 @@ static uint32_t *collect_locations(struct report *r)
 	return location_of;
 }
 
+/* As in profile_push, a path that directly follows its caller is not in the index. */
+static uint32_t path_for(struct report *r, struct map *index, struct path path)
+{
+	uint32_t next = path.caller + 1, fresh = 0;
+	if (next < r->paths.n && r->paths.at[next].caller == path.caller &&
+	    r->paths.at[next].location == path.location)
+		return next;
+	uint32_t *slot = next == r->paths.n ? &fresh : map_slot(index, path.caller, path.location);
+	if (!*slot) {
+		vec_push(r->paths, path);
+		*slot = (uint32_t)r->paths.n;
+	}
+	return *slot - 1;
+}
+
 static void collect_paths(struct report *r, const uint32_t *location_of)
 {
 	const struct profile *p = r->profile;
@@ -59,51 +74,51 @@ static void collect_paths(struct report *r, const uint32_t *location_of)
 	path_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &r->frames[i];
-		struct path path = {.caller = path_of[f->caller],
-				    .function = r->function_of[f->site],
-				    .location = location_of[f->site]};
-		uint32_t *slot = map_slot(&index, path.caller, path.location);
-		if (!*slot) {
-			vec_push(r->paths, path);
-			*slot = (uint32_t)r->paths.n;
-		}
-		path_of[i] = *slot - 1;
+		path_of[i] = path_for(r, &index,
+				      (struct path){.caller = path_of[f->caller],
+						    .function = r->function_of[f->site],
+						    .location = location_of[f->site]});
 	}
 	vec_each (t, r->measure->tallies)
-		cost_add(&r->paths.at[path_of[t->stack]].self, &t->cost);
+		r->paths.at[path_of[t->stack]].weight += t->cost.weight;
 	map_destroy(&index);
 }
 
-/* A stack counts once toward each edge on it, however often it recurs. */
-static void time_edges(struct report *r, struct map *index)
+/* A stack counts once toward each edge on it, however often it recurs. With chosen, which is by
+ * function, only the edges to and from those are made. Destroys the index. */
+static void time_edges(struct report *r, struct map *index, const bool *chosen)
 {
-	/* A node's key is 1 + the index of the edge that leads to it; a root's is 0. */
+	/* A node's key is 1 + the index of the edge that leads to it, or 0 if there is none. */
 	struct tree_node *nodes = mem_zero(r->paths.n, sizeof *nodes);
 	for (size_t i = 0; i < r->paths.n; i++) {
 		const struct path *path = &r->paths.at[i];
 		nodes[i].caller = path->caller;
 		if (path->caller == NO_FUNCTION)
 			continue;
-		struct edge *e =
-			edge_between(r, index, r->paths.at[path->caller].location, path->function);
-		e->self += path->self.weight;
+		const struct path *caller = &r->paths.at[path->caller];
+		if (chosen && !chosen[path->function] && !chosen[caller->function])
+			continue;
+		struct edge *e = edge_between(r, index, caller->location, path->function);
+		e->self += path->weight;
 		nodes[i].key = (uint32_t)(e - r->edges.at) + 1;
 	}
+	map_destroy(index);
 	bool *outermost = find_outermost(nodes, r->paths.n, r->edges.n + 1);
 	uint64_t *below = mem_zero(r->paths.n, sizeof *below);
 	for (size_t i = r->paths.n; i--;) {
-		if (!nodes[i].key)
+		if (nodes[i].caller == NO_CALLER)
 			continue;
-		uint64_t total = below[i] + r->paths.at[i].self.weight;
+		uint64_t total = below[i] + r->paths.at[i].weight;
 		below[nodes[i].caller] += total;
-		r->edges.at[nodes[i].key - 1].total += outermost[i] ? total : 0;
+		if (nodes[i].key && outermost[i])
+			r->edges.at[nodes[i].key - 1].total += total;
 	}
 	free(below);
 	free(outermost);
 	free(nodes);
 }
 
-static void collect_edges(struct report *r, const uint32_t *location_of)
+static void collect_edges(struct report *r, const uint32_t *location_of, const bool *chosen)
 {
 	struct map index = {0};
 	for (size_t i = 0; i < r->selection->arcs.n; i++) {
@@ -115,17 +130,23 @@ static void collect_edges(struct report *r, const uint32_t *location_of)
 		e->calls += arc->count;
 		e->calls_known = true;
 	}
-	time_edges(r, &index);
+	if (r->view->form != FORM_LINE_CALLS)
+		time_edges(r, &index, chosen);
 	map_destroy(&index);
+}
+
+static void collect_around(struct report *r, const bool *chosen)
+{
+	uint32_t *location_of = collect_locations(r);
+	collect_paths(r, location_of);
+	if (r->view->form >= FORM_GRAPH || chosen)
+		collect_edges(r, location_of, chosen);
+	free(location_of);
 }
 
 void collect_graph(struct report *r)
 {
-	uint32_t *location_of = collect_locations(r);
-	collect_paths(r, location_of);
-	if (r->view->form >= FORM_GRAPH || view_is_neighbours(r->view))
-		collect_edges(r, location_of);
-	free(location_of);
+	collect_around(r, NULL);
 }
 
 bool collect_neighbours(struct report *r, struct error *error)
@@ -133,7 +154,6 @@ bool collect_neighbours(struct report *r, struct error *error)
 	(void)error;
 	static const struct module nowhere = {.kind = MODULE_NAMED, .path = ""};
 	bool callers = r->view->kind == VIEW_CALLERS;
-	collect_graph(r);
 	bool *chosen = mem_zero(r->functions.n, sizeof *chosen);
 	vec_each (f, r->functions) {
 		chosen[f->function] = function_is(f, r->function);
@@ -142,6 +162,7 @@ bool collect_neighbours(struct report *r, struct error *error)
 	}
 	vec_push(r->rows, (struct profrec){MARKER_UNKNOWN, &nowhere, .function = NO_FUNCTION});
 
+	collect_around(r, chosen);
 	vec_each (e, r->edges) {
 		uint32_t asked_for = callers ? e->callee : e->caller,
 			 other = callers ? e->caller : e->callee;

@@ -150,22 +150,28 @@ static void sum_totals(struct table *t)
 	free(counted_for.at);
 }
 
-/* As sum_totals, in one pass, where a frame's row is its function and there are no variances. */
-static void sum_function_totals(struct report *r)
+/* As sum_totals, in one pass, where a frame's row follows from its site and there are no variances.
+ */
+static void sum_site_totals(struct table *t)
 {
+	struct report *r = t->report;
 	size_t n = r->profile->frames.n;
+	/* A node's key is 1 + its row, or 0 if no tally lies below it. */
 	struct tree_node *nodes = mem_zero(n, sizeof *nodes);
-	nodes[0] = (struct tree_node){NO_CALLER, (uint32_t)r->functions.n};
-	for (size_t i = 1; i < n; i++)
-		nodes[i] =
-			(struct tree_node){r->frames[i].caller, r->function_of[r->frames[i].site]};
-	bool *outermost = find_outermost(nodes, n, r->functions.n + 1);
+	nodes[0].caller = NO_CALLER;
+	vec_each (tally, r->measure->tallies)
+		for (stack_id at = tally->stack; at && !nodes[at].key; at = nodes[at].caller)
+			nodes[at] =
+				(struct tree_node){r->frames[at].caller,
+						   (uint32_t)row_of(t, r->frames[at].site, 0) + 1};
+	bool *outermost = find_outermost(nodes, n, t->rows.n + 1);
 	uint64_t *totals = mem_zero(n, sizeof *totals);
 	vec_each (tally, r->measure->tallies)
 		totals[tally->stack] += tally->cost.weight;
 	for (size_t i = n - 1; i > 0; i--) {
 		totals[nodes[i].caller] += totals[i];
-		r->functions.at[nodes[i].key].total += outermost[i] ? totals[i] : 0;
+		if (nodes[i].key && outermost[i])
+			t->rows.at[nodes[i].key - 1].total += totals[i];
 	}
 	free(totals);
 	free(outermost);
@@ -216,8 +222,9 @@ static void sum_table(struct table *t)
 		t->rows.at[row].calls_known = true;
 	}
 	if ((s->flags & PROF_HAS_STACKS) && (view_has(v, OPT_TOTAL) || v->form != FORM_TEXT)) {
-		if (t->by == BY_FUNCTION && !measure_is_heap(t->report->measure))
-			sum_function_totals(t->report);
+		bool is_by_site = t->by == BY_FUNCTION || t->by == BY_MODULE || t->by == BY_LINE;
+		if (is_by_site && !measure_is_heap(t->report->measure))
+			sum_site_totals(t);
 		else
 			sum_totals(t);
 	}
@@ -418,9 +425,10 @@ const char *report_amount(const struct report *r, uint64_t weight, char text[NUM
 {
 	if (measure_is_bytes(r->measure))
 		format_bytes(text, report_units(r, weight));
+	else if (report_is_time(r))
+		memcpy(text + format_fixed(text, report_units(r, weight), 3), " s", sizeof " s");
 	else
-		snprintf(text, NUMBER_MAX, report_is_time(r) ? "%.3f s" : "%.0f",
-			 report_units(r, weight));
+		format_fixed(text, report_units(r, weight), 0);
 	return text;
 }
 

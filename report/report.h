@@ -25,9 +25,9 @@ struct location {
 struct edge {
 	uint32_t caller, callee; /* caller may be NO_FUNCTION */
 	uint32_t location;       /* in the caller; or NO_FUNCTION */
+	bool calls_known;
 	uint64_t calls;
 	uint64_t self, total; /* of the callee, when called from the caller */
-	bool calls_known;
 };
 
 /* A call path, which is a node of the call tree. Its caller comes before it. Without stacks, all
@@ -35,7 +35,7 @@ struct edge {
 struct path {
 	uint32_t caller; /* index into report.paths, or NO_FUNCTION */
 	uint32_t function, location;
-	struct cost self;
+	uint64_t weight; /* of the stacks that end here */
 };
 
 /* A row of --timeline. What led in it is the row of report.rows that has the same index. */

@@ -10,86 +10,116 @@
 #define SMALL_BRANCHES "<small-branches>"
 
 struct branch {
-	struct profrec row;
-	uint32_t first_child, next_sibling; /* indexes; 0 for none */
-	uint32_t parent;
-	uint32_t latest_child; /* where the last stack went on, as the next is likely to */
+	uint64_t self, samples, total;
+	uint32_t function;
+	uint32_t parent, first_child, next_sibling; /* indexes; 0 for none */
+	bool is_recursive;
 };
 
 struct tree {
 	struct report *report;
-	bool upward;
-	VEC(struct branch) branches; /* the first holds the roots */
+	VEC(struct branch) branches; /* the first holds the roots; a parent comes before a child */
 	struct map index;            /* by parent and function */
-	uint32_t *open;              /* by function: its branch for the stack at hand, or 0 */
-	double least;                /* the total that a branch needs in order to be shown */
+	uint64_t *samples;           /* by path */
+	bool *is_root;               /* by function */
+	uint32_t at;                 /* the branch in hand */
+	uint32_t *open; /* by function: its branch, if that is the one in hand or above it; or 0 */
+	VEC(uint32_t) way;
+	double least; /* the total that a branch needs in order to be shown */
 };
 
+/* As in profile_push, a branch that directly follows its parent is not in the index. */
 static uint32_t child_of(struct tree *t, uint32_t parent, uint32_t function)
 {
-	uint32_t latest = t->branches.at[parent].latest_child;
-	if (latest && t->branches.at[latest].row.function == function)
-		return latest;
-	uint32_t *slot = map_slot(&t->index, parent, function);
+	uint32_t next = parent + 1, fresh = 0;
+	if (next < t->branches.n && t->branches.at[next].parent == parent &&
+	    t->branches.at[next].function == function)
+		return next;
+	uint32_t *slot = next == t->branches.n ? &fresh : map_slot(&t->index, parent, function);
 	if (!*slot) {
-		const struct profrec *f = &t->report->functions.at[function];
 		*slot = (uint32_t)t->branches.n;
-		vec_push(t->branches,
-			 (struct branch){{f->name, f->module, f->nl, .function = function},
-					 .parent = parent});
+		vec_push(t->branches, (struct branch){.function = function, .parent = parent});
 	}
-	return t->branches.at[parent].latest_child = *slot;
+	return *slot;
 }
 
-/* Moves from a branch to the stack's next function. */
-static uint32_t descend(struct tree *t, uint32_t at, uint32_t function)
+static void move_to(struct tree *t, uint32_t branch)
 {
-	if (!t->open[function])
-		return t->open[function] = child_of(t, at, function);
-	for (; at != t->open[function]; at = t->branches.at[at].parent)
-		t->open[t->branches.at[at].row.function] = 0;
-	t->branches.at[at].row.is_recursive = true;
-	return at;
+	const struct branch *all = t->branches.at;
+	uint32_t common = branch;
+	while (t->at != common) {
+		if (t->at < common) {
+			common = all[common].parent;
+		} else {
+			t->open[all[t->at].function] = 0;
+			t->at = all[t->at].parent;
+		}
+	}
+	for (t->at = branch; branch != common; branch = all[branch].parent)
+		t->open[all[branch].function] = branch;
 }
 
-/* The n functions of a stack come innermost first. The tree starts at functions[root]. Upward, a
- * row's own time is the part of the root's own time that came through it. */
-static void add_stack(struct tree *t, const uint32_t *functions, size_t n, size_t root,
-		      const struct cost *cost)
+/* Moves on to a stack's next function. What comes before the first root is passed over. */
+static void descend(struct tree *t, uint32_t function)
 {
-	uint32_t at = 0;
-	for (size_t i = root; i < n; t->upward ? i++ : i--)
-		at = descend(t, at, functions[i]);
-	t->branches.at[0].row.total += cost->weight;
-	for (uint32_t last = at; at; at = t->branches.at[at].parent) {
-		struct profrec *row = &t->branches.at[at].row;
-		row->total += cost->weight;
-		if (t->upward ? functions[0] == functions[root] : at == last)
-			cost_add(&row->self, cost);
-		t->open[row->function] = 0;
+	if (t->open[function]) {
+		move_to(t, t->open[function]);
+		t->branches.at[t->at].is_recursive = true;
+	} else if (t->at || t->is_root[function]) {
+		t->at = t->open[function] = child_of(t, t->at, function);
 	}
 }
 
-static void add_stacks(struct tree *t)
+static void add_self(struct tree *t, uint32_t branch, uint32_t path)
+{
+	t->branches.at[branch].self += t->report->paths.at[path].weight;
+	t->branches.at[branch].samples += t->samples[path];
+}
+
+/* A path is followed only once: a stack goes on from the branch that its callers have led to. */
+static void add_downward(struct tree *t)
 {
 	const struct report *r = t->report;
-	bool *is_root = mem_zero(r->functions.n, sizeof *is_root);
-	vec_each (f, r->functions)
-		is_root[f->function] = !r->function || function_is(f, r->function);
-	VEC(uint32_t) functions = {0};
+	uint32_t *branch_of = mem_zero(r->paths.n, sizeof *branch_of); /* 1 + the index */
 	vec_each (leaf, r->paths) {
-		size_t root = SIZE_MAX; /* the outermost that will do */
-		functions.n = 0;
-		for (uint32_t at = (uint32_t)(leaf - r->paths.at);
-		     leaf->self.weight && at != NO_FUNCTION; at = r->paths.at[at].caller) {
-			root = is_root[r->paths.at[at].function] ? functions.n : root;
-			vec_push(functions, r->paths.at[at].function);
+		if (!leaf->weight)
+			continue;
+		uint32_t path = (uint32_t)(leaf - r->paths.at);
+		for (; path != NO_FUNCTION && !branch_of[path]; path = r->paths.at[path].caller)
+			vec_push(t->way, path);
+		move_to(t, path == NO_FUNCTION ? 0 : branch_of[path] - 1);
+		while (t->way.n) {
+			path = t->way.at[--t->way.n];
+			descend(t, r->paths.at[path].function);
+			branch_of[path] = t->at + 1;
 		}
-		if (root != SIZE_MAX)
-			add_stack(t, functions.at, functions.n, root, &leaf->self);
+		add_self(t, t->at, (uint32_t)(leaf - r->paths.at));
+		t->branches.at[t->at].total += t->at ? leaf->weight : 0;
 	}
-	free(functions.at);
-	free(is_root);
+	free(branch_of);
+}
+
+/* A stack starts at its outermost root. A row's own time is the part of the root's own time that
+ * came through it. */
+static void add_upward(struct tree *t)
+{
+	const struct report *r = t->report;
+	uint32_t *root_of = mem_zero(r->paths.n, sizeof *root_of); /* by path: a path */
+	for (uint32_t i = 0; i < r->paths.n; i++) {
+		const struct path *leaf = &r->paths.at[i];
+		uint32_t root = leaf->caller == NO_FUNCTION ? NO_FUNCTION : root_of[leaf->caller];
+		root = root_of[i] = root == NO_FUNCTION && t->is_root[leaf->function] ? i : root;
+		if (root == NO_FUNCTION || !leaf->weight)
+			continue;
+		move_to(t, 0);
+		for (uint32_t path = root; path != NO_FUNCTION; path = r->paths.at[path].caller)
+			descend(t, r->paths.at[path].function);
+		t->branches.at[t->at].total += leaf->weight;
+		for (uint32_t at = t->at; at && leaf->function == r->paths.at[root].function;
+		     at = t->branches.at[at].parent)
+			add_self(t, at, i);
+	}
+	free(root_of);
 }
 
 /* Links each branch's children, the largest first. */
@@ -98,7 +128,7 @@ static void link_children(struct tree *t)
 	size_t n = t->branches.n - 1;
 	struct keyed *order = mem_zero(n, sizeof *order);
 	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){~t->branches.at[i + 1].row.total, i + 1};
+		order[i] = (struct keyed){~t->branches.at[i + 1].total, i + 1};
 	sort_keyed(order, n);
 	while (n--) {
 		struct branch *child = &t->branches.at[order[n].value];
@@ -115,14 +145,18 @@ static void list_children(struct tree *t, uint32_t parent, uint16_t depth)
 	struct profrec small = {SMALL_BRANCHES, &nowhere, .function = NO_FUNCTION, .depth = depth};
 	for (uint32_t at = t->branches.at[parent].first_child; at;
 	     at = t->branches.at[at].next_sibling) {
-		struct profrec *row = &t->branches.at[at].row;
-		row->depth = depth;
-		if ((double)row->total >= t->least) {
-			vec_push(t->report->rows, *row);
+		const struct branch *b = &t->branches.at[at];
+		const struct profrec *f = &t->report->functions.at[b->function];
+		struct cost self = {b->self, .samples = b->samples};
+		if ((double)b->total >= t->least) {
+			vec_push(t->report->rows,
+				 (struct profrec){f->name, f->module, f->nl, .self = self,
+						  .total = b->total, .function = b->function,
+						  .is_recursive = b->is_recursive, .depth = depth});
 			list_children(t, at, depth + 1);
 		} else {
-			small.total += row->total;
-			cost_add(&small.self, &row->self);
+			small.total += b->total;
+			cost_add(&small.self, &self);
 		}
 	}
 	if (small.total && (double)small.total >= t->least)
@@ -133,17 +167,27 @@ bool collect_tree(struct report *r, struct error *e)
 {
 	(void)e;
 	collect_graph(r);
-	struct tree t = {r, r->view->kind == VIEW_CALLER_TREE,
+	struct tree t = {r, .is_root = mem_zero(r->functions.n, sizeof *t.is_root),
 			 .open = mem_zero(r->functions.n, sizeof *t.open)};
+	vec_each (f, r->functions)
+		t.is_root[f->function] = !r->function || function_is(f, r->function);
+	t.samples = mem_zero(r->paths.n, sizeof *t.samples);
+	vec_each (tally, r->measure->tallies)
+		t.samples[r->path_of[tally->stack]] += tally->cost.samples;
 	vec_push(t.branches, (struct branch){0});
-	add_stacks(&t);
+	(r->view->kind == VIEW_CALLER_TREE ? add_upward : add_downward)(&t);
+	free(t.samples);
+	for (size_t i = t.branches.n - 1; i > 0; i--)
+		t.branches.at[t.branches.at[i].parent].total += t.branches.at[i].total;
 	link_children(&t);
 	t.least = view_has(r->view, OPT_MIN_PERCENT)
 			  ? r->view->min_percent * (double)r->all.weight / 100
-			  : LEAST_SHARE * (double)t.branches.at[0].row.total;
+			  : LEAST_SHARE * (double)t.branches.at[0].total;
 	list_children(&t, 0, 0);
 	free(t.branches.at);
+	free(t.is_root);
 	free(t.open);
+	free(t.way.at);
 	map_destroy(&t.index);
 	return true;
 }

@@ -51,6 +51,7 @@ enum form {
 	FORM_TREE,       /* the call tree too */
 	FORM_GRAPH,      /* the call tree and the call graph */
 	FORM_LINE_GRAPH, /* those, with a function's source lines apart */
+	FORM_LINE_CALLS, /* the same, but the graph has only counted calls, and no times */
 	FORM_PROFILE,    /* the profile itself, for --sum */
 };
 
@@ -150,7 +151,8 @@ static inline bool view_is_tree(const struct view *v)
 /* Whether the report's graph keeps a function's source lines apart. */
 static inline bool view_has_line_graph(const struct view *v)
 {
-	return v->form == FORM_LINE_GRAPH || view_has(v, OPT_EMBED_SOURCE);
+	return v->form == FORM_LINE_GRAPH || v->form == FORM_LINE_CALLS ||
+	       view_has(v, OPT_EMBED_SOURCE);
 }
 
 #endif

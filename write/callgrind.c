@@ -13,16 +13,33 @@ struct names {
 	FILE *out;
 };
 
-static void put_name(struct names *names, const char *key, const char *name)
+/* Writes before, and then the number. There can be millions of lines, so printf is spared. */
+static void put_count(FILE *out, const char *before, uint64_t value)
 {
+	char digits[NUMBER_MAX];
+	fputs_unlocked(before, out);
+	fwrite_unlocked(digits, 1, (size_t)format_count(digits, value), out);
+}
+
+/* new_name is NULL if the number has been used before. */
+static void put_numbered(FILE *out, const char *key, uint32_t number, const char *new_name)
+{
+	fputs_unlocked(key, out);
+	put_count(out, "=(", number);
+	fputs_unlocked(new_name ? ") " : ")", out);
+	if (new_name)
+		put_visible(out, new_name);
+	putc_unlocked('\n', out);
+}
+
+/* Returns the name's number, from 1. */
+static uint32_t put_name(struct names *names, const char *key, const char *name)
+{
+	name = *name ? name : "???";
 	size_t before = names->known.all.n;
-	uint32_t number = strings_number(&names->known, *name ? name : "???");
-	fprintf(names->out, "%s=(%" PRIu32 ")", key, number + 1);
-	if (number == before) {
-		fputc(' ', names->out);
-		put_visible(names->out, *name ? name : "???");
-	}
-	fputc('\n', names->out);
+	uint32_t number = strings_number(&names->known, name);
+	put_numbered(names->out, key, number + 1, number == before ? name : NULL);
+	return number + 1;
 }
 
 enum { OBJECTS, FILES, FUNCTIONS, KINDS };
@@ -30,18 +47,21 @@ enum { OBJECTS, FILES, FUNCTIONS, KINDS };
 struct exporter {
 	const struct report *report;
 	struct names names[KINDS];
+	uint32_t (*numbers)[KINDS];   /* by function: of its names, once they are written */
 	const struct location **home; /* by function: its first line in its own file, or NULL */
 	const char *file; /* of the lines being written; NULL if the function has no known file */
 };
 
 /* callgrind_annotate tells functions apart by file and name alone, so where the file is not known,
  * what stands for it includes the module's name. */
-static void put_file(struct exporter *x, const char *key, const struct profrec *f, const char *file)
+static uint32_t put_file(struct exporter *x, const char *key, const struct profrec *f,
+			 const char *file)
 {
 	const char *source = f->nl ? f->nl->source : "", *module = base_name(f->module->path);
 	char *made_up = mem_printf(*module ? "[%s]%s" : "%s%s", module, source);
-	put_name(&x->names[FILES], key, file ? file : made_up);
+	uint32_t number = put_name(&x->names[FILES], key, file ? file : made_up);
 	free(made_up);
+	return number;
 }
 
 static struct location home_of(const struct exporter *x, uint32_t function)
@@ -52,9 +72,15 @@ static struct location home_of(const struct exporter *x, uint32_t function)
 
 static void put_function(struct exporter *x, const char *const keys[KINDS], const struct profrec *f)
 {
-	put_name(&x->names[OBJECTS], keys[OBJECTS], f->module->path);
-	put_file(x, keys[FILES], f, home_of(x, f->function).file);
-	put_name(&x->names[FUNCTIONS], keys[FUNCTIONS], f->name);
+	uint32_t *numbers = x->numbers[MIN(f->function, x->report->functions.n)];
+	if (numbers[FUNCTIONS]) {
+		for (int kind = 0; kind < KINDS; kind++)
+			put_numbered(x->names[kind].out, keys[kind], numbers[kind], NULL);
+		return;
+	}
+	numbers[OBJECTS] = put_name(&x->names[OBJECTS], keys[OBJECTS], f->module->path);
+	numbers[FILES] = put_file(x, keys[FILES], f, home_of(x, f->function).file);
+	numbers[FUNCTIONS] = put_name(&x->names[FUNCTIONS], keys[FUNCTIONS], f->name);
 }
 
 static void find_homes(struct exporter *x)
@@ -73,11 +99,15 @@ static void put_call(FILE *out, struct exporter *x, const struct edge *e, uint32
 {
 	static const char *const called[KINDS] = {"cob", "cfi", "cfn"};
 	/* callgrind_annotate shows a call only beside a line that has a cost. */
-	fprintf(out, "%" PRIu32 " 0\n", line);
+	put_count(out, "", line);
+	fputs_unlocked(" 0\n", out);
 	put_function(x, called, &x->report->functions.at[e->callee]);
 	/* The format needs a count; a call that only stacks saw happened at least once. */
-	fprintf(out, "calls=%" PRIu64 " %" PRIu32 "\n%" PRIu32 " %" PRIu64 "\n", MAX(e->calls, 1),
-		home_of(x, e->callee).line, line, e->caller == e->callee ? 0 : e->total);
+	put_count(out, "calls=", MAX(e->calls, 1));
+	put_count(out, " ", home_of(x, e->callee).line);
+	put_count(out, "\n", line);
+	put_count(out, " ", e->caller == e->callee ? 0 : e->total);
+	putc_unlocked('\n', out);
 }
 
 static void put_header(FILE *out, const struct report *r)
@@ -123,10 +153,11 @@ void write_callgrind(FILE *out, const struct report *r)
 	static const struct module nowhere = {.path = ""};
 	const struct profrec unknown = {MARKER_UNKNOWN, &nowhere, .function = NO_FUNCTION};
 	struct exporter x = {r, .names = {{.out = out}, {.out = out}, {.out = out}}};
+	x.numbers = mem_zero(r->functions.n + 1, sizeof *x.numbers);
 	find_homes(&x);
 	uint64_t *costs = mem_zero(r->locations.n, sizeof *costs);
 	vec_each (path, r->paths)
-		costs[path->location] += path->self.weight;
+		costs[path->location] += path->weight;
 	size_t n = 0;
 	struct keyed *items = list_items(r, costs, &n);
 
@@ -157,5 +188,6 @@ void write_callgrind(FILE *out, const struct report *r)
 		strings_destroy(&x.names[i].known);
 	free(items);
 	free(costs);
+	free(x.numbers);
 	free(x.home);
 }

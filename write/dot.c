@@ -28,7 +28,8 @@ static void put_weight(FILE *out, const struct report *r, const char *what, uint
 {
 	char text[NUMBER_MAX];
 	fprintf(out, "%s%s", what, report_amount(r, weight, text));
-	fprintf(out, " (%.1f%%)", report_percent(r, weight));
+	format_fixed(text, report_percent(r, weight), 1);
+	fprintf(out, " (%s%%)", text);
 }
 
 static void put_node(FILE *out, const struct report *r, const struct profrec *f)
@@ -52,7 +53,9 @@ static void put_edge(FILE *out, const struct report *r, const struct edge *e)
 		fprintf(out, "%" PRIu64 " calls", e->calls);
 	if (e->total)
 		put_weight(out, r, e->calls_known ? "\\n" : "", e->total);
-	fprintf(out, "\", penwidth=%.1f];\n", 1 + 4 * report_percent(r, e->total) / 100);
+	char width[NUMBER_MAX];
+	format_fixed(width, 1 + 4 * report_percent(r, e->total) / 100, 1);
+	fprintf(out, "\", penwidth=%s];\n", width);
 }
 
 void write_dot(FILE *out, const struct report *r)

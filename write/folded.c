@@ -9,7 +9,7 @@ static uint64_t unit_of(const struct report *r)
 {
 	uint64_t period = r->measure->period;
 	vec_each (path, r->paths)
-		if (period && path->self.weight % period)
+		if (period && path->weight % period)
 			return 1;
 	return period ? period : 1;
 }
@@ -85,13 +85,13 @@ void write_folded(FILE *out, const struct report *r)
 	uint8_t *marks = mark_functions(r);
 	struct line l = {.names = mem_zero(r->functions.n, sizeof *l.names)};
 	vec_each (leaf, r->paths) {
-		if (!leaf->self.weight || !(marks[leaf->function] & LISTED))
+		if (!leaf->weight || !(marks[leaf->function] & LISTED))
 			continue;
 		struct level last = move_to(&l, r, marks, (uint32_t)(leaf - r->paths.at));
 		if (last.marks != (MATCHES | IN_MODULE | LISTED))
 			continue;
 		fwrite_unlocked(l.text.at, 1, last.end - 1, out);
-		fprintf(out, " %" PRIu64 "\n", leaf->self.weight / unit);
+		fprintf(out, " %" PRIu64 "\n", leaf->weight / unit);
 	}
 	for (size_t i = 0; i < r->functions.n; i++)
 		free(l.names[i]);

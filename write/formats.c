@@ -18,7 +18,7 @@ const struct writer writers[] = {
 	{"html", write_html, FORM_TREE,
 	 .takes = OPTS_GRAPH | OPT_ZEROS | OPT_EMBED_SOURCE | OPT_KEEP_ARGUMENTS,
 	 .implies = OPT_DEMANGLE | OPT_MARK_MINE | OPT_STRIP},
-	{"pprof", write_pprof, FORM_LINE_GRAPH, .takes = OPTS_EXPORT | OPT_KEEP_ARGUMENTS,
+	{"pprof", write_pprof, FORM_LINE_CALLS, .takes = OPTS_EXPORT | OPT_KEEP_ARGUMENTS,
 	 .binary = true},
 	{"folded", write_folded, FORM_TREE, .takes = OPTS_GRAPH},
 	{"callgrind", write_callgrind, FORM_LINE_GRAPH, .takes = OPTS_EXPORT | OPT_KEEP_ARGUMENTS},

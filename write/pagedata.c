@@ -190,14 +190,21 @@ static void put_tasks(struct pass *s)
 	map_destroy(&rest);
 }
 
+/* As in profile_push, a node that directly follows its parent is not in the index. */
 static uint32_t child_node(struct pass *s, uint32_t parent, uint32_t function)
 {
-	return add_to_row(&s->nodes, (struct sum){{parent, function}, 0});
+	struct sum node = {{parent, function}, 0};
+	uint32_t next = parent + 1;
+	if (next == s->nodes.rows.n)
+		vec_push(s->nodes.rows, node);
+	const uint32_t *key = s->nodes.rows.at[next].key;
+	return key[0] == parent && key[1] == function ? next : add_to_row(&s->nodes, node);
 }
 
 static bool has_node(const struct pass *s, uint32_t path)
 {
-	return path == NO_FUNCTION || is_large(s, s->figures->of_path[path], s->least);
+	const double *share_of = s->figures->share_of;
+	return path == NO_FUNCTION || (share_of[path] > 0 && share_of[path] >= s->least);
 }
 
 /* The node for a path that is too small for one of its own, below node. The callers between are
@@ -324,7 +331,9 @@ static void attempt(const struct figures *f, double least, FILE *out)
 	text_number(&s, "");
 	put_functions(&s);
 	put_tasks(&s);
-	build_tree(&s);
+	/* The tree is most of the work, and is spared if the attempt has failed already. */
+	if (ftell(out) <= PAGE_BUDGET)
+		build_tree(&s);
 	sum_calls(&s);
 	put_sums(&s, "nodes", &s.nodes, 2, false);
 	put_sums(&s, "tallies", &s.tallies, 4, true);

@@ -72,7 +72,7 @@ static void add_to_lines(struct figures *f, const struct page_tally *t)
 		f->of_location[at].given.of[t->kind] += t->weight;
 }
 
-/* Turns each path's own figures into inclusive ones, and sums those by function. */
+/* Sums the inclusive figures of paths, and from those the functions'. */
 static void sum_callers(struct figures *f)
 {
 	const struct report *r = f->report;
@@ -80,14 +80,21 @@ static void sum_callers(struct figures *f)
 	for (size_t i = 0; i < r->paths.n; i++)
 		nodes[i] = (struct tree_node){r->paths.at[i].caller, r->paths.at[i].function};
 	bool *outermost = find_outermost(nodes, r->paths.n, r->functions.n);
-	for (size_t i = r->paths.n; i--;) {
-		for (size_t kind = 0; kind < COUNT_OF(f->all.of); kind++) {
-			uint64_t total = f->of_path[i].of[kind];
-			if (total && nodes[i].caller != NO_CALLER)
-				f->of_path[nodes[i].caller].of[kind] += total;
-			if (total && outermost[i])
-				f->of_function[nodes[i].key].of[kind] += total;
+	for (enum measure_id kind = 0; kind < MEASURES; kind++) {
+		if (!f->all.of[kind])
+			continue;
+		uint64_t *totals = mem_zero(r->paths.n, sizeof *totals);
+		vec_each (t, f->tallies)
+			totals[t->path] += t->kind == kind ? t->weight : 0;
+		for (size_t i = r->paths.n; i--;) {
+			if (nodes[i].caller != NO_CALLER)
+				totals[nodes[i].caller] += totals[i];
+			if (outermost[i])
+				f->of_function[nodes[i].key].of[kind] += totals[i];
+			f->share_of[i] =
+				MAX(f->share_of[i], (double)totals[i] / (double)f->all.of[kind]);
 		}
+		free(totals);
 	}
 	free(outermost);
 	free(nodes);
@@ -96,14 +103,13 @@ static void sum_callers(struct figures *f)
 static void sum_tallies(struct figures *f)
 {
 	const struct report *r = f->report;
-	f->of_path = mem_zero(r->paths.n, sizeof *f->of_path);
+	f->share_of = mem_zero(r->paths.n, sizeof *f->share_of);
 	f->of_function = mem_zero(r->functions.n, sizeof *f->of_function);
 	f->of_location = mem_zero(r->locations.n, sizeof *f->of_location);
 	f->of_task = mem_zero(f->tasks.n, sizeof *f->of_task);
 	vec_each (t, f->tallies) {
 		f->all.of[t->kind] += t->weight;
 		f->of_task[t->task].of[t->kind] += t->weight;
-		f->of_path[t->path].of[t->kind] += t->weight;
 		add_to_lines(f, t);
 	}
 	sum_callers(f);
@@ -124,7 +130,7 @@ struct figures figures_create(const struct report *r)
 void figures_destroy(struct figures *f)
 {
 	void *arrays[] = {f->tallies.at, f->tasks.at,    f->task_of,     f->mine_of, f->of_task,
-			  f->of_path,    f->of_function, f->of_location, f->listed,  f->briefs};
+			  f->share_of,   f->of_function, f->of_location, f->listed,  f->briefs};
 	for (size_t i = 0; i < COUNT_OF(arrays); i++)
 		free(arrays[i]);
 	arena_destroy(&f->arena);

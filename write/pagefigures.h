@@ -34,7 +34,8 @@ struct figures {
 	uint32_t *task_of;                 /* by context */
 	uint32_t *mine_of; /* by path: it or its nearest caller of the user's own, or NO_FUNCTION */
 	struct amounts all, *of_task;
-	struct amounts *of_path, *of_function; /* inclusive */
+	struct amounts *of_function; /* inclusive */
+	double *share_of;            /* by path: its largest inclusive share of any measure */
 	struct line_amounts *of_location;
 	bool *listed;        /* by function */
 	const char **briefs; /* by function */

@@ -84,7 +84,7 @@ static void take_steps(struct diff_run *run, const struct report *r, const uint3
 		struct step step = {
 			path->caller == NO_FUNCTION ? 0 : path->caller + 1,
 			strings_add(&run->strings, r->functions.at[path->function].name),
-			report_units(r, path->self.weight), entry_of[path->function]};
+			report_units(r, path->weight), entry_of[path->function]};
 		vec_push(run->steps, step);
 	}
 }
