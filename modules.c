@@ -215,7 +215,7 @@ void catalog_sweep(struct catalog *c)
 /* The index of the first mapping that ends above addr. */
 static size_t first_above(const struct space *s, uint64_t addr)
 {
-	size_t n = count_up_to(s->mappings.at, s->mappings.n, sizeof *s->mappings.at, addr);
+	size_t n = vec_bisect(map, s->mappings, map->start <= addr);
 	return n - (n && s->mappings.at[n - 1].end > addr);
 }
 

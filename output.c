@@ -167,15 +167,6 @@ static void join_synonyms(struct report *r)
 	map_destroy(&rows);
 }
 
-static void keep_shown(struct report *r)
-{
-	size_t kept = 0;
-	vec_each (row, r->rows)
-		if (is_shown(r, row))
-			r->rows.at[kept++] = *row;
-	r->rows.n = kept;
-}
-
 struct report *profrec_select(const struct report *whole)
 {
 	struct report *r = memcpy(mem_zero(1, sizeof *r), whole, sizeof *r);
@@ -192,7 +183,7 @@ struct report *profrec_select(const struct report *whole)
 		use_solaris_names(r);
 	if (joined) {
 		join_synonyms(r);
-		keep_shown(r);
+		vec_keep(row, r->rows, is_shown(r, row));
 	}
 	if (r->view->top)
 		r->rows.n = MIN(r->rows.n, r->view->top);

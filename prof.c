@@ -274,12 +274,9 @@ static void write_paged(FILE *terminal, const struct report *r)
 {
 	char *text;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		mem_exhausted();
+	FILE *out = mem_open(&text, &size);
 	write_text(out, r);
-	if (fclose(out) != 0)
-		mem_exhausted();
+	mem_close(out);
 	if (!terminal_page(text, size))
 		fwrite(text, 1, size, terminal);
 	free(text);

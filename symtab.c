@@ -337,8 +337,8 @@ size_t module_sharers(const struct module *m, const struct nl *nl, const struct 
 {
 	if (!m->sharers.n || (nl->flags & NL_INLINED))
 		return 0;
-	size_t end = count_up_to(m->sharers.at, m->sharers.n, sizeof **first, nl->value),
-	       at = nl->value ? count_up_to(m->sharers.at, end, sizeof **first, nl->value - 1) : 0;
+	size_t at = vec_bisect(each, m->sharers, each->value < nl->value);
+	size_t end = vec_bisect(each, m->sharers, each->value <= nl->value);
 	if (first)
 		*first = m->sharers.at + at;
 	return end - at;
@@ -350,11 +350,8 @@ void module_add_sharer(struct module *m, struct sharer sharer)
 	uint64_t key = (uint64_t)strings_number(&c->strings, sharer.name) << 32 | m->id;
 	if ((*map_slot(&c->sharer_index, sharer.value, key))++)
 		return;
-	size_t at = count_up_to(m->sharers.at, m->sharers.n, sizeof sharer, sharer.value);
-	vec_push(m->sharers, sharer);
-	memmove(m->sharers.at + at + 1, m->sharers.at + at,
-		(m->sharers.n - 1 - at) * sizeof sharer);
-	m->sharers.at[at] = sharer;
+	size_t at = vec_bisect(each, m->sharers, each->value <= sharer.value);
+	vec_insert(m->sharers, at, sharer);
 }
 
 static struct alias alias_of(const struct candidate *c)
@@ -385,10 +382,7 @@ static void choose_symbols(struct loader *l)
 {
 	struct module *m = l->module;
 	size_t n = l->found.n;
-	struct keyed *order = mem_resize(NULL, n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){l->found.at[i].nl.value, i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(each, l->found, each->nl.value);
 
 	vec_reserve(m->nl, n);
 	uint64_t covered = 0; /* the furthest end of a sized symbol so far */
@@ -530,11 +524,7 @@ static void index_namelist(struct module *m)
 static void add_unnamed(struct module *m, const struct elffile *f)
 {
 	described_list all = frames_find(f);
-	size_t kept = 0;
-	vec_each (d, all)
-		if (!nllookup(m, d->addr))
-			all.at[kept++] = *d;
-	all.n = kept;
+	vec_keep(d, all, !nllookup(m, d->addr));
 	vec_each (d, all) {
 		const char *name = arena_printf(&m->catalog->arena, "<%s+%#" PRIx64 ">",
 						base_name(m->path), d->addr);

@@ -21,9 +21,7 @@ struct running {
 
 void elapsed_add(struct timeline *t, uint32_t tally, uint64_t ns)
 {
-	while (t->elapsed_ns.n <= tally)
-		vec_push(t->elapsed_ns, 0);
-	t->elapsed_ns.at[tally] += ns;
+	*vec_reach(t->elapsed_ns, tally) += ns;
 }
 
 /* Moments are numbered from before time 0, as the first samples stand for time before it. */

@@ -1,7 +1,7 @@
 /* Giving each site of a file its source position. */
+#include "core/events.h"
 #include "core/finish.h"
 
-#include "core/events.h"
 #include "core/inlines.h"
 #include "util/text.h"
 
@@ -18,9 +18,8 @@ bool profile_is_user_program(const struct profile *p, const struct module *m)
 					     "/bin/",     "/sbin/",     "/lib"};
 	if (m == p->catalog.program)
 		return true;
-	for (size_t i = 0; i < COUNT_OF(system); i++)
-		if (starts_with(m->path, system[i]))
-			return false;
+	if (array_find(folder, system, starts_with(m->path, *folder)))
+		return false;
 	uint32_t number;
 	return strings_find(&p->strings, m->path, &number) && map_get(&p->started, number, 0) &&
 	       !strstr(m->path, "/.cargo/bin/") && !strstr(m->path, "/.rustup/");

@@ -13,10 +13,8 @@ void profile_renew(struct profile *p, map_filter *is_living, void *asker)
 	}
 	timeline_destroy(&p->timeline);
 	memset(p->lost, 0, sizeof p->lost);
-	struct map *maps[] = {&p->site_index, &p->timed_index, &p->frame_index, &p->context_index,
-			      &p->arc_index};
-	for (size_t i = 0; i < COUNT_OF(maps); i++)
-		map_destroy(maps[i]);
+	maps_destroy(&p->site_index, &p->timed_index, &p->frame_index, &p->context_index,
+		     &p->arc_index);
 	map_keep(&p->task_names, is_living, asker);
 	map_keep(&p->frameless, is_living, asker);
 	map_destroy(&p->trampoline_pages);

@@ -25,9 +25,8 @@ unsigned choice_detail(const struct choice *c)
 
 void choice_prepare(const struct choice *c, struct profile *p)
 {
-	bool has_slices = p->timeline.slices.n;
-	vec_each (event, p->events)
-		has_slices |= event->timeline.slices.n > 0;
+	bool has_slices =
+		p->timeline.slices.n || vec_find(event, p->events, event->timeline.slices.n);
 	if (has_slices && (c->time == TIME_ELAPSED || folds_idle(c)))
 		profile_add_idle_row(p, folds_idle(c) ? MARKER_IDLE_THREADS : MARKER_IDLE);
 }

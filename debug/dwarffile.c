@@ -15,10 +15,7 @@ static bool is_unused(const char *name)
 	static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
 					     ".debug_macinfo", ".debug_frame",    ".debug_aranges",
 					     ".debug_pubnames"};
-	for (size_t i = 0; i < COUNT_OF(unused); i++)
-		if (strcmp(name, unused[i]) == 0)
-			return true;
-	return false;
+	return array_find(each, unused, strcmp(name, *each) == 0);
 }
 
 /* Puts the inflated bytes where libdw will look for them. */

@@ -43,12 +43,6 @@ static bool starts_unchanged(struct cursor *c)
 	       (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4);
 }
 
-static int compare_addresses(const void *left, const void *right)
-{
-	return ORDER(((const struct described *)left)->addr,
-		     ((const struct described *)right)->addr);
-}
-
 described_list frames_find(const struct elffile *f)
 {
 	described_list list = {0};
@@ -77,7 +71,6 @@ described_list frames_find(const struct elffile *f)
 			vec_push(list, d);
 	}
 	map_destroy(&common);
-	if (list.n)
-		qsort(list.at, list.n, sizeof *list.at, compare_addresses);
+	vec_sort(list, compare_keys);
 	return list;
 }

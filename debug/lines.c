@@ -1,8 +1,6 @@
 /* Source positions and inlined functions, through libdw. */
 #include "debug/lines.h"
 
-#include <dwarf.h>
-
 #include "debug/dwarffile.h"
 #include "debug/scopes.h"
 #include "util/progress.h"
@@ -26,10 +24,7 @@ static void set_position(struct finder *f, struct position *at, Dwarf_Die *unit,
 
 static bool is_inlined(const struct finder *f, uint64_t addr)
 {
-	vec_each (range, f->scopes.inlined)
-		if (addr >= range->low && addr < range->high)
-			return true;
-	return false;
+	return vec_find(range, f->scopes.inlined, addr >= range->low && addr < range->high);
 }
 
 /* Adds the first and last line of the function's own text. */

@@ -11,8 +11,7 @@ enum { MAX_NESTING = 256, MAX_REFERENCES = 8 };
 struct position *positions_in(const struct line_query *q, uint64_t low, uint64_t high,
 			      struct position **end)
 {
-	struct position *first =
-		q->at + (low ? count_up_to(q->at, q->n, sizeof *q->at, low - 1) : 0);
+	struct position *first = q->at + vec_bisect(each, *q, each->addr < low);
 	for (*end = first; *end < q->at + q->n && (*end)->addr < high;)
 		++*end;
 	return first;

@@ -82,10 +82,7 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 {
 	take_own_verdicts(c, own);
 	const struct graph *g = &c->graph;
-	struct keyed *by_caller = mem_zero(g->calls.n, sizeof *by_caller);
-	for (size_t i = 0; i < g->calls.n; i++)
-		by_caller[i] = (struct keyed){g->calls.at[i].caller, i};
-	sort_keyed(by_caller, g->calls.n);
+	struct keyed *by_caller = vec_order(call, g->calls, call->caller);
 
 	struct share *shares = mem_zero(c->changes.n, sizeof *shares);
 	for (size_t first = 0, end = 0; first < g->calls.n; first = end) {

@@ -132,9 +132,7 @@ static void find_changed_neighbours(struct comparison *c)
  * bears on the function changed, nor did the whole change by more than layout gives. */
 static void excuse_layout(struct comparison *c)
 {
-	bool has_shifted = false;
-	vec_each (f, c->changes)
-		has_shifted |= f->code == CODE_SHIFTED;
+	bool has_shifted = vec_find(f, c->changes, f->code == CODE_SHIFTED);
 	vec_each (f, c->changes)
 		if (has_shifted && (f->code == CODE_SAME || f->code == CODE_SHIFTED) &&
 		    !f->calls_direction && !f->changed_neighbour &&

@@ -8,7 +8,6 @@
 #include "util/progress.h"
 #include "util/stack.h"
 #include "util/text.h"
-#include "write/write.h"
 
 enum { EXIT_REGRESSION = 1, EXIT_TROUBLE = 2 };
 
@@ -162,11 +161,9 @@ static bool load(struct options *o, size_t side, enum statics statics, struct er
 static bool lists_statics(const struct diff_side *text, const struct diff_side *profile)
 {
 	uint32_t number;
-	vec_each (account, profile->accounts)
-		if (account->entry.is_static &&
-		    strings_find(&text->strings, account->entry.name, &number))
-			return true;
-	return false;
+	return vec_find(account, profile->accounts,
+			account->entry.is_static &&
+				strings_find(&text->strings, account->entry.name, &number));
 }
 
 /* Statics are listed even for Solaris files, unless the other side is a report made without -g. */

@@ -63,9 +63,7 @@ static const char *name_key(struct matcher *m, struct item *item)
 static uint32_t number_name(struct matcher *m, struct item *item)
 {
 	uint32_t key = strings_number(&m->keys, name_key(m, item));
-	while (m->texts.n <= key)
-		vec_push(m->texts, NULL);
-	m->texts.at[key] = item->name;
+	*vec_reach(m->texts, key) = item->name;
 	return key;
 }
 
@@ -254,10 +252,7 @@ static bool should_split(const struct group_facts *g, enum trait trait)
 static void split_groups(struct matcher *m, enum trait trait)
 {
 	size_t n = m->items.n;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){trait_of(m, &m->items.at[i], trait), i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(item, m->items, trait_of(m, item, trait));
 
 	struct group_facts *facts = mem_zero(m->groups + 1, sizeof *facts);
 	struct map ranks = {0}, groups = {0};
@@ -302,13 +297,8 @@ static void collect_calls(struct matcher *m)
 					    .callee = key_of(m, link->callee)};
 			if (call.caller == call.callee)
 				continue;
-			uint32_t *slot = map_slot(&index, call.caller, call.callee);
-			if (!*slot) {
-				vec_push(c->graph.calls, call);
-				*slot = (uint32_t)c->graph.calls.n;
-			}
-			c->graph.calls.at[*slot - 1].total[side] +=
-				link->total / (double)c->sides[side].runs.n;
+			vec_item_for(c->graph.calls, &index, call.caller, call.callee, call)
+				->total[side] += link->total / (double)c->sides[side].runs.n;
 		}
 	}
 	map_destroy(&index);
@@ -322,14 +312,10 @@ static void collect_tree(struct matcher *m, size_t side, struct map *index)
 	for (size_t i = 0; i < from->steps.n; i++) {
 		const struct step *step = &from->steps.at[i];
 		struct node node = {merged[step->caller], .key = key_of(m, step->name)};
-		uint32_t *slot = map_slot(index, node.caller, node.key);
-		if (!*slot) {
-			node.depth = node.caller ? g->tree.at[node.caller - 1].depth + 1 : 0;
-			vec_push(g->tree, node);
-			*slot = (uint32_t)g->tree.n;
-		}
-		merged[i + 1] = *slot;
-		g->tree.at[*slot - 1].own[side] += step->amount / (double)from->runs.n;
+		node.depth = node.caller ? g->tree.at[node.caller - 1].depth + 1 : 0;
+		uint32_t at = vec_index_for(g->tree, index, node.caller, node.key, node);
+		merged[i + 1] = at + 1;
+		g->tree.at[at].own[side] += step->amount / (double)from->runs.n;
 	}
 	free(merged);
 	for (size_t i = g->tree.n; i-- > 0;) {
@@ -376,7 +362,7 @@ static void make_graph(struct matcher *m)
 	g->keys = (uint32_t)m->keys.all.n;
 	g->names = mem_zero(g->keys + 1, sizeof *g->names);
 	vec_reserve(g->calls, 1);
-	qsort(g->calls.at, g->calls.n, sizeof *g->calls.at, compare_calls);
+	vec_sort(g->calls, compare_calls);
 	vec_each (call, g->calls)
 		g->names[call->callee + 1].first++;
 	index_changes(c);

@@ -168,9 +168,7 @@ static void measure_functions(struct noise *n)
 				 (struct reference){f, after / before,
 						    square(mean_amount(f)) / variance});
 	}
-	if (n->references.n)
-		qsort(n->references.at, n->references.n, sizeof *n->references.at,
-		      compare_references);
+	vec_sort(n->references, compare_references);
 }
 
 void noise_measure(struct noise *n, const struct comparison *c)

@@ -68,8 +68,7 @@ void rank_changes(struct comparison *c)
 		vec_each (f, c->changes)
 			f->is_trivial = false;
 	}
-	if (c->changes.n)
-		qsort(c->changes.at, c->changes.n, sizeof *c->changes.at, compare_changes);
+	vec_sort(c->changes, compare_changes);
 	index_changes(c);
 }
 

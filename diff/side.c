@@ -120,13 +120,9 @@ static void add_links(struct diff_side *side, const struct diff_run *run)
 {
 	vec_each (each, run->links) {
 		struct link link = {keep(side, each->caller), keep(side, each->callee), .total = 0};
-		uint32_t *slot =
-			map_slot(&side->link_index, (uintptr_t)link.caller, (uintptr_t)link.callee);
-		if (!*slot) {
-			vec_push(side->links, link);
-			*slot = (uint32_t)side->links.n;
-		}
-		side->links.at[*slot - 1].total += each->total;
+		vec_item_for(side->links, &side->link_index, (uintptr_t)link.caller,
+			     (uintptr_t)link.callee, link)
+			->total += each->total;
 	}
 }
 
@@ -136,13 +132,9 @@ static void add_steps(struct diff_side *side, const struct diff_run *run)
 	for (size_t i = 0; i < run->steps.n; i++) {
 		const struct step *own = &run->steps.at[i];
 		struct step step = {merged[own->caller], .name = keep(side, own->name)};
-		uint32_t *slot = map_slot(&side->step_index, step.caller, (uintptr_t)step.name);
-		if (!*slot) {
-			vec_push(side->steps, step);
-			*slot = (uint32_t)side->steps.n;
-		}
-		merged[i + 1] = *slot;
-		side->steps.at[*slot - 1].amount += own->amount;
+		merged[i + 1] = 1 + vec_index_for(side->steps, &side->step_index, step.caller,
+						  (uintptr_t)step.name, step);
+		side->steps.at[merged[i + 1] - 1].amount += own->amount;
 	}
 	free(merged);
 }
@@ -297,11 +289,8 @@ void side_clear(struct diff_side *side)
 	free(side->links.at);
 	free(side->steps.at);
 	free(side->codes.at);
-	struct map *maps[] = {&side->account_index, &side->link_index, &side->place_index,
-			      &side->step_index,    &side->code_index, &side->builds,
-			      &side->libraries};
-	for (size_t i = 0; i < COUNT_OF(maps); i++)
-		map_destroy(maps[i]);
+	maps_destroy(&side->account_index, &side->link_index, &side->place_index, &side->step_index,
+		     &side->code_index, &side->builds, &side->libraries);
 	strings_destroy(&side->strings);
 	strings_destroy(&side->warnings);
 	*side = (struct diff_side){.path = side->path};

@@ -81,10 +81,7 @@ static void keep_best_names(struct listing *l)
 {
 	size_t n = l->symbols.n;
 	struct listed *all = l->symbols.at;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){all[i].addr, i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(symbol, l->symbols, symbol->addr);
 	memset(&l->symbols, 0, sizeof l->symbols);
 	vec_reserve(l->symbols, n);
 	for (size_t i = 0; i < n;) {

@@ -23,14 +23,9 @@ void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct id
 
 struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
 {
-	uint32_t *slot = map_slot(&t->by_pid, pid, 0);
-	if (!*slot) {
-		vec_push(t->processes,
-			 (struct perf_process){
-				 .space = space_create(&t->profile->catalog, pid, NULL)});
-		*slot = (uint32_t)t->processes.n;
-	}
-	return &t->processes.at[*slot - 1];
+	return vec_item_for(
+		t->processes, &t->by_pid, pid, 0,
+		(struct perf_process){.space = space_create(&t->profile->catalog, pid, NULL)});
 }
 
 void perf_tasks_sweep(struct perf_tasks *t, map_filter *stays, void *asker)
@@ -72,10 +67,7 @@ bool perf_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {"//anon",    "[heap]",         "[stack", "[anon",
 					       "/dev/zero", "/anon_hugepage", "/SYSV",  "/memfd:"};
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
+	return !*path || array_find(prefix, prefixes, starts_with(path, *prefix));
 }
 
 size_t perf_path_length(const char *path)

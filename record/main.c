@@ -1,5 +1,4 @@
 /* prof-record: options, and finding the agents. */
-#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 

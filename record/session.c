@@ -221,9 +221,7 @@ static void keep_time(struct session *s)
 
 static void start(struct session *s, struct signals *signals)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	s->accounting.start_unix_ns = timespec_ns(now);
+	s->accounting.start_unix_ns = clock_ns(CLOCK_REALTIME);
 	profile_set_boot_time(s->rec.profile, s->accounting.start_unix_ns - monotonic_ns());
 	s->signals = signals;
 	s->started = s->target->kind->start(s->target, &s->invitation, &s->error);

@@ -130,10 +130,8 @@ static enum clone site_clone(const struct profile *p, site_id site)
 static size_t own_mark(const char *suffix)
 {
 	static const char *const marks[] = {".lto_priv.", ".llvm.", ".__uniq."};
-	for (size_t i = 0; i < COUNT_OF(marks); i++)
-		if (starts_with(suffix, marks[i]))
-			return strlen(marks[i]) + strspn(suffix + strlen(marks[i]), "0123456789");
-	return 0;
+	const char *const *mark = array_find(each, marks, starts_with(suffix, *each));
+	return mark ? strlen(*mark) + strspn(suffix + strlen(*mark), "0123456789") : 0;
 }
 
 struct families {

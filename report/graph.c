@@ -6,14 +6,10 @@
 static struct edge *edge_between(struct report *r, struct map *index, uint32_t location,
 				 uint32_t callee)
 {
-	uint32_t *slot = map_slot(index, location, callee);
-	if (!*slot) {
-		uint32_t caller =
-			location == NO_FUNCTION ? NO_FUNCTION : r->locations.at[location].function;
-		vec_push(r->edges, (struct edge){caller, callee, .location = location});
-		*slot = (uint32_t)r->edges.n;
-	}
-	return &r->edges.at[*slot - 1];
+	uint32_t caller =
+		location == NO_FUNCTION ? NO_FUNCTION : r->locations.at[location].function;
+	return vec_item_for(r->edges, index, location, callee,
+			    (struct edge){caller, callee, .location = location});
 }
 
 /* within is the location of the site's outer site, or else that of its function. */
@@ -22,14 +18,10 @@ static uint32_t location_for(struct report *r, struct map *index, const struct s
 {
 	if (!view_has_line_graph(r->view) || !s->file)
 		return within;
-	uint32_t *slot = map_slot(index, (uintptr_t)s->file, (uint64_t)s->line << 32 | within);
-	if (!*slot) {
-		struct location made = {r->locations.at[within].function, s->line, s->file,
-					s->inlined, s->outer ? within : NO_LOCATION};
-		vec_push(r->locations, made);
-		*slot = (uint32_t)r->locations.n;
-	}
-	return *slot - 1;
+	struct location made = {r->locations.at[within].function, s->line, s->file, s->inlined,
+				s->outer ? within : NO_LOCATION};
+	return vec_index_for(r->locations, index, (uintptr_t)s->file,
+			     (uint64_t)s->line << 32 | within, made);
 }
 
 /* Fills in r->locations. Returns the index of each site's location, in an array from malloc. */
@@ -74,10 +66,17 @@ static void collect_paths(struct report *r, const uint32_t *location_of)
 	path_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &r->frames[i];
+<<<<<<< HEAD
 		path_of[i] = path_for(r, &index,
 				      (struct path){.caller = path_of[f->caller],
 						    .function = r->function_of[f->site],
 						    .location = location_of[f->site]});
+=======
+		struct path path = {.caller = path_of[f->caller],
+				    .function = r->function_of[f->site],
+				    .location = location_of[f->site]};
+		path_of[i] = vec_index_for(r->paths, &index, path.caller, path.location, path);
+>>>>>>> 5673fb3 (Share the loops that find, keep, order and intern the elements of arrays)
 	}
 	vec_each (t, r->measure->tallies)
 		r->paths.at[path_of[t->stack]].weight += t->cost.weight;

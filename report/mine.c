@@ -26,13 +26,12 @@ static const char *const library_sources[] = {"/usr/include/",
 					      "/usr/local/go/src/",
 					      "/usr/lib/go-",
 					      "/usr/share/go-",
-					      "/pkg/mod/",
-					      NULL};
+					      "/pkg/mod/"};
 
 /* How the brief names of the C, C++ and Go runtimes and standard libraries begin. */
 static const char *const toolchain_names[] = {
 	"std::",  "__gnu_cxx::", "__cxxabiv1::", "operator new", "operator delete",
-	"__rust", "runtime.",    "__libc_",      "__cxa_",       NULL};
+	"__rust", "runtime.",    "__libc_",      "__cxa_"};
 
 /* The same of what is taken for a library's only if its source is unknown: names that C reserves,
  * and the namespaces of widespread C++ libraries whose code is in their headers. */
@@ -52,26 +51,10 @@ static const char *const likely_library_names[] = {"__",
 						   "rapidjson::",
 						   "simdjson::",
 						   "spdlog::",
-						   "tbb::",
-						   NULL};
+						   "tbb::"};
 
 static const char *const toolchain_crates[] = {
-	"std", "core", "alloc", "hashbrown", "compiler_builtins", "__rustc", NULL};
-
-static bool is_library_source(const char *path)
-{
-	for (const char *const *part = library_sources; *part; part++)
-		if (strstr(path, *part))
-			return true;
-	return false;
-}
-
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-	while (*prefixes && !starts_with(name, *prefixes))
-		prefixes++;
-	return *prefixes;
-}
+	"std", "core", "alloc", "hashbrown", "compiler_builtins", "__rustc"};
 
 /* The older mangling is that of C++, with a last part that is a hash. */
 static bool is_rust(const char *symbol)
@@ -107,8 +90,8 @@ static void list_library_crates(struct sorter *s)
 		if (strcmp(entry, arena_printf(&s->arena, "%s::main", word)) != 0)
 			strings_add(&s->crates, word);
 	}
-	for (const char *const *crate = toolchain_crates; *crate; crate++)
-		strings_add(&s->crates, *crate);
+	for (size_t i = 0; i < COUNT_OF(toolchain_crates); i++)
+		strings_add(&s->crates, toolchain_crates[i]);
 }
 
 /* Whether a Rust path, perhaps of a reference or a slice, starts in a crate of the user's. A
@@ -136,13 +119,14 @@ static bool is_own_by_default(struct sorter *s, const struct profrec *f, const c
 {
 	if (!profile_is_user_program(s->report->profile, f->module) || !f->nl ||
 	    (f->nl->flags & (NL_OVERHEAD | PROF_SYMBOL_PLT)) ||
-	    (source && is_library_source(source)))
+	    (source && array_find(part, library_sources, strstr(source, *part))))
 		return false;
 	const char *name = brief_name(&s->arena, f->nl->name);
 	if (is_rust(f->nl->name))
 		return is_own_rust(s, name);
-	return !starts_with_any(name, toolchain_names) && strcmp(name, "_start") != 0 &&
-	       (source || !starts_with_any(name, likely_library_names));
+	return !array_find(prefix, toolchain_names, starts_with(name, *prefix)) &&
+	       strcmp(name, "_start") != 0 &&
+	       (source || !array_find(prefix, likely_library_names, starts_with(name, *prefix)));
 }
 
 static bool fits_pattern(struct sorter *s, const struct profrec *f, const regex_t *pattern)

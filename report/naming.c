@@ -150,11 +150,8 @@ static const char *near_matches(struct report *r, const char *word)
 bool find_function(struct report *r, struct error *e)
 {
 	const char *word = r->function = r->view->function;
-	if (!word)
+	if (!word || vec_find(f, r->functions, function_is(f, word)))
 		return true;
-	vec_each (f, r->functions)
-		if (function_is(f, word))
-			return true;
 	/* Outer scopes, clone suffixes and Python's paths may be left out, so long as that leaves
 	 * no doubt. */
 	r->function = arena_printf(&r->arena, "::%s", word);

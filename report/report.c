@@ -135,9 +135,7 @@ static void sum_totals(struct table *t)
 	vec_each (tally, t->report->measure->tallies) {
 		for (stack_id at = tally->stack; at; at = t->report->frames[at].caller) {
 			size_t row = row_of(t, t->report->frames[at].site, tally->context);
-			while (counted_for.n <= row)
-				vec_push(counted_for, NULL);
-			if (counted_for.at[row] != tally) {
+			if (*vec_reach(counted_for, row) != tally) {
 				t->rows.at[row].total += tally->cost.weight;
 				t->rows.at[row].total_variance +=
 					at == tally->stack
@@ -253,8 +251,7 @@ static struct table sum_by(struct report *r, enum by by)
 	for (site_id i = 1; r->view->kind == VIEW_ANNOTATE && i < r->profile->sites.n; i++)
 		row_of(&t, i, 0);
 	sum_table(&t);
-	if (t.rows.n)
-		qsort(t.rows.at, t.rows.n, sizeof *t.rows.at, compare_groups);
+	vec_sort(t.rows, compare_groups);
 	map_destroy(&t.index);
 	return t;
 }
@@ -358,12 +355,8 @@ void report_destroy(struct report *r)
 		free(source->text);
 	if (r->rows.at != r->functions.at)
 		free(r->rows.at);
-	void *arrays[] = {r->functions.at, r->edges.at,   r->paths.at,
-			  r->locations.at, r->path_of,    r->function_of,
-			  r->arc_counts,   r->sources.at, r->modules.at};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
-	free(r->timeline.at);
+	free_all(r->functions.at, r->edges.at, r->paths.at, r->locations.at, r->path_of,
+		 r->function_of, r->arc_counts, r->sources.at, r->modules.at, r->timeline.at);
 	arena_destroy(&r->arena);
 	free(r);
 }
@@ -444,13 +437,13 @@ const char *profrec_sharers(const struct report *r, const struct profrec *row, s
 {
 	const struct sharer *all;
 	size_t n = row->nl ? module_sharers(row->module, row->nl, &all) : 0, size;
-	char *text;
-	FILE *out = n ? open_memstream(&text, &size) : NULL;
-	if (!out)
+	if (!n)
 		return "";
+	char *text;
+	FILE *out = mem_open(&text, &size);
 	for (size_t i = 0; i < n; i++)
 		fprintf(out, "%s%s", i ? between : "", shown_name(r, arena, all[i].name));
-	fclose(out);
+	mem_close(out);
 	const char *kept = arena_string(arena, text);
 	free(text);
 	return kept;

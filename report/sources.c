@@ -37,13 +37,8 @@ static int compare_lines(const void *left, const void *right)
 bool collect_annotated(struct report *r, struct error *e)
 {
 	collect_rows(r);
-	size_t kept = 0;
-	vec_each (row, r->rows)
-		if (function_is(row, r->function))
-			r->rows.at[kept++] = *row;
-	r->rows.n = kept;
-	if (kept)
-		qsort(r->rows.at, kept, sizeof *r->rows.at, compare_lines);
+	vec_keep(row, r->rows, function_is(row, r->function));
+	vec_sort(r->rows, compare_lines);
 	if (r->view->form != FORM_TEXT)
 		return true;
 

@@ -30,12 +30,8 @@ static struct lead find_lead(const struct report *r, const struct stretch *stret
 					   .state = id == MEASURE_WAIT
 							    ? p->contexts.at[t->context].state
 							    : NULL};
-			uint32_t *slot = map_slot(&index, one.function, (uintptr_t)one.state);
-			if (!*slot) {
-				vec_push(all, one);
-				*slot = (uint32_t)all.n;
-			}
-			all.at[*slot - 1].weight += entry->cost.weight;
+			vec_item_for(all, &index, one.function, (uintptr_t)one.state, one)
+				->weight += entry->cost.weight;
 			best.of += entry->cost.weight;
 		}
 	}

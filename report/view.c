@@ -3,10 +3,7 @@
 
 static const char *lacks_callers(const struct selection *s)
 {
-	vec_each (arc, s->arcs)
-		if (arc->from)
-			return NULL;
-	return s->flags & PROF_HAS_STACKS ? NULL
+	return (s->flags & PROF_HAS_STACKS) || vec_find(arc, s->arcs, arc->from) ? NULL
 	       : s->flags & PROF_MISSED_HOOKS
 		       ? "callers; record with --stacks, or see the warning"
 		       : "callers; build with -pg, or record with --stacks or --calls=arcs";

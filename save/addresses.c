@@ -95,15 +95,12 @@ void assign_addresses(struct mon_writer *s)
 	place_modules(s);
 
 	struct keyed *ranges = mem_zero(s->files.n, sizeof *ranges);
-	uint64_t *lasts = mem_zero(s->files.n, sizeof *lasts);
 	for (size_t i = 0; i < s->files.n; i++) {
 		const struct placement *place = s->files.at[i];
 		ranges[i] =
 			(struct keyed){place->start + (place->last - place->origin), place->start};
 	}
 	sort_keyed(ranges, s->files.n);
-	for (size_t i = 0; i < s->files.n; i++)
-		lasts[i] = ranges[i].key;
 
 	for (size_t i = 1; i < p->sites.n; i++) {
 		const struct site *site = &p->sites.at[i];
@@ -117,12 +114,11 @@ void assign_addresses(struct mon_writer *s)
 		} else {
 			/* Kept for a later --jit, unless it would now be taken for something else.
 			 */
-			size_t at = locate(lasts, s->files.n, site->addr);
+			size_t at = bisect(range, ranges, s->files.n, range->key < site->addr);
 			bool taken = (at < s->files.n && ranges[at].value <= site->addr) ||
 				     site->addr - NAMED_BASE < MAX_SPAN;
 			s->pcs[i] = taken ? 0 : site->addr;
 		}
 	}
-	free(lasts);
 	free(ranges);
 }

@@ -17,14 +17,6 @@ static size_t run_length(const struct keyed *first, size_t n, uint64_t key)
 
 /* ---- Names ---- */
 
-static bool has_sources(const struct module *m)
-{
-	vec_each (nl, m->nl)
-		if (*nl->source)
-			return true;
-	return false;
-}
-
 static void put_names(struct mon_writer *s)
 {
 	const struct profile *p = s->profile;
@@ -37,7 +29,7 @@ static void put_names(struct mon_writer *s)
 	for (size_t i = run_length(order, n, 0); i < n;) {
 		size_t count = run_length(order + i, n - i, order[i].key);
 		const struct module *m = p->catalog.modules.at[order[i].key - 1];
-		bool sourced = has_sources(m);
+		bool sourced = vec_find(nl, m->nl, *nl->source);
 		FILE *body = open_extension(s, PROF_EXT_NAMES,
 					    sourced ? PROF_SOURCED_VER : PROF_EXT_VER, count);
 		mon_put_string(body, m->path);
@@ -79,12 +71,8 @@ static void put_stacks(struct mon_writer *s)
 		if (!s->frame_number[i])
 			continue;
 		ProfFrame frame = frame_of(s, i);
-		uint32_t *number = map_slot(&numbers, frame.pc, frame.caller);
-		if (!*number) {
-			vec_push(frames, frame);
-			*number = (uint32_t)frames.n;
-		}
-		s->frame_number[i] = *number;
+		s->frame_number[i] =
+			1 + vec_index_for(frames, &numbers, frame.pc, frame.caller, frame);
 	}
 	put_list(s, PROF_EXT_STACKS, frames.at, frames.n, sizeof *frames.at);
 	map_destroy(&numbers);
@@ -127,12 +115,8 @@ static void put_weights(struct mon_writer *s, uint32_t kind, const struct batch 
 			if (id == MEASURE_MAIN && is_ticks(s, t))
 				continue;
 			ProfFrame frame = frame_of(s, t->stack);
-			uint32_t *place = map_slot(&places, frame.pc, frame.caller);
-			if (!*place) {
-				vec_push(weights, (ProfWeight){.frame = frame});
-				*place = (uint32_t)weights.n;
-			}
-			ProfWeight *w = &weights.at[*place - 1];
+			ProfWeight *w = vec_item_for(weights, &places, frame.pc, frame.caller,
+						     (ProfWeight){.frame = frame});
 			*(uint64_t *)((char *)w + stored[id].field) += t->cost.weight;
 			w->samples += t->cost.samples;
 		}
@@ -391,10 +375,9 @@ static bool save_long(FILE *out, const struct profile *p, const char *note)
 {
 	char *bytes;
 	size_t size;
-	FILE *trial = open_memstream(&bytes, &size);
-	check(trial);
+	FILE *trial = mem_open(&bytes, &size);
 	size_t slices_size = save_whole(trial, p, true, note);
-	check(!ferror(trial) && fclose(trial) == 0);
+	mem_close(trial);
 	bool fits = slices_size <= SLICES_SHARE * (size - slices_size) ||
 		    p->timeline.slices.n <= FEW_SLICES;
 	if (fits)

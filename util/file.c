@@ -5,8 +5,6 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdarg.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -130,16 +128,6 @@ uint32_t file_crc32(const struct file *f)
 	return (uint32_t)sum;
 }
 
-void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)
-{
-	char cause[1024];
-	va_list args;
-	va_start(args, format);
-	vsnprintf(cause, sizeof cause, format, args);
-	va_end(args);
-	error_set(e, STATUS_MALFORMED, "%s: offset 0x%" PRIx64 ": %s", f->path, offset, cause);
-}
-
 static bool check_extent(const struct file *f, uint64_t offset, uint64_t n, struct error *e)
 {
 	uint64_t left = offset < f->size ? f->size - offset : 0;
@@ -208,7 +196,7 @@ bool list_directory(const char *path, struct path_list *list, struct error *e)
 	struct dirent **entries;
 	int n = scandir(path, &entries, is_visible, versionsort);
 	if (n < 0)
-		return fail(e, STATUS_CANNOT, "%s: %s", path, strerror(errno));
+		return system_fault(path, e);
 	for (int i = 0; i < n; i++) {
 		vec_push(list->paths,
 			 arena_printf(&list->arena, "%s%s%s", path, ends_with(path, "/") ? "" : "/",

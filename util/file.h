@@ -2,7 +2,7 @@
 #ifndef UTIL_FILE_H
 #define UTIL_FILE_H
 
-#include <stdint.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -36,8 +36,9 @@ uint32_t file_crc32(const struct file *f);
 
 /* Fails with "path: offset 0x40: cause" and STATUS_MALFORMED. */
 #define malformed(...) (file_fault(__VA_ARGS__), error_false())
-void file_fault(const struct file *f, uint64_t offset, struct error *e, const char *format, ...)
-	__attribute__((format(printf, 4, 5)));
+#define file_fault(f, offset, e, format, ...)                                                      \
+	error_set(e, STATUS_MALFORMED, "%s: offset 0x%" PRIx64 ": " format, (f)->path,             \
+		  (uint64_t)(offset), ##__VA_ARGS__)
 
 /* Whether both exist and are one file or directory, however they are spelled. */
 bool same_file(const char *a, const char *b);

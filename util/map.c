@@ -225,3 +225,8 @@ void sort_keyed(struct keyed *items, size_t n)
 		memcpy(items, from, n * sizeof *items);
 	free(spare);
 }
+
+int compare_keys(const void *a, const void *b)
+{
+	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
+}

@@ -23,6 +23,26 @@ uint32_t map_remove(struct map *m, uint64_t a, uint64_t b);
 typedef bool map_filter(void *asker, uint64_t a, uint32_t *value);
 void map_keep(struct map *m, map_filter *stays, void *asker);
 void map_destroy(struct map *m);
+#define maps_destroy(...) release_each(struct map *, map_destroy, __VA_ARGS__)
+
+/* For a growing array v whose elements are found through a map, which holds 1 + their indexes:
+ * the index of the element with the key (a, b). For a new key the last argument is evaluated and
+ * appended; it must not itself add to v or to the map. */
+#define vec_index_for(v, map, a, b, ...)                                                           \
+	({                                                                                         \
+		uint32_t *slot_ = map_slot(map, a, b);                                             \
+		if (!*slot_) {                                                                     \
+			vec_push(v, __VA_ARGS__);                                                  \
+			*slot_ = (uint32_t)(v).n;                                                  \
+		}                                                                                  \
+		*slot_ - 1;                                                                        \
+	})
+/* Likewise, but gives a pointer to the element. */
+#define vec_item_for(v, ...)                                                                       \
+	({                                                                                         \
+		uint32_t index_ = vec_index_for(v, __VA_ARGS__);                                   \
+		&(v).at[index_];                                                                   \
+	})
 
 /* Equal strings get one pointer, which can then serve as a key. A zeroed set is empty. */
 struct strings {
@@ -46,20 +66,37 @@ struct keyed {
 
 /* By rising key; equal keys keep their order. Linear time. */
 void sort_keyed(struct keyed *items, size_t n);
+/* A (key, index) pair for each element of v, sorted by sort_keyed; free it. key is an expression
+ * of the pointer item. */
+#define vec_order(item, v, key)                                                                    \
+	({                                                                                         \
+		struct keyed *order_ = mem_resize(NULL, (v).n, sizeof *order_);                    \
+		for (size_t i_ = 0; i_ < (v).n; i_++) {                                            \
+			const __typeof__(*(v).at) *item = &(v).at[i_];                             \
+			order_[i_] = (struct keyed){key, i_};                                      \
+		}                                                                                  \
+		sort_keyed(order_, (v).n);                                                         \
+		order_;                                                                            \
+	})
 
-/* How many of n items have a key of at most limit. Each item is size bytes long and starts with
- * its uint64_t key, and the keys rise. */
-static inline size_t count_up_to(const void *items, size_t n, size_t size, uint64_t limit)
-{
-	size_t low = 0;
-	while (low < n) {
-		size_t middle = (low + n) / 2;
-		if (*(const uint64_t *)((const char *)items + middle * size) <= limit)
-			low = middle + 1;
-		else
-			n = middle;
-	}
-	return low;
-}
+/* For qsort, of items that start with a uint64_t key. */
+int compare_keys(const void *a, const void *b);
+
+/* A binary search: the number of elements for which holds, an expression of the pointer item, is
+ * true. Those must all come before the others. */
+#define vec_bisect(item, v, holds) bisect(item, (v).at, (v).n, holds)
+#define bisect(item, first, n, holds)                                                              \
+	({                                                                                         \
+		size_t low_ = 0;                                                                   \
+		for (size_t high_ = (n); low_ < high_;) {                                          \
+			size_t middle_ = (low_ + high_) / 2;                                       \
+			const __typeof__(*(first)) *item = (first) + middle_;                      \
+			if (holds)                                                                 \
+				low_ = middle_ + 1;                                                \
+			else                                                                       \
+				high_ = middle_;                                                   \
+		}                                                                                  \
+		low_;                                                                              \
+	})
 
 #endif

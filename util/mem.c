@@ -119,3 +119,17 @@ void arena_destroy(struct arena *a)
 	}
 	*a = (struct arena){0};
 }
+
+FILE *mem_open(char **text, size_t *size)
+{
+	FILE *stream = open_memstream(text, size);
+	if (!stream)
+		mem_exhausted();
+	return stream;
+}
+
+void mem_close(FILE *stream)
+{
+	if (ferror(stream) || fclose(stream) != 0)
+		mem_exhausted();
+}

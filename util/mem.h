@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,18 @@ _Noreturn void mem_exhausted(void);
 void *mem_zero(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
 char *mem_printf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+/* open_memstream and its fclose, after which *text is to be freed. */
+FILE *mem_open(char **text, size_t *size) __attribute__((returns_nonnull));
+void mem_close(FILE *stream);
+
+/* Calls release on each of the remaining arguments, which are of the given type. */
+#define release_each(type, release, ...)                                                           \
+	do {                                                                                       \
+		type all_[] = {__VA_ARGS__};                                                       \
+		for (size_t i_ = 0; i_ < COUNT_OF(all_); i_++)                                     \
+			release(all_[i_]);                                                         \
+	} while (0)
+#define free_all(...) release_each(void *, free, __VA_ARGS__)
 
 /* Zeroed memory that is released all at once. A zeroed arena is an empty one. */
 struct arena {
@@ -63,11 +76,51 @@ static inline void *vec_grow(void *at, size_t n, size_t *room, size_t size)
 		(v).n++;                                                                           \
 	} while (0)
 
+#define vec_insert(v, i, value)                                                                    \
+	do {                                                                                       \
+		vec_push(v, value);                                                                \
+		memmove((v).at + (i) + 1, (v).at + (i), ((v).n - 1 - (i)) * sizeof(value));        \
+		(v).at[i] = (value);                                                               \
+	} while (0)
+
 /* Makes room for more elements at once, to spare a large array being copied as it grows. */
 #define vec_reserve(v, more)                                                                       \
 	((v).at = vec_grow((v).at, (v).n + (more), &(v).room, sizeof(__typeof__(*(v).at))))
 
 #define vec_each(item, v)                                                                          \
 	for (__typeof__(*(v).at) *item = (v).at; (item) && (item) < (v).at + (v).n; (item)++)
+
+/* The first element for which fits, an expression of the pointer item, is true; or NULL. */
+#define vec_find(item, v, fits) find_among(item, (v).at, (v).n, fits)
+#define array_find(item, array, fits) find_among(item, array, COUNT_OF(array), fits)
+#define find_among(item, first, n, fits)                                                           \
+	({                                                                                         \
+		__typeof__(&*(first)) item = (first);                                              \
+		size_t left_ = (n);                                                                \
+		for (; left_ && !(fits); left_--)                                                  \
+			(item)++;                                                                  \
+		left_ ? (item) : NULL;                                                             \
+	})
+
+/* A pointer to element i. If v is too short, it is first extended with zeroed elements. */
+#define vec_reach(v, i)                                                                            \
+	({                                                                                         \
+		while ((v).n <= (i))                                                               \
+			vec_push(v, (__typeof__(*(v).at)){0});                                     \
+		&(v).at[i];                                                                        \
+	})
+
+/* Drops the elements for which stays, an expression of the pointer item, is false. */
+#define vec_keep(item, v, stays)                                                                   \
+	do {                                                                                       \
+		size_t kept_ = 0;                                                                  \
+		vec_each (item, v)                                                                 \
+			if (stays)                                                                 \
+				(v).at[kept_++] = *(item);                                         \
+		(v).n = kept_;                                                                     \
+	} while (0)
+
+/* qsort, which must not be given the null pointer of an empty array. */
+#define vec_sort(v, compare) ((v).n ? qsort((v).at, (v).n, sizeof *(v).at, compare) : (void)0)
 
 #endif

@@ -17,10 +17,10 @@ uint64_t timespec_ns(struct timespec t)
 	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
 }
 
-uint64_t monotonic_ns(void)
+uint64_t clock_ns(clockid_t clock)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	struct timespec now = {0};
+	clock_gettime(clock, &now);
 	return timespec_ns(now);
 }
 

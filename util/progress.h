@@ -14,7 +14,9 @@ void progress_clear(void);
 /* Clears the line, and turns it off. */
 void progress_disable(void);
 
-uint64_t monotonic_ns(void);
+/* 0 if the clock cannot be read. */
+uint64_t clock_ns(clockid_t clock);
+#define monotonic_ns() clock_ns(CLOCK_MONOTONIC)
 uint64_t timespec_ns(struct timespec t);
 
 #endif

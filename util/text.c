@@ -60,12 +60,10 @@ char *visible_copy_except(const char *s, const char *also)
 	size_t length = (size_t)(end - s);
 	if (!*end && !strpbrk(s, also))
 		return memcpy(mem_resize(NULL, length + 1, 1), s, length + 1);
-	char *text = NULL;
-	FILE *memory = open_memstream(&text, &length);
-	if (memory)
-		put_visible_except(memory, s, also);
-	if (!memory || fclose(memory) != 0 || !text)
-		mem_exhausted();
+	char *text;
+	FILE *memory = mem_open(&text, &length);
+	put_visible_except(memory, s, also);
+	mem_close(memory);
 	return text;
 }
 

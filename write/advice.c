@@ -1,6 +1,5 @@
 /* What would make a text report easier to read. */
 
-#include "util/text.h"
 #include "write/write.h"
 
 enum { LARGE_PERCENT = 10, MOST_PERCENT = 50, LEAST_SAMPLES = 10, LEAST_KERNEL_NS = 50000000 };

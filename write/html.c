@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "write/embed.h"
-#include "write/fields.h"
 #include "write/page.h"
 #include "write/write.h"
 

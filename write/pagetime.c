@@ -159,12 +159,9 @@ static bool try_columns(FILE *out, struct columns *c)
 {
 	char *text;
 	size_t size;
-	FILE *trial = open_memstream(&text, &size);
-	if (!trial)
-		mem_exhausted();
+	FILE *trial = mem_open(&text, &size);
 	put_costs(trial, c);
-	if (fclose(trial) != 0)
-		mem_exhausted();
+	mem_close(trial);
 	if (size <= TIME_BUDGET) {
 		fprintf(out, "\"slices\": {\"kinds\": [%d,%d],\n%s", MEASURE_MAIN, MEASURE_WAIT,
 			text);

@@ -27,10 +27,8 @@ static double lead_percent(const struct timeline_row *row, const struct profrec 
 /* Live bytes are kept only for all tasks together. */
 static bool has_live_bytes(const struct report *r)
 {
-	bool any = false;
-	vec_each (row, r->timeline)
-		any |= row->live_bytes != 0;
-	return any && (r->profile->flags & PROF_HAS_HELD) && !r->selection->chosen;
+	return (r->profile->flags & PROF_HAS_HELD) && !r->selection->chosen &&
+	       vec_find(row, r->timeline, row->live_bytes);
 }
 
 void timeline_fields(struct fields *f, const struct report *r, const struct profrec *leader)

@@ -80,8 +80,7 @@ void write_brief_usage(FILE *out, const struct report *r)
 			*slot = (uint32_t)sums.n;
 		}
 	}
-	if (sums.n)
-		qsort(sums.at, sums.n, sizeof *sums.at, compare_sums);
+	vec_sort(sums, compare_sums);
 	for (; sums.n > FEW_PROGRAMS + 1; sums.at[FEW_PROGRAMS].usage.name = "other programs")
 		add_usage(&sums.at[FEW_PROGRAMS], sums.at[--sums.n]);
 	vec_each (sum, sums) {

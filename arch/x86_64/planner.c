@@ -142,14 +142,7 @@ static void take_to_the_end(const struct planner *p, struct displacement *m)
 
 static const struct branch *first_branch_to(const struct survey *v, uint64_t addr)
 {
-	size_t low = 0;
-	for (size_t high = v->branches.n; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (v->branches.at[middle].to < addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = vec_bisect(branch, v->branches, branch->to < addr);
 	return low < v->branches.n ? &v->branches.at[low] : NULL;
 }
 
@@ -312,11 +305,8 @@ static int compare_ways(const void *a, const void *b)
 static void sort_edits(struct draft *d)
 {
 	size_t n = d->edits.n;
-	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	struct keyed *order = vec_order(edit, d->edits, edit->at);
 	struct edit *sorted = mem_resize(NULL, n, sizeof *sorted);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){d->edits.at[i].at, i};
-	sort_keyed(order, n);
 	for (size_t i = 0; i < n; i++)
 		sorted[i] = d->edits.at[order[i].value];
 	free(order);
@@ -352,8 +342,7 @@ void arch_plan(struct binary *s, struct draft *d)
 	vec_each (r, s->routines)
 		r->wanted &= !r->reason;
 	sort_edits(d);
-	if (d->pads.n)
-		qsort(d->pads.at, d->pads.n, sizeof *d->pads.at, compare_ways);
+	vec_sort(d->pads, compare_ways);
 	d->flags |= p.survey.uses_gs ? PATCH_NEEDS_REGISTER : 0;
 	free(harder.at);
 	survey_destroy(&p.survey);
@@ -361,8 +350,6 @@ void arch_plan(struct binary *s, struct draft *d)
 
 void draft_destroy(struct draft *d)
 {
-	void *arrays[] = {d->stubs.at, d->aims.at, d->counters.at, d->counted.at,
-			  d->edits.at, d->ways.at, d->pads.at};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
+	free_all(d->stubs.at, d->aims.at, d->counters.at, d->counted.at, d->edits.at, d->ways.at,
+		 d->pads.at);
 }

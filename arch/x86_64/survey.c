@@ -38,15 +38,7 @@ struct machine_code constants_at(const struct survey *v, uint64_t addr)
 
 size_t routines_up_to(const struct binary *s, uint64_t addr)
 {
-	size_t low = 0;
-	for (size_t high = s->routines.n; low < high;) {
-		size_t middle = (low + high) / 2;
-		if (s->routines.at[middle].addr <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_bisect(routine, s->routines, routine->addr <= addr);
 }
 
 uint32_t routine_at(const struct binary *s, uint64_t addr)
@@ -290,8 +282,7 @@ void survey_create(struct survey *v, struct binary *s)
 	find_parts(&p);
 	survey_weigh(v);
 	trim_padding(v);
-	if (v->branches.n)
-		qsort(v->branches.at, v->branches.n, sizeof *v->branches.at, compare_branches);
+	vec_sort(v->branches, compare_branches);
 	free(p.tables.at);
 	free(p.crossings.at);
 }

@@ -131,11 +131,7 @@ static void fill_call_sums(struct growth *g)
 		if (sum->value)
 			shape_of(&points, g->limits->max_growth, &sum->curve);
 	}
-	size_t kept = 0;
-	vec_each (t, g->trends)
-		if (!is_call_sum(t) || t->value)
-			g->trends.at[kept++] = *t;
-	g->trends.n = kept;
+	vec_keep(t, g->trends, !is_call_sum(t) || t->value);
 }
 
 /* ---- Order ---- */
@@ -262,9 +258,9 @@ static void group(struct growth *g)
 bool growth_arrange(struct growth *g, struct error *e)
 {
 	drop_repeats(g);
-	bool has_rows = g->limits->all;
-	vec_each (t, g->trends)
-		has_rows |= is_notable(t) && (!t->is_sum || t->shape == SHAPE_POWER);
+	bool has_rows =
+		g->limits->all ||
+		vec_find(t, g->trends, is_notable(t) && (!t->is_sum || t->shape == SHAPE_POWER));
 	struct callers c = {0};
 	bool ok = !has_rows || callers_load(&c, &g->sides[NEW], e);
 	if (ok) {

@@ -26,13 +26,9 @@ static uint32_t node_of(struct call_tree *tree, uint32_t caller, uint32_t subjec
 {
 	if (!tree->nodes.n)
 		vec_push(tree->nodes, (struct call_node){0});
-	uint32_t *slot = map_slot(&tree->index, caller, 2 * (uint64_t)subject + is_inlined);
-	if (!*slot) {
-		*slot = (uint32_t)tree->nodes.n;
-		vec_push(tree->nodes,
-			 (struct call_node){caller, .subject = subject, .is_inlined = is_inlined});
-	}
-	return *slot;
+	return vec_index_for(
+		tree->nodes, &tree->index, caller, 2 * (uint64_t)subject + is_inlined,
+		(struct call_node){caller, .subject = subject, .is_inlined = is_inlined});
 }
 
 /* weight is the run's part in the rise, and is negative at the smallest size. */
@@ -249,8 +245,5 @@ uint32_t inlined_in(struct callers *c, uint32_t subject, enum kind kind)
 
 bool chain_has(struct chain chain, uint32_t subject)
 {
-	for (size_t i = 0; i < chain.n; i++)
-		if (chain.at[i] == subject)
-			return true;
-	return false;
+	return vec_find(each, chain, *each == subject);
 }

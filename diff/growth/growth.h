@@ -86,10 +86,7 @@ static inline bool is_failure(const struct trend *t)
 /* The first notable row that has that outcome; or NULL. */
 static inline const struct trend *leader(const struct growth *g, enum outcome outcome)
 {
-	vec_each (t, g->trends)
-		if (is_notable(t) && t->outcome == outcome)
-			return t;
-	return NULL;
+	return vec_find(t, g->trends, is_notable(t) && t->outcome == outcome);
 }
 
 /* The first row, if it is only suspected; or NULL. */
@@ -133,8 +130,6 @@ const char *growth_summary(struct growth *g);
 /* What follows the table. It has no names. */
 const char *growth_remarks(struct growth *g);
 const char *growth_name(struct growth *g, uint32_t subject);
-const char *kind_name(const struct growth *g, enum kind kind);
-const char *figure_text(struct growth *g, enum kind kind, double value);
 const char *sizes_text(struct growth *g, const struct points *sizes);
 /* The table for people. Its first row has the headings; *n is 0 if there is no other. */
 struct row_text *growth_table(struct growth *g, size_t *n);

@@ -50,10 +50,8 @@ static bool is_nameless(const char *name)
 
 static bool is_caller(const char *name)
 {
-	for (size_t i = 0; i < COUNT_OF(starting_functions); i++)
-		if (strcmp(name, starting_functions[i]) == 0)
-			return false;
-	return !is_nameless(name) || strstr(name, "+0x");
+	return !array_find(start, starting_functions, strcmp(name, *start) == 0) &&
+	       (!is_nameless(name) || strstr(name, "+0x"));
 }
 
 uint32_t sweep_subject(struct sweep *s, const struct diff_run *run, const struct entry *row)
@@ -87,12 +85,9 @@ static void add_figure(struct sweep *s, uint32_t subject, unsigned figure, uint6
 {
 	if (value <= 0)
 		return;
-	uint32_t *slot = map_slot(&s->cell_index, (uint64_t)subject * FIGURES + figure, size);
-	if (!*slot) {
-		vec_push(s->cells, (struct cell){0});
-		*slot = (uint32_t)s->cells.n;
-	}
-	struct cell *cell = &s->cells.at[*slot - 1];
+	struct cell *cell =
+		vec_item_for(s->cells, &s->cell_index, (uint64_t)subject * FIGURES + figure, size,
+			     (struct cell){0});
 	double before = cell->run == s->runs.n ? cell->latest : 0;
 	cell->run = s->runs.n;
 	cell->latest = before + value;
@@ -167,11 +162,6 @@ static void add_figures(struct sweep *s, const struct diff_run *run, enum kind k
 	note_unit(s, kind, !any ? NULL : calls ? "calls" : run->unit, calls ? 0 : run->period);
 }
 
-static int by_size(const void *a, const void *b)
-{
-	return ORDER(((const struct rung *)a)->size, ((const struct rung *)b)->size);
-}
-
 static bool add_rung(struct sweep *s, const char *path, uint64_t size, struct error *e)
 {
 	if (!size || size == PROF_NONE)
@@ -181,7 +171,7 @@ static bool add_rung(struct sweep *s, const char *path, uint64_t size, struct er
 		if (rung->size == size)
 			return ++rung->runs;
 	vec_push(s->rungs, (struct rung){size, 1});
-	qsort(s->rungs.at, s->rungs.n, sizeof *s->rungs.at, by_size);
+	vec_sort(s->rungs, compare_keys);
 	return s->rungs.n <= PROF_MAX_SIZES ||
 	       fail(e, STATUS_CANNOT, "%s: has more than %d sizes", s->path, PROF_MAX_SIZES);
 }

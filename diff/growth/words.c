@@ -52,12 +52,12 @@ static bool has_unit(const struct growth *g, enum kind kind, const char *unit)
 	return strcmp(g->sides[NEW].units[kind], unit) == 0;
 }
 
-const char *kind_name(const struct growth *g, enum kind kind)
+static const char *kind_name(const struct growth *g, enum kind kind)
 {
 	return has_unit(g, kind, "seconds") ? "time" : g->sides[NEW].units[kind];
 }
 
-const char *figure_text(struct growth *g, enum kind kind, double value)
+static const char *figure_text(struct growth *g, enum kind kind, double value)
 {
 	char number[NUMBER_MAX];
 	if (has_unit(g, kind, "seconds"))

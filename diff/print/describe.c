@@ -169,10 +169,7 @@ static const char *describe_doubt(struct comparison *c)
 
 static bool has_estimates(const struct comparison *c)
 {
-	vec_each (f, c->changes)
-		if (f->side[BASE].variance + f->side[NEW].variance > 0)
-			return true;
-	return false;
+	return vec_find(f, c->changes, f->side[BASE].variance + f->side[NEW].variance > 0);
 }
 
 const char *sensitivity(struct comparison *c)

@@ -7,7 +7,6 @@
 #include "read/callgrind/callgrind.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 
 #include "util/stream.h"
 #include "util/text.h"
@@ -41,19 +40,6 @@ bool callgrind_probe(const struct input *in)
 	bool found = text && opens_with_header(text);
 	free(text);
 	return found;
-}
-
-void callgrind_fault(const struct callgrind *c, struct error *e, const char *format, ...)
-{
-	if (e->status)
-		return;
-	char cause[1024];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(cause, sizeof cause, format, arguments);
-	va_end(arguments);
-	error_set(e, STATUS_MALFORMED, "%s: line %zu: %s%s", c->path, c->line,
-		  c->line_ended ? "" : "cut short in mid-line: ", cause);
 }
 
 /* 16 for what is no digit. */

@@ -107,8 +107,9 @@ struct callgrind {
 #define bad_event(c, i, ...)                                                                       \
 	callgrind_fault(c, profile_event_fault((c)->profile, (c)->events.first + (event_id)(i)),   \
 			__VA_ARGS__)
-void callgrind_fault(const struct callgrind *c, struct error *e, const char *format, ...)
-	__attribute__((format(printf, 3, 4)));
+#define callgrind_fault(c, e, format, ...)                                                         \
+	error_set(e, STATUS_MALFORMED, "%s: line %zu: %s" format, (c)->path, (c)->line,            \
+		  (c)->line_ended ? "" : "cut short in mid-line: ", ##__VA_ARGS__)
 /* Moves *at past a decimal or 0x number. Fails if there is none, or it needs over 64 bits. */
 bool callgrind_number(struct callgrind *c, const char **at, uint64_t *value);
 /* The same, for one that a blank or the line's end must follow. Moves past the blanks too. */

@@ -115,10 +115,7 @@ static const struct key {
 
 static const struct key *find_key(const char *line)
 {
-	for (const struct key *k = keys; k < keys + COUNT_OF(keys); k++)
-		if (starts_with(line, k->name))
-			return k;
-	return NULL;
+	return array_find(k, keys, starts_with(line, k->name));
 }
 
 bool header_is_known(const char *line)

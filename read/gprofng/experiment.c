@@ -172,15 +172,10 @@ static bool read_process(struct profile *p, const struct reading *reading, const
 		  read_samples(&x) && overview_read(&x) && heap_read(&x);
 	name_process(&x);
 	*end_ns = MAX(*end_ns, x.end_ns);
-	void *arrays[] = {x.java_threads.at, x.regions.at,     x.starts,    x.located.at,
-			  x.words.at,        x.pieces.at,      x.frames.at, x.scratch,
-			  x.methods.at,      x.heap_packets.at};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
-	struct map *maps[] = {&x.java_thread_by_tid, &x.located_by_addr, &x.piece_by_id,
-			      &x.frame_by_id, &x.method_by_id};
-	for (size_t i = 0; i < COUNT_OF(maps); i++)
-		map_destroy(maps[i]);
+	free_all(x.java_threads.at, x.regions.at, x.located.at, x.words.at, x.pieces.at,
+		 x.frames.at, x.scratch, x.methods.at, x.heap_packets.at);
+	maps_destroy(&x.java_thread_by_tid, &x.located_by_addr, &x.piece_by_id, &x.frame_by_id,
+		     &x.method_by_id);
 	arena_destroy(&x.arena);
 	return ok;
 }

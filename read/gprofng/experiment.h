@@ -102,7 +102,6 @@ struct experiment {
 
 	/* regions.c */
 	VEC(struct region) regions; /* by start */
-	uint64_t *starts;
 	VEC(struct located) located;
 	struct map located_by_addr;
 

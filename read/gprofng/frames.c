@@ -96,11 +96,7 @@ static bool take_packet(struct experiment *x, unsigned type, struct cursor *c)
 		struct cursor part = cur_part(c, size - 4);
 		take_part(x, &f, &part);
 	}
-	uint32_t *slot = map_slot(&x->frame_by_id, id, 0);
-	if (!*slot) {
-		vec_push(x->frames, f);
-		*slot = (uint32_t)x->frames.n;
-	}
+	vec_index_for(x->frames, &x->frame_by_id, id, 0, f);
 	return !cur_failed(c);
 }
 

@@ -77,10 +77,7 @@ bool heap_read(struct experiment *x)
 	if (!experiment_packets(x, x->heap.file, false, take_packet))
 		return false;
 	size_t n = x->heap_packets.n;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){x->heap_packets.at[i].time_ns, i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(packet, x->heap_packets, packet->time_ns);
 
 	struct ledger *ledger = ledger_create(p);
 	timeline_next_heap(p);

@@ -44,9 +44,7 @@ static void add_method(struct experiment *x, uint64_t id, const char *name, cons
 {
 	char *text;
 	size_t size;
-	FILE *out = open_memstream(&text, &size);
-	if (!out)
-		mem_exhausted();
+	FILE *out = mem_open(&text, &size);
 	put_type(out, x->java_class);
 	fprintf(out, ".%s(", name);
 	for (const char *first = descriptor + (*descriptor == '('), *d = first; *d && *d != ')';) {
@@ -57,8 +55,7 @@ static void add_method(struct experiment *x, uint64_t id, const char *name, cons
 	put_mangled(out, x->java_class + (*x->java_class == 'L'));
 	fputc('_', out);
 	put_mangled(out, name);
-	if (fclose(out) != 0)
-		mem_exhausted();
+	mem_close(out);
 	const char *both = arena_text(&x->arena, text, size);
 	vec_push(x->methods, (struct java_method){both, both + strlen(both) + 1});
 	*map_slot(&x->method_by_id, id, 0) = (uint32_t)x->methods.n;

@@ -77,23 +77,18 @@ static void end_lives(struct map_log *log, const struct keyed *by_time)
 static void list_regions(struct experiment *x, struct map_log *log)
 {
 	size_t n = log->events.n;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){(uint64_t)log->events.at[i].region.life.from, i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(e, log->events, (uint64_t)e->region.life.from);
 	end_lives(log, order);
 	for (size_t i = 0; i < n; i++)
 		order[i].key = log->events.at[order[i].value].region.map.start;
 	sort_keyed(order, n);
 
-	x->starts = mem_zero(n, sizeof *x->starts);
 	uint64_t reach = 0;
 	for (size_t i = 0; i < n; i++) {
 		struct map_event *e = &log->events.at[order[i].value];
 		if (e->unmaps || !e->is_code)
 			continue;
 		e->region.reach = reach = MAX(reach, e->region.map.end);
-		x->starts[x->regions.n] = e->region.map.start;
 		vec_push(x->regions, e->region);
 	}
 	free(order);
@@ -127,9 +122,10 @@ static const char *archived_copy(struct experiment *x, const char *path)
 	struct stat st;
 	if (stat(exact, &st) == 0 || !experiment_spend(x, x->regions.n))
 		return exact;
-	vec_each (r, x->regions)
-		if (r->path && !r->name && r->path != path && strcmp(base_name(r->path), base) == 0)
-			return NULL;
+	if (vec_find(r, x->regions,
+		     r->path && !r->name && r->path != path &&
+			     strcmp(base_name(r->path), base) == 0))
+		return NULL;
 	struct path_list list = {0};
 	list_directory(arena_printf(&list.arena, "%s/archives", x->top), &list, &(struct error){0});
 	size_t matches = 0, length = strlen(base);
@@ -211,7 +207,7 @@ static struct region *region_at(struct experiment *x, uint64_t addr, int64_t tim
 				struct period *valid)
 {
 	struct region *alive = NULL, *coming = NULL;
-	size_t i = addr == UINT64_MAX ? 0 : locate(x->starts, x->regions.n, addr + 1);
+	size_t i = vec_bisect(r, x->regions, r->map.start <= addr);
 	for (; i && x->regions.at[i - 1].reach > addr && experiment_spend(x, 1); i--) {
 		struct region *r = &x->regions.at[i - 1];
 		if (addr >= r->map.end)
@@ -246,12 +242,8 @@ static site_id site_in(struct experiment *x, struct region *r, uint64_t addr)
 
 site_id regions_site(struct experiment *x, uint64_t addr, int64_t time, struct period *valid)
 {
-	uint32_t *slot = map_slot(&x->located_by_addr, addr, 0);
-	if (!*slot) {
-		vec_push(x->located, (struct located){0});
-		*slot = (uint32_t)x->located.n;
-	}
-	struct located *known = &x->located.at[*slot - 1];
+	struct located *known =
+		vec_item_for(x->located, &x->located_by_addr, addr, 0, (struct located){0});
 	if (!known->site || time < known->valid.from || time >= known->valid.until) {
 		known->valid = ALWAYS;
 		known->site = site_in(x, region_at(x, addr, time, &known->valid), addr);

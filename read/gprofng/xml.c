@@ -4,7 +4,6 @@
 #include <expat.h>
 
 #include "read/gprofng/experiment.h"
-#include "util/text.h"
 
 /* Expat 2.9 added XML_GetCurrentLineNumber64, and deprecated the older function. */
 #if XML_MAJOR_VERSION == 2 && XML_MINOR_VERSION < 9

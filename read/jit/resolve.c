@@ -4,7 +4,6 @@
  * samples are swept together in order of time, over a segment tree of the sampled addresses: an
  * entry is pushed on the few nodes that make up its range, and a sample takes the newest living
  * entry on the way from its leaf to the root. Samples with no time come last, and see them all. */
-#include <inttypes.h>
 
 #include "core/events.h"
 #include "read/jit/jit.h"
@@ -95,8 +94,7 @@ static const struct jit_entry *last_at(const struct sweep *s, uint64_t addr, boo
 
 static site_id named_site(struct sweep *s, const struct jit_entry *entry, uint64_t addr)
 {
-	size_t low =
-		count_up_to(entry->lines, entry->nlines, sizeof *entry->lines, addr - entry->start);
+	size_t low = bisect(each, entry->lines, entry->nlines, each->offset <= addr - entry->start);
 	const struct jit_line *line = low ? &entry->lines[low - 1] : &(struct jit_line){0};
 	return profile_named_site(s->profile, JIT_MODULE, s->jit->strings.all.at[entry->name],
 				  line->file, line->line);
@@ -126,10 +124,7 @@ static void sweep_sites(struct sweep *s, struct keyed *sites, size_t n, struct n
 	sort_keyed(sites, n);
 	s->nodes = mem_zero(2 * s->n, sizeof *s->nodes);
 	size_t nentries = s->jit->entries.n;
-	s->by_time = mem_zero(nentries, sizeof *s->by_time);
-	for (size_t i = 0; i < nentries; i++)
-		s->by_time[i] = (struct keyed){s->jit->entries.at[i].from, i};
-	sort_keyed(s->by_time, nentries);
+	s->by_time = vec_order(entry, s->jit->entries, entry->from);
 
 	uint32_t pushed = 0;
 	for (const struct keyed *site = sites; site < sites + n; site++) {

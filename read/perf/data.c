@@ -1,6 +1,5 @@
 /* perf.data: walks the records, inflating those of perf record -z, and charges the samples of each
  * event. doc/formats.md says what is supported. */
-#include <elf.h>
 #include <inttypes.h>
 #include <zstd.h>
 
@@ -153,12 +152,7 @@ static void charge_group(struct reader *r, const struct perf_event *leader,
 		uint32_t member = map_get(&r->header.by_id, id, 0);
 		if (!member)
 			continue;
-		uint32_t *slot = map_slot(&r->count_by_id, id, thread);
-		if (!*slot) {
-			vec_push(r->counts, 0);
-			*slot = (uint32_t)r->counts.n;
-		}
-		uint64_t *last = &r->counts.at[*slot - 1];
+		uint64_t *last = vec_item_for(r->counts, &r->count_by_id, id, thread, 0);
 		/* A count that has fallen is that of a new thread with an old one's id. */
 		uint64_t weight = count >= *last ? count - *last : leader->is_inherited ? count : 0;
 		*last = count;

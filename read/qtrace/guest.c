@@ -28,11 +28,9 @@ static struct memory *new_memory(struct guest *g, uint64_t pid, const struct mem
 	struct memory *m = arena_alloc(&g->profile->arena, sizeof *m);
 	vec_push(g->memories, m);
 	m->space = space_create(&g->profile->catalog, pid, parent ? parent->space : NULL);
-	for (size_t i = 0; parent && i < parent->addrs.n; i++) {
-		vec_push(m->addrs, parent->addrs.at[i]);
-		vec_push(m->names, parent->names.at[i]);
-	}
-	g->symbols += m->addrs.n;
+	for (size_t i = 0; parent && i < parent->symbols.n; i++)
+		vec_push(m->symbols, parent->symbols.at[i]);
+	g->symbols += m->symbols.n;
 	return m;
 }
 
@@ -95,22 +93,18 @@ static struct record read_fields(struct channel *c, uint64_t type)
 static void change_symbol(struct guest *g, uint64_t addr, const char *name)
 {
 	struct memory *m = g->current->memory;
-	size_t i = locate(m->addrs.at, m->addrs.n, addr);
-	bool there = i < m->addrs.n && m->addrs.at[i] == addr;
-	if (name && !there) {
-		vec_push(m->addrs, 0);
-		vec_push(m->names, NULL);
-		memmove(m->addrs.at + i + 1, m->addrs.at + i, (m->addrs.n - 1 - i) * sizeof addr);
-		memmove(m->names.at + i + 1, m->names.at + i, (m->names.n - 1 - i) * sizeof name);
+	struct code_symbol symbol = {addr, name};
+	size_t i = vec_bisect(each, m->symbols, each->addr < addr);
+	bool there = i < m->symbols.n && m->symbols.at[i].addr == addr;
+	if (name && there) {
+		m->symbols.at[i] = symbol;
+	} else if (name) {
+		vec_insert(m->symbols, i, symbol);
 		g->symbols++;
-	} else if (!name && there) {
-		memmove(m->addrs.at + i, m->addrs.at + i + 1, (--m->addrs.n - i) * sizeof addr);
-		memmove(m->names.at + i, m->names.at + i + 1, (--m->names.n - i) * sizeof name);
+	} else if (there) {
+		memmove(m->symbols.at + i, m->symbols.at + i + 1,
+			(--m->symbols.n - i) * sizeof symbol);
 		g->symbols--;
-	}
-	if (name) {
-		m->addrs.at[i] = addr;
-		m->names.at[i] = name;
 	}
 }
 
@@ -185,7 +179,7 @@ void guest_step(struct guest *g)
 	struct record r = read_fields(&g->channel, g->type);
 	if (!g->channel.ran_out)
 		apply(g, g->type, &r);
-	if (g->symbols > LIMIT_ALL_MAPPINGS || g->current->memory->addrs.n > LIMIT_SPACE_MAPPINGS)
+	if (g->symbols > LIMIT_ALL_MAPPINGS || g->current->memory->symbols.n > LIMIT_SPACE_MAPPINGS)
 		channel_fault(&g->channel,
 			      "generated code has more symbols than the limit on mappings");
 	g->context = guest_context(g, g->current);
@@ -261,17 +255,17 @@ struct arc guest_entry(struct guest *g, uint32_t addr)
 				    .entry_only = true,
 				    .count = 1};
 	}
-	size_t after = locate(m->addrs.at, m->addrs.n, addr + 1ULL);
+	size_t after = vec_bisect(each, m->symbols, each->addr <= addr);
 	/* Generated code has no size, so a symbol would otherwise claim the whole kernel. */
 	if (!g->kernel && addr >= g->kernel_start && addr < VECTORS &&
-	    !(after && m->addrs.at[after - 1] >= g->kernel_start)) {
+	    !(after && m->symbols.at[after - 1].addr >= g->kernel_start)) {
 		profile_warn(
 			p,
 			"the guest's kernel cannot be named without its file: give --kernel=FILE");
 		after = 0;
 	}
-	return after ? named_entry(p, GENERATED, m->names.at[after - 1],
-				   m->addrs.at[after - 1] == addr)
+	return after ? named_entry(p, GENERATED, m->symbols.at[after - 1].name,
+				   m->symbols.at[after - 1].addr == addr)
 		     : named_entry(p, "", UNNAMED, false);
 }
 
@@ -293,8 +287,7 @@ void guest_close(struct guest *g)
 		free((*t)->methods.at);
 	vec_each (m, g->memories) {
 		space_clear((*m)->space);
-		free((*m)->addrs.at);
-		free((*m)->names.at);
+		free((*m)->symbols.at);
 	}
 	free(g->tasks.at);
 	free(g->memories.at);

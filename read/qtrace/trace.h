@@ -32,11 +32,15 @@ void channel_fault(struct channel *c, const char *cause);
 
 /* ---- guest.c: the traced system's tasks, and what their addresses mean ---- */
 
+struct code_symbol {
+	uint64_t addr;
+	const char *name;
+};
+
 /* An address space, with the symbols of its generated code. */
 struct memory {
 	struct space *space;
-	VEC(uint64_t) addrs;
-	VEC(const char *) names;
+	VEC(struct code_symbol) symbols; /* by address */
 };
 
 struct task {

@@ -41,10 +41,8 @@ bool modlist_start(struct profile *p, struct space *s)
 static bool overlaps_program(const struct profile *p, const struct space *s, uint64_t start,
 			     uint64_t end)
 {
-	vec_each (map, s->mappings)
-		if (map->module == p->catalog.program)
-			return map->start < end && start < map->end;
-	return false;
+	const struct mapping *map = vec_find(each, s->mappings, each->module == p->catalog.program);
+	return map && map->start < end && start < map->end;
 }
 
 void modlist_apply(struct profile *p, struct space *s, const struct file *profile_file,

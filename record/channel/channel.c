@@ -8,7 +8,6 @@
 
 #include "record/process/proc.h"
 #include "util/progress.h"
-#include "util/text.h"
 
 enum {
 	PAUSE_CHECK_NS = 1000000,
@@ -389,13 +388,8 @@ static void destroy(struct source *s)
 {
 	struct channel *c = (struct channel *)s;
 	memory_destroy(&c->memory);
-	void *arrays[] = {c->images.at, c->running.at, c->spare.at, c->modules.at};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
-	map_destroy(&c->image_by_id);
-	map_destroy(&c->image_by_pid);
-	map_destroy(&c->module_by_id);
-	map_destroy(&c->announcements);
+	free_all(c->images.at, c->running.at, c->spare.at, c->modules.at);
+	maps_destroy(&c->image_by_id, &c->image_by_pid, &c->module_by_id, &c->announcements);
 	strings_destroy(&c->namespaces);
 	free(c);
 }

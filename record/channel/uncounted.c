@@ -35,9 +35,7 @@ void uncounted_destroy(struct uncounted_runs *s)
 
 static struct module_loads *loads_of(struct uncounted_runs *s, const struct module *m)
 {
-	while (s->modules.n <= m->id)
-		vec_push(s->modules, (struct module_loads){0});
-	return &s->modules.at[m->id];
+	return vec_reach(s->modules, m->id);
 }
 
 void uncounted_add(struct uncounted_runs *s, const struct module *m)
@@ -88,9 +86,8 @@ void uncounted_take_loads(struct uncounted_runs *s, bool thorough)
 
 static bool has_shared_memory(pid_t pid)
 {
-	char path[32], *line = NULL;
-	snprintf(path, sizeof path, "/proc/%d/maps", pid);
-	FILE *maps = fopen(path, "re");
+	char *line = NULL;
+	FILE *maps = fopen(PROC_PATH("%d/maps", pid), "re");
 	bool found = false, any = false;
 	for (size_t room = 0; maps && !found && getline(&line, &room, maps) > 0; any = true)
 		found = strstr(line, " /SYSV");
@@ -102,11 +99,9 @@ static bool has_shared_memory(pid_t pid)
 
 static bool has_left_our_namespace(pid_t pid)
 {
-	char path[32];
-	snprintf(path, sizeof path, "/proc/%d/ns/ipc", pid);
 	struct stat its, ours;
-	return stat(path, &its) == 0 && stat("/proc/self/ns/ipc", &ours) == 0 &&
-	       its.st_ino != ours.st_ino;
+	return stat(PROC_PATH("%d/ns/ipc", pid), &its) == 0 &&
+	       stat("/proc/self/ns/ipc", &ours) == 0 && its.st_ino != ours.st_ino;
 }
 
 /* Whether a process runs with no agent that can reach us. The loader maps preloaded objects before
@@ -192,9 +187,7 @@ bool uncounted_has(const struct uncounted_runs *s, const struct module *m)
 	if (m->counted.functions)
 		return known.loads >
 		       announcements(s, m, MODULE_IS_NEW) + announcements(s, m, MODULE_IS_PROGRAM);
-	for (size_t i = 0; i < s->programs.n; i++)
-		if (uncounted_is_loaded_by(s, m, &s->programs.at[i]) &&
-		    ran_without_agent(s, &s->programs.at[i], s->programs.at[i].module == m))
-			return true;
-	return false;
+	return vec_find(each, s->programs,
+			uncounted_is_loaded_by(s, m, each) &&
+				ran_without_agent(s, each, each->module == m));
 }

@@ -12,9 +12,8 @@ enum { FOLLOW_EVERY_NS = 15000000, BALANCE_EVERY_NS = 500000000 };
 static bool is_alone(const struct recording *rec)
 {
 	uint64_t pid = (uint64_t)rec->target->pid;
-	bool alone = true;
-	vec_each (facts, rec->tasks.facts)
-		alone &= !facts->has_usage || facts->usage.pid == pid;
+	bool alone =
+		!vec_find(facts, rec->tasks.facts, facts->has_usage && facts->usage.pid != pid);
 	vec_each (c, rec->profile->contexts)
 		alone &= c->pid == pid || c->pid == PROF_NONE;
 	return alone;
@@ -23,10 +22,8 @@ static bool is_alone(const struct recording *rec)
 /* Time from the kernel's accounts belongs to no one thread, unless there was no other. */
 static bool has_one_thread(const struct recording *rec)
 {
-	bool one = !rec->target->was_running && rec->tasks.births.n <= 1;
-	vec_each (c, rec->profile->contexts)
-		one &= c->tid == c->pid || c->tid == PROF_NONE;
-	return one;
+	return !rec->target->was_running && rec->tasks.births.n <= 1 &&
+	       !vec_find(c, rec->profile->contexts, c->tid != c->pid && c->tid != PROF_NONE);
 }
 
 static ProfUsage usage_since(ProfUsage now, const ProfUsage *before)

@@ -29,11 +29,7 @@ struct path_list own_list(const char *directory, own_name_test *fits)
 	struct path_list list = {0};
 	struct error ignored = {0};
 	list_directory(directory, &list, &ignored);
-	size_t kept = 0;
-	vec_each (path, list.paths)
-		if (is_own(*path, fits))
-			list.paths.at[kept++] = *path;
-	list.paths.n = kept;
+	vec_keep(path, list.paths, is_own(*path, fits));
 	return list;
 }
 

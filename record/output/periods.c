@@ -8,7 +8,6 @@
 
 #include "monv.h"
 #include "record/output/own.h"
-#include "util/text.h"
 
 static bool is_period_name(const char *name)
 {

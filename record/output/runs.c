@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "record/output/own.h"
-#include "util/text.h"
 
 static char *run_path(const char *directory, uint64_t run)
 {

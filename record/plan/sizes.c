@@ -3,15 +3,11 @@
 
 #include <inttypes.h>
 
+#include "util/map.h"
 #include "util/progress.h"
 #include "util/text.h"
 
 #define LARGEST_SIZE (1ULL << 53) /* a double holds each size exactly */
-
-static int by_size(const void *a, const void *b)
-{
-	return ORDER(*(const uint64_t *)a, *(const uint64_t *)b);
-}
 
 bool sizes_parse(struct sizes *s, const char *option, const char *text, struct error *e)
 {
@@ -25,7 +21,7 @@ bool sizes_parse(struct sizes *s, const char *option, const char *text, struct e
 			  "%s takes from %d to %d sizes, such as 1000,2000,4000,8000", option,
 			  PROF_MIN_SIZES, PROF_MAX_SIZES);
 	free(copy);
-	qsort(s->at, s->n, sizeof *s->at, by_size);
+	qsort(s->at, s->n, sizeof *s->at, compare_keys);
 	for (size_t i = 1; i < s->n; i++)
 		if (s->at[i] == s->at[i - 1])
 			error_set(e, STATUS_CANNOT,

@@ -91,11 +91,9 @@ static bool is_salvaged(struct file_search *h, pid_t pid, const struct proc_code
 static bool is_with_process(struct file_search *h, const struct sighting *s)
 {
 	struct proc_maps maps = {0};
-	const struct proc_code *code = NULL;
 	proc_maps_read(s->pid, &maps);
-	vec_each (each, maps.code)
-		if (!code && each->inode && each->start < s->end && each->end > s->start)
-			code = each;
+	const struct proc_code *code = vec_find(
+		each, maps.code, each->inode && each->start < s->end && each->end > s->start);
 	if (code && !h->wanted.inode)
 		h->wanted.inode = code->inode;
 	bool found =
@@ -126,9 +124,7 @@ static bool find(struct file_search *h, const struct sighting *s, bool deleted)
 
 static struct file_history *history_of(struct files *f, const struct module *m)
 {
-	while (f->known.n <= m->id)
-		vec_push(f->known, (struct file_history){0});
-	return &f->known.at[m->id];
+	return vec_reach(f->known, m->id);
 }
 
 /* Finds a module's file again when its first sample comes, as it may have gone since it was

@@ -30,13 +30,10 @@ static struct inferred_frame find(struct frame_inference *base, struct module *m
 				  const struct nl *nl, uint64_t link_addr)
 {
 	struct inference *inference = (struct inference *)base;
-	uint32_t *slot = map_slot(&inference->index, nl->value, m->id);
-	if (!*slot) {
-		vec_push(inference->functions, infer_function(m, nl));
-		*slot = (uint32_t)inference->functions.n;
-	}
+	uint32_t at = vec_index_for(inference->functions, &inference->index, nl->value, m->id,
+				    infer_function(m, nl));
 	struct inferred_frame frame = {0};
-	vec_each (stretch, inference->functions.at[*slot - 1])
+	vec_each (stretch, inference->functions.at[at])
 		if (stretch->addr <= link_addr)
 			frame = stretch->frame;
 	return frame;

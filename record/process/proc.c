@@ -1,10 +1,11 @@
 /* Reading /proc, whose files are specified in proc(5). */
 #include "record/process/proc.h"
 
+_Thread_local char proc_path[64];
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -16,9 +17,7 @@
 
 int proc_open(pid_t id, const char *file)
 {
-	char path[64];
-	snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, file);
-	return open(path, O_RDONLY | O_CLOEXEC);
+	return open(PROC_PATH("%d/task/%d/%s", id, id, file), O_RDONLY | O_CLOEXEC);
 }
 
 bool proc_reread(int fd, char *text, size_t size)
@@ -147,10 +146,8 @@ bool proc_account(pid_t pid, struct proc_status *status)
 
 uint64_t proc_start_unix_ns(const struct proc_status *status)
 {
-	struct timespec now, up;
-	clock_gettime(CLOCK_REALTIME, &now);
-	clock_gettime(CLOCK_BOOTTIME, &up);
-	return timespec_ns(now) - timespec_ns(up) + ticks_to_ns(status->start_ticks);
+	return clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
+	       ticks_to_ns(status->start_ticks);
 }
 
 bool proc_descends_from(pid_t pid, pid_t ancestor)
@@ -176,16 +173,12 @@ static void add_numbered_entries(const char *directory, pid_list *list)
 
 void proc_add_threads(pid_t pid, pid_list *list)
 {
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/task", pid);
-	add_numbered_entries(path, list);
+	add_numbered_entries(PROC_PATH("%d/task", pid), list);
 }
 
 void proc_add_descriptors(pid_t pid, pid_list *list)
 {
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/fd", pid);
-	add_numbered_entries(path, list);
+	add_numbered_entries(PROC_PATH("%d/fd", pid), list);
 }
 
 void proc_add_descendants(pid_list *list)
@@ -253,9 +246,8 @@ static void add_line(struct proc_maps *maps, char *at)
 
 bool proc_maps_read(pid_t pid, struct proc_maps *maps)
 {
-	char path[48], *line = NULL;
-	snprintf(path, sizeof path, "/proc/%d/maps", pid);
-	FILE *f = fopen(path, "re");
+	char *line = NULL;
+	FILE *f = fopen(PROC_PATH("%d/maps", pid), "re");
 	if (!f)
 		return false;
 	for (size_t room = 0; getline(&line, &room, f) > 0;)
@@ -265,26 +257,16 @@ bool proc_maps_read(pid_t pid, struct proc_maps *maps)
 	return maps->code.n;
 }
 
-static int compare_with_code(const void *key, const void *item)
-{
-	uint64_t addr = *(const uint64_t *)key;
-	const struct proc_code *code = item;
-	return addr < code->start ? -1 : addr >= code->end;
-}
-
 const struct proc_code *proc_maps_find(const struct proc_maps *maps, uint64_t addr)
 {
-	return maps->code.n ? bsearch(&addr, maps->code.at, maps->code.n, sizeof *maps->code.at,
-				      compare_with_code)
-			    : NULL;
+	size_t n = vec_bisect(code, maps->code, code->start <= addr);
+	return n && addr < maps->code.at[n - 1].end ? &maps->code.at[n - 1] : NULL;
 }
 
 uint64_t proc_program_inode(pid_t id)
 {
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/exe", id);
 	struct stat st;
-	return stat(path, &st) == 0 ? st.st_ino : 0;
+	return stat(PROC_PATH("%d/exe", id), &st) == 0 ? st.st_ino : 0;
 }
 
 bool proc_is_libc(const char *path)
@@ -308,9 +290,7 @@ void proc_maps_destroy(struct proc_maps *maps)
 
 uint64_t own_cpu_ns(void)
 {
-	struct timespec used = {0};
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	return timespec_ns(used);
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 uint64_t next_look_ns(uint64_t began_ns, uint64_t least_ns)

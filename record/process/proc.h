@@ -7,6 +7,10 @@
 
 #include "util/mem.h"
 
+/* "/proc/" and the formatted rest, which must be short. The text lasts until the next use. */
+#define PROC_PATH(...) (snprintf(proc_path, sizeof proc_path, "/proc/" __VA_ARGS__), proc_path)
+extern _Thread_local char proc_path[64];
+
 /* In the order of PROF_USER_NS and those after it. */
 enum { PROC_USER_NS, PROC_SYSTEM_NS, PROC_MINOR_FAULTS, PROC_MAJOR_FAULTS, PROC_USES };
 

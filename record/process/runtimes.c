@@ -10,9 +10,8 @@
 
 static bool mentions(pid_t pid, const char *file, const char *word)
 {
-	char path[48], *item = NULL;
-	snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
-	FILE *f = fopen(path, "re");
+	char *item = NULL;
+	FILE *f = fopen(PROC_PATH("%d/%s", pid, file), "re");
 	bool found = false;
 	for (size_t room = 0; f && !found && getdelim(&item, &room, '\0', f) > 0;)
 		found = strstr(item, word);
@@ -47,11 +46,8 @@ static void inspect_process(struct recording *rec, uint64_t key)
 	facts->own_pid = (uint64_t)who.own_pid;
 	facts->user = who.user;
 	facts->began_unix_ns = proc_start_unix_ns(&status);
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/root/tmp", pid);
-	struct stat ours, theirs;
-	if (stat(path, &theirs) == 0 && (stat("/tmp", &ours) != 0 || ours.st_dev != theirs.st_dev ||
-					 ours.st_ino != theirs.st_ino))
+	const char *path = PROC_PATH("%d/root/tmp", pid);
+	if (!same_file(path, "/tmp"))
 		facts->tmp_fd = MAX(open(path, O_PATH | O_CLOEXEC), 0);
 }
 

@@ -110,12 +110,7 @@ void tasks_sweep(struct tasks *t)
 
 struct task_facts *tasks_facts(struct tasks *t, uint64_t key)
 {
-	uint32_t *slot = map_slot(&t->facts_by_key, key, 0);
-	if (!*slot) {
-		vec_push(t->facts, (struct task_facts){.key = key});
-		*slot = (uint32_t)t->facts.n;
-	}
-	return &t->facts.at[*slot - 1];
+	return vec_item_for(t->facts, &t->facts_by_key, key, 0, (struct task_facts){.key = key});
 }
 
 void tasks_add_pause(struct tasks *t, struct pause pause)

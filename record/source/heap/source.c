@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "core/stacks.h"
 #include "record/source/heap/heap.h"
 #include "util/progress.h"
 
@@ -32,12 +31,8 @@ struct heap {
 static struct heap_process *process_of(struct heap *heap, const struct held_note *held)
 {
 	size_t image = channel_image(heap->channel, held->head.process, held->head.pid);
-	uint32_t *slot = map_slot(&heap->process_by_image, image, 0);
-	if (!*slot) {
-		vec_push(heap->processes, heap_process_create(heap->channel, image));
-		*slot = (uint32_t)heap->processes.n;
-	}
-	return heap->processes.at[*slot - 1];
+	return *vec_item_for(heap->processes, &heap->process_by_image, image, 0,
+			     heap_process_create(heap->channel, image));
 }
 
 /* ---- Notes ---- */

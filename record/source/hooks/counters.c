@@ -125,9 +125,8 @@ static bool take_private(struct source *s, const struct held_note *held)
 	struct module *m = module_get(&c->profile->catalog, note.path, NULL);
 	if (note.flags & MODULE_IS_APART)
 		uncounted_add(&c->uncounted, m);
-	vec_each (known, c->private_plugins)
-		if (*known == m)
-			return false;
+	if (vec_find(known, c->private_plugins, *known == m))
+		return false;
 	vec_push(c->private_plugins, m);
 	return false;
 }

@@ -228,8 +228,7 @@ static void read_sections(struct finder *f)
 		    ((h.sh_flags & SHF_WRITE) || !s->layout->relocatable))
 			vec_push(scanned, bytes);
 	}
-	if (s->code.n)
-		qsort(s->code.at, s->code.n, sizeof *s->code.at, compare_code);
+	vec_sort(s->code, compare_code);
 	for (size_t i = 0; s->code.n && i < scanned.n; i++)
 		add_words(s, scanned.at[i]);
 	free(scanned.at);
@@ -356,10 +355,8 @@ void binary_create(struct binary *s, const struct module *m, const struct elffil
 
 void binary_destroy(struct binary *s)
 {
-	void *arrays[] = {s->code.at,  s->data.at,   s->routines.at, s->pointers.at,
-			  s->hooks.at, s->labels.at, s->constants.at};
+	free_all(s->code.at, s->data.at, s->routines.at, s->pointers.at, s->hooks.at, s->labels.at,
+		 s->constants.at);
 	map_destroy(&s->slots);
 	map_destroy(&s->callees);
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
 }

@@ -150,9 +150,7 @@ bool plans_load_names(struct plans *all)
 
 static struct module_plan *find_plan(struct plans *all, struct module *m)
 {
-	while (all->by_module.n <= m->id)
-		vec_push(all->by_module, NULL);
-	struct module_plan *plan = all->by_module.at[m->id];
+	struct module_plan *plan = *vec_reach(all->by_module, m->id);
 	if (plan)
 		return plan;
 	plan = all->by_module.at[m->id] = mem_zero(1, sizeof *plan);

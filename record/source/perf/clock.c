@@ -135,12 +135,7 @@ static void identify(void *clock, const struct space *s, const struct perf_file 
 
 static struct thread *thread_of(struct perfclock *c, uint64_t key)
 {
-	uint32_t *slot = map_slot(&c->thread_by_key, key, 0);
-	if (!*slot) {
-		vec_push(c->threads, (struct thread){.key = key});
-		*slot = (uint32_t)c->threads.n;
-	}
-	return &c->threads.at[*slot - 1];
+	return vec_item_for(c->threads, &c->thread_by_key, key, 0, (struct thread){.key = key});
 }
 
 /* A sample's stack in user code. Time in the kernel goes to the function that entered it; during

@@ -19,9 +19,8 @@ void timer_gaps_look(struct timer_gaps *g, const struct channel *c)
 	if (g->look_at_ns)
 		proc_add_descendants(&processes);
 	vec_each (pid, processes) {
-		char link[48], path[PATH_MAX] = "";
-		snprintf(link, sizeof link, "/proc/%d/exe", *pid);
-		if (readlink(link, path, sizeof path - 1) > 0)
+		char path[PATH_MAX] = "";
+		if (readlink(PROC_PATH("%d/exe", *pid), path, sizeof path - 1) > 0)
 			strings_add(&g->programs, path);
 	}
 	free(processes.at);

@@ -1,7 +1,6 @@
 /* From a blocked thread's pc and stack pointer, which are all that the kernel tells, to the
  * function that waits. The stack is copied from outside, and unwound. */
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "arch/x86_64/code.h"
@@ -98,13 +97,9 @@ static struct watched *watch(struct inspector *s, uint64_t key, pid_t tid, uint6
 	enum { MOST_WATCHED = 4096 };
 	if (s->processes.n == MOST_WATCHED)
 		inspector_renew(s);
-	uint32_t *slot = map_slot(&s->by_pid, key, 0);
-	if (!*slot) {
-		vec_push(s->processes,
-			 (struct watched){.space = {&s->rec->profile->catalog, .pid = key}});
-		*slot = (uint32_t)s->processes.n;
-	}
-	struct watched *w = &s->processes.at[*slot - 1];
+	struct watched *w =
+		vec_item_for(s->processes, &s->by_pid, key, 0,
+			     (struct watched){.space = {&s->rec->profile->catalog, .pid = key}});
 	uint64_t inode = proc_program_inode(tid);
 	if (inode != w->program_inode || monotonic_ns() > w->trusted_until_ns ||
 	    !space_find(&w->space, pc)) {
@@ -118,9 +113,7 @@ static struct watched *watch(struct inspector *s, uint64_t key, pid_t tid, uint6
 
 static const struct function_starts *starts_of(struct inspector *s, struct module *m)
 {
-	while (s->starts.n <= m->id)
-		vec_push(s->starts, (struct function_starts){0});
-	struct function_starts *starts = &s->starts.at[m->id];
+	struct function_starts *starts = vec_reach(s->starts, m->id);
 	struct elffile f;
 	if (starts->addrs || !module_open(m, &f))
 		return starts;
@@ -168,10 +161,7 @@ static bool is_runtime_library(const struct module *m)
 					       "libdl",      "ld-linux",  "ld-2.",      "ld-musl-",
 					       "libc.musl-", "libstdc++", "libc++.so",  "libgcc_s",
 					       "libprof",    "[vdso]"};
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(base_name(m->path), prefixes[i]))
-			return true;
-	return false;
+	return array_find(each, prefixes, starts_with(base_name(m->path), *each));
 }
 
 /* Takes off the innermost frames that are the runtime's, unless those are all that is known. */

@@ -43,8 +43,7 @@ static const struct {
 
 static const char *kind_of_descriptor(pid_t tid, int fd)
 {
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+	const char *path = PROC_PATH("%d/fd/%d", tid, fd);
 	/* A file system that hangs must not hang us too. */
 	struct statx st;
 	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &st) != 0)
@@ -75,9 +74,7 @@ static bool is_join(pid_t tid, const uint64_t *arguments)
 	uint32_t value = (uint32_t)arguments[2];
 	if ((operation != FUTEX_WAIT && operation != FUTEX_WAIT_BITSET) || value <= 2)
 		return false;
-	char path[48];
-	snprintf(path, sizeof path, "/proc/%d/task/%u", tid, value);
-	return access(path, F_OK) == 0;
+	return access(PROC_PATH("%d/task/%u", tid, value), F_OK) == 0;
 }
 
 const char *kind_of_wait(pid_t tid, long call, const uint64_t *arguments)

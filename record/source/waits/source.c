@@ -78,11 +78,10 @@ static void on_thread(struct source *source, pid_t pid, pid_t tid)
 	struct waits *w = (struct waits *)source;
 	if (map_get(&w->by_tid, (uint64_t)tid, 0))
 		return;
-	char path[64];
-	snprintf(path, sizeof path, "/proc/%d/task/%d/schedstat", pid, tid);
 	struct thread t = {pid,
 			   tid,
-			   {open(path, O_RDONLY | O_CLOEXEC), -1, .syscall = -1},
+			   {open(PROC_PATH("%d/task/%d/schedstat", pid, tid), O_RDONLY | O_CLOEXEC),
+			    -1, .syscall = -1},
 			   .met_ns = monotonic_ns()};
 	if (t.files.schedule < 0) {
 		w->trouble = kill(tid, 0) == 0 ? errno : w->trouble;
