@@ -66,17 +66,10 @@ static void collect_paths(struct report *r, const uint32_t *location_of)
 	path_of[0] = NO_FUNCTION;
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &r->frames[i];
-<<<<<<< HEAD
 		path_of[i] = path_for(r, &index,
 				      (struct path){.caller = path_of[f->caller],
 						    .function = r->function_of[f->site],
 						    .location = location_of[f->site]});
-=======
-		struct path path = {.caller = path_of[f->caller],
-				    .function = r->function_of[f->site],
-				    .location = location_of[f->site]};
-		path_of[i] = vec_index_for(r->paths, &index, path.caller, path.location, path);
->>>>>>> 5673fb3 (Share the loops that find, keep, order and intern the elements of arrays)
 	}
 	vec_each (t, r->measure->tallies)
 		r->paths.at[path_of[t->stack]].weight += t->cost.weight;
