@@ -6,14 +6,17 @@ import itertools
 import os
 import random
 import re
+import statistics
 import subprocess
 import time
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterable
 
-from harness import DIFF, PROGRAMS, RECORD, Command, cc, check, figure, output, rows
+from harness import DIFF, PROF, PROGRAMS, RECORD, Command, cc, check, figure, output, rows
 
 LARGE = 0.05  # of the peak
+RUNS = int(os.environ.get("HEAP_RUNS", 10))
+HEAPTRACK_FRAMES = 62  # the most that it keeps of a stack
 Place = tuple[str, int]  # a file, and a link-time address
 Runner = Callable[[Command], str]  # runs a workload under a tool, and gives its output
 
@@ -50,22 +53,32 @@ def workloads(cwd: Path) -> dict[str, Runner]:
     (cwd / "text").write_text("\n".join(" ".join(rng.choices(words, k=12)) for _ in range(3000)))
     (cwd / "words").write_text("\n".join(f"{word}\\w+" for word in words[:300]))
     (cwd / "commands").write_text("".join(f"SET key{i} {word * 9}\r\nHSET hash{i % 50} field{i} {word}\r\n"
-                                          for i, word in enumerate(words * 8)))
+                                          for i, word in enumerate(words * 2)))
     (cwd / "small.cc").write_text("#include <map>\nint f(std::map<int, int> m) { return m[1]; }\n")
     (cwd / "small.sql").write_text((PROGRAMS / "workload.sql").read_text().replace("200000", "20000"))
     output(["c++", "-E", "-o", "small.ii", "small.cc"], cwd)
+    output(["clang++", "-E", "-o", "clang.ii", "small.cc"], cwd)
+    os.environ.update(PYTHONMALLOC="malloc", PYTHONHASHSEED="0", PERL_HASH_SEED="0")
     commands: dict[str, Command] = {
         "Lua": ["lua5.4", "-e", "local t = {} for i = 1, 200000 do t[i % 50000] = {i, 'item' .. i} end print(#t)"],
+        "Perl": ["perl", "-MPod::Text", "-MData::Dumper", "-e",
+                 '$h{$_ % 9000} = [$_, "x$_"] for 1 .. 50000; print length Dumper(\\%h)'],
+        "Python": ["/usr/bin/python3", "-BS", "-c", "import argparse, ast, json, re\n"
+                   "print([len(ast.dump(ast.parse(open(m.__file__).read()))) for m in (json, re, argparse)])"],
         "SQLite": ["sqlite3", ":memory:", ".read small.sql"],
         "cc1plus": [output(["c++", "-print-prog-name=cc1plus"], cwd).strip(), "-quiet", "-O2", "-fpreprocessed",
                     "-frandom-seed=1", "small.ii", "-o", "-"],
+        "clang": ["clang", "-cc1", "-O2", "-S", "-fcxx-exceptions", "clang.ii", "-o", "-"],
         "ripgrep": ["rg", "-j1", "--no-mmap", "-c", "-f", "words", "text"],
     }
 
-    def runner(command: Command) -> Runner:
-        return lambda tool: output([*tool, *command], cwd)
+    # gcc's collector allocates a table for each 16 MB of addresses that it happens to get.
+    fixed = ["env", f"LD_PRELOAD={cc('fixed-pages.so', [PROGRAMS / 'fixed-pages.c'], cwd, '-shared', '-fPIC')}"]
 
-    return {name: runner(command) for name, command in commands.items()} | {"Redis": lambda tool: serve(tool, cwd)}
+    def runner(name: str) -> Runner:
+        return lambda tool: output([*(fixed if name == "cc1plus" else []), *tool, *commands[name]], cwd)
+
+    return {name: runner(name) for name in commands} | {"Redis": lambda tool: serve(tool, cwd)}
 
 
 def dhat_totals(run_under: Runner, cwd: Path) -> tuple[int, ...]:
@@ -109,37 +122,94 @@ def heaptrack_events(run_under: Runner, cwd: Path) -> list[tuple[int, list[Place
     return events
 
 
-def compare_peaks(events: list[tuple[int, list[Place]]], cwd: Path) -> None:
+def held_at_peak(events: list[tuple[int, list[Place]]]) -> collections.Counter[tuple[Place, ...]]:
     levels = list(itertools.accumulate(size for size, _ in events))
-    peak = max(levels)
     held: collections.Counter[tuple[Place, ...]] = collections.Counter()
-    for size, stack in events[:levels.index(peak) + 1]:
+    for size, stack in events[:levels.index(max(levels)) + 1]:
         held[tuple(stack)] += size
-    ours = {(r["module"], int(r["address"])): r for r in rows(["--heap=peak", "--unnamed", "-z", "-x"], cwd) if r["address"]}
-    starts = sorted(ours)
-    theirs: dict[str, collections.Counter[Place]] = {"self_count": collections.Counter(), "total_count": collections.Counter()}
+    return +held
+
+
+def by_function(stacks: Iterable[tuple[list[str], int]]) -> dict[str, collections.Counter[str]]:
+    """The bytes of each function by itself and with its callees, from stacks of names, innermost first."""
+    sums: dict[str, collections.Counter[str]] = {"self": collections.Counter(), "total": collections.Counter()}
+    for names, size in stacks:
+        sums["self"][names[0]] += size
+        sums["total"].update(dict.fromkeys(names, size))
+    return sums
+
+
+def compare_peaks(held: collections.Counter[tuple[Place, ...]], run_under: Runner, cwd: Path) -> None:
+    """Sets each of several recordings beside heaptrack's peak, and their stated errors beside their spread.
+
+    heaptrack cuts deep stacks, and has a frame for operator new, so both tools' stacks are brought to one form.
+    """
+    peak_options = ["--heap=peak", "--unnamed"]
+    name_at = {(r["module"], int(r["address"])): r["name"] for r in rows([*peak_options, "-z", "-x"], cwd) if r["address"]}
+    starts, frames, stacks = sorted(name_at), {}, []
     for places, size in held.items():
-        functions = [starts[bisect.bisect(starts, place) - 1] for place in places]
-        theirs["self_count"][functions[0]] += size
-        theirs["total_count"].update(dict.fromkeys(functions, size))
-    whole = sum(float(r["self_count"]) for r in rows(["--heap=peak"], cwd))
-    for column, what in ("self_count", "its own"), ("total_count", "with its callees"):
-        off = {ours[f]["name"]: abs(100 * float(ours[f][column]) / size - 100) for f, size in theirs[column].items()
-               if size >= LARGE * peak}
+        names = [name_at[starts[bisect.bisect(starts, place) - 1]] for place in places]
+        names = list(itertools.dropwhile(lambda name: name.startswith(("_Znw", "_Zna")), names))
+        frames[names[0]] = HEAPTRACK_FRAMES - (len(places) - len(names))
+        stacks.append((names, size))
+    theirs, sums, reports = by_function(stacks), [], []
+    for _ in range(RUNS):
+        run_under([RECORD, "--heap"])
+        lines = (line.rpartition(" ") for line in output([PROF, *peak_options, "--format=folded"], cwd).splitlines())
+        ours = ((stack.split(";")[::-1], int(size)) for stack, _, size in lines)
+        sums.append(by_function((names[:frames.get(names[0], HEAPTRACK_FRAMES)], size) for names, size in ours))
+        reports.append({r["name"]: r for r in reversed(rows([*peak_options, "--total"], cwd))})
+
+    for column, what in ("self", "its own"), ("total", "with its callees"):
+        off = {name: max(abs(100 * run[column][name] / size - 100) for run in sums)
+               for name, size in theirs[column].items() if size >= LARGE * sum(held.values())}
         worst = max(off, key=off.__getitem__)
+        stated = [[(float(r[name][f"{column}_count"]), float(r[name][f"{column}_error"])) for r in reports] for name in off]
         figure(f"  a function's peak, {what}: worst percent off", off[worst], "<=", 15,
-               f"{worst}; {sum(o <= 15 for o in off.values())} of {len(off)} within; the whole: {whole / 1e6:.2f} MB against {peak / 1e6:.2f} MB")
+               f"{worst[:40]}; {sum(o <= 15 for o in off.values())} of {len(off)} within in all {RUNS} runs; {honesty(stated)}")
+
+
+def honesty(functions: list[list[tuple[float, float]]]) -> str:
+    """Judges the errors that were stated. Each function has a figure and its error from each run."""
+    holds, spread, stated = [], 0.0, 0.0
+    for runs in functions:
+        values, errors = zip(*runs)
+        mean = statistics.mean(values)
+        holds += [abs(value - mean) * (RUNS / (RUNS - 1))**0.5 <= error for value, error in runs]
+        spread += 2 * statistics.stdev(values)
+        stated += statistics.mean(errors)
+    return f"{100 * statistics.mean(holds):.0f}% of errors hold, and the spread is {spread / max(stated, 1):.2f} of them"
+
+
+def our_totals(cwd: Path, *options: str) -> tuple[int, ...]:
+    """Bytes and blocks."""
+    return tuple(sum(int(float(r["self_count"])) for r in rows([f"--heap={what}", *options], cwd)) for what in ("bytes", "count"))
+
+
+def explain_redis(run_under: Runner, cwd: Path) -> None:
+    """Takes away each cause of a difference: jemalloc's spare room for DHAT, and a run of its own for heaptrack."""
+    shim = cc("no-spare-room.so", [PROGRAMS / "no-spare-room.c"], cwd, "-shared", "-fPIC", "-fno-builtin")
+    run_under([RECORD, "--heap", "env", f"LD_PRELOAD={shim}"])
+    size, count = our_totals(cwd, "--process=redis-server")
+    print(f"  with no spare room, as under DHAT: {count} allocations of {size} bytes")
+    events = heaptrack_events(lambda tool: run_under([RECORD, "--heap", *tool]), cwd)
+    sizes = [n for n, _, is_release in events if not is_release]
+    size, count = our_totals(cwd, "--process=redis-server")
+    print(f"  in one run under both tools, heaptrack has {len(sizes) - count:+} and {sum(sizes) - size:+}", flush=True)
 
 
 def compare(name: str, run_under: Runner, cwd: Path) -> None:
     check(run_under([]) == run_under([RECORD, "--heap"]), f"the output of {name}")
-    size, count = (sum(int(float(r["self_count"])) for r in rows([f"--heap={what}"], cwd)) for what in ("bytes", "count"))
+    size, count = our_totals(cwd)
     their_size, their_count = dhat_totals(run_under, cwd)
     events = heaptrack_events(run_under, cwd)
     sizes = [n for n, _, is_release in events if not is_release]
     print(f"{name}: {count} allocations of {size} bytes; DHAT has {their_count - count:+} and {their_size - size:+}, "
           f"heaptrack {len(sizes) - count:+} and {sum(sizes) - size:+}", flush=True)
-    compare_peaks([(-n if is_release else n, stack) for n, stack, is_release in events], cwd)
+    held = held_at_peak([(-n if is_release else n, stack) for n, stack, is_release in events])
+    compare_peaks(held, run_under, cwd)
+    if name == "Redis":
+        explain_redis(run_under, cwd)
 
 
 def find_leak(cwd: Path) -> None:

@@ -1,4 +1,5 @@
 /* From a ledger's samples to the profile's heap measures. */
+#include <float.h>
 #include <math.h>
 
 #include "core/ledger.h"
@@ -11,6 +12,7 @@ struct share {
 	stack_id stack;
 	uint64_t samples;
 	double own;      /* of its group */
+	double tracked;  /* the part of own that is from the very blocks that had this stack */
 	double stand_in; /* for groups like its own that happen to have no stack */
 	double variance;
 };
@@ -22,7 +24,7 @@ struct sharing {
 	VEC(struct share) shares;
 	struct estimate tracked; /* of all its groups */
 	double own, stand_in;    /* of all the shares */
-	double sampled;          /* what the stacks alone stand for */
+	struct estimate sampled; /* what the stacks alone stand for */
 };
 
 static const struct level *level_of(const struct sharing *s, const struct history *h)
@@ -38,7 +40,8 @@ static struct estimate estimate_of(const struct sharing *s, const struct history
 	const struct level *level = level_of(s, h);
 	struct estimate e =
 		measure_is_bytes(&empty_measures[s->measure]) ? level->bytes : level->blocks;
-	return (struct estimate){MAX(e.value, 0), MAX(e.variance, 0)};
+	return (struct estimate){MAX(e.value, 0), MAX(e.variance, 0),
+				 MIN(MAX(e.tracked, 0), MAX(e.value, 0))};
 }
 
 static void add_group(struct sharing *s, const struct depth_group *g)
@@ -52,24 +55,34 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 		struct estimate e = estimate_of(s, &path->sampled);
 		sampled.value += e.value;
 		sampled.variance += e.variance;
+		sampled.tracked += e.tracked;
 		if (e.value > 0)
 			vec_push(s->shares,
 				 (struct share){path->stack, level_of(s, &path->sampled)->samples,
-						e.value, .variance = e.variance});
+						e.value, e.tracked, .variance = e.variance});
 	}
 	/* The variance of a sum of samples, over the sum, is about the weight of one. So a group of
 	 * this size could expect so many stacks, and had that chance of getting any. */
 	double expected =
 		sampled.variance > 0 ? tracked.value * sampled.value / sampled.variance : INFINITY;
 	double chance = MAX(-expm1(-expected), 1e-9);
+	/* Each stack keeps its own blocks. Those without a stack go to the stacks that were taken
+	 * by chance, up to a few times what those were meant to stand for, and the rest goes to
+	 * all. */
+	enum { MOST_STRETCH = 3 };
+	double meant = sampled.value - sampled.tracked,
+	       bare = MAX(tracked.value - sampled.tracked, 0);
+	double stretch = meant > 0 ? MIN(bare / meant, MOST_STRETCH) : 0;
 	for (size_t i = first; i < s->shares.n; i++) {
 		struct share *share = &s->shares.at[i];
-		share->own *= tracked.value / sampled.value;
+		share->own = (share->tracked + (share->own - share->tracked) * stretch) *
+			     tracked.value / MAX(sampled.tracked + meant * stretch, DBL_MIN);
 		share->stand_in = share->own * (1 / chance - 1);
 		s->own += share->own;
 		s->stand_in += share->stand_in;
 	}
-	s->sampled += sampled.value;
+	s->sampled.value += sampled.value;
+	s->sampled.variance += sampled.variance;
 }
 
 static void charge(const struct sharing *s, stack_id stack, context_id context, struct cost cost)
@@ -103,7 +116,7 @@ static void charge_account(struct sharing *s, const struct account *a)
 		return;
 	double stackless = s->stand_in > 0 ? MAX(s->tracked.value - s->own, 0) : 0;
 	/* What the stacks fall short of the account's figure is as uncertain as it is large. */
-	double unseen = MAX((double)total - s->sampled, 0), so_far = 0;
+	double unseen = MAX((double)total - s->sampled.value, 0), so_far = 0;
 	uint64_t given = 0;
 	vec_each (share, s->shares) {
 		double more = stackless > 0 ? stackless * share->stand_in / s->stand_in : 0;
@@ -111,9 +124,14 @@ static void charge_account(struct sharing *s, const struct account *a)
 		so_far += part;
 		bool is_last = share == s->shares.at + s->shares.n - 1;
 		uint64_t upto = is_last ? total : MIN(rounded((double)total * so_far), total);
+		/* A stack's variance has in it that of the choice of blocks to track. */
+		double of_tracking =
+			variance *
+			(s->sampled.variance > 0 ? share->variance / s->sampled.variance : part);
+		double of_stacks = MAX(share->variance - of_tracking, 0) + unseen * unseen * part;
 		charge(s, share->stack, a->context,
-		       (struct cost){upto - given, share->samples, (float)(variance * part),
-				     (float)(share->variance + unseen * unseen * part)});
+		       (struct cost){upto - given, share->samples, (float)of_tracking,
+				     (float)of_stacks});
 		given = upto;
 	}
 }

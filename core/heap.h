@@ -15,9 +15,14 @@
 
 struct tracked_block {
 	uint64_t size;
-	uint64_t weight, stack_weight; /* its size, or 1 if that is 0, where nothing is sampled */
-	stack_id stack; /* 0 if it has none; frames below the account's site are dropped */
-	uint32_t depth; /* any number that is the same for calls with the same stack */
+	uint64_t weight; /* its size, or 1 if that is 0, where nothing is sampled */
+	uint32_t depth;  /* any number that is the same for calls with the same stack */
+};
+
+/* How the blocks of one account and depth have behaved. */
+struct group_habit {
+	double turnover;  /* their bytes, over the most that they held at once; at least 1 */
+	uint64_t repeats; /* how many stacks they have had, if all were the same; else 0 */
 };
 
 /* Borrows p. */
@@ -32,12 +37,20 @@ void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t c
 		  uint64_t bytes);
 /* A block that is still tracked at that address is taken to have been released. */
 void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tracked_block block);
+/* Gives a stack to the block that is tracked at that address, which must have none. Frames below
+ * the account's site are dropped. peaks is what ledger_peaks was just before ledger_allocate. */
+void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64_t weight,
+		      uint64_t peaks);
+struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t depth);
 /* Does nothing if no block is tracked there. With may_stay, ledger_restore can soon undo it. */
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay);
 void ledger_restore(struct ledger *l, uint64_t address);
 /* How many blocks are tracked now, and their weight. */
 size_t ledger_blocks(const struct ledger *l);
 uint64_t ledger_live_bytes(const struct ledger *l);
+/* The most that ledger_live_bytes has ever been, and how often it has reached a new high. */
+uint64_t ledger_peak_bytes(const struct ledger *l);
+uint64_t ledger_peaks(const struct ledger *l);
 /* The most that ledger_live_bytes has been since the last call of this. */
 uint64_t ledger_take_highest(struct ledger *l);
 /* Likewise, the fewest. */

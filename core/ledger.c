@@ -1,7 +1,11 @@
 /* Keeping a ledger: its accounts and blocks, and what outlasts a period. */
 #include "core/ledger.h"
 
-enum { RESTORABLE = 64, MOST_GROUPS = 1 << 15 /* after which new depths share a group */ };
+enum {
+	RESTORABLE = 64,
+	MOST_GROUPS = 1 << 15,  /* after which new depths share a group */
+	STALE_ADDRESSES = 4096, /* how many released blocks may stay in the index, at least */
+};
 
 struct ledger *ledger_create(struct profile *p)
 {
@@ -49,13 +53,15 @@ void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t c
 
 /* Adds a sample, or with sign -1 takes it away. A block that had one chance in n of being sampled
  * stands for n blocks, with a variance of n(n - 1). */
-static void add_sample(struct level *level, uint64_t size, uint64_t weight, int sign)
+static void add_sample(struct level *level, const struct block *b, uint64_t weight, int sign)
 {
-	double bytes = (double)size, n = (double)weight / MAX(bytes, 1);
+	double bytes = (double)b->size, each = 1 / MAX(bytes, 1), n = (double)weight * each;
 	double variance = n * MAX(n - 1, 0);
 	level->blocks.value += sign * n;
 	level->blocks.variance += sign * variance;
-	level->bytes.value += size ? sign * (double)weight : 0;
+	level->blocks.tracked += sign * (double)b->weight * each;
+	level->bytes.value += b->size ? sign * (double)weight : 0;
+	level->bytes.tracked += b->size ? sign * (double)b->weight : 0;
 	level->bytes.variance += sign * variance * bytes * bytes;
 	level->samples += (uint64_t)sign;
 	if (!level->samples)
@@ -72,10 +78,11 @@ static struct level *about_to_change(const struct ledger *l, struct gauge *g)
 
 static void hold(struct ledger *l, const struct block *b, int sign)
 {
-	add_sample(about_to_change(l, &l->groups.at[b->group - 1].tracked.held), b->size, b->weight,
-		   sign);
+	struct depth_group *g = &l->groups.at[b->group - 1];
+	add_sample(about_to_change(l, &g->tracked.held), b, b->weight, sign);
+	g->most_bytes = MAX(g->most_bytes, g->tracked.held.now.bytes.value);
 	if (b->path)
-		add_sample(about_to_change(l, &l->paths.at[b->path - 1].sampled.held), b->size,
+		add_sample(about_to_change(l, &l->paths.at[b->path - 1].sampled.held), b,
 			   b->stack_weight, sign);
 	l->live_bytes += b->size ? (uint64_t)sign * b->weight : 0;
 	l->lowest_bytes = MIN(l->lowest_bytes, l->live_bytes);
@@ -86,19 +93,41 @@ static void hold(struct ledger *l, const struct block *b, int sign)
 	}
 }
 
+static bool keep_address(void *unused, uint64_t address, uint32_t *block)
+{
+	(void)unused, (void)address;
+	return *block;
+}
+
+/* Addresses come back often, so a released one stays in the index, with no block, for a while. */
 static void track(struct ledger *l, struct block b)
 {
-	ledger_release(l, b.address, false);
-	vec_push(l->blocks, b);
-	*map_slot(&l->block_by_address, b.address, 0) = (uint32_t)l->blocks.n;
+	if (l->block_by_address.n > 2 * l->blocks.n + STALE_ADDRESSES)
+		map_keep(&l->block_by_address, keep_address, NULL);
+	uint32_t *slot = map_slot(&l->block_by_address, b.address, 0);
+	if (*slot) {
+		hold(l, &l->blocks.at[*slot - 1], -1);
+	} else {
+		if (!l->first_spare)
+			vec_push(l->blocks, (struct block){0});
+		*slot = l->first_spare ? l->first_spare : (uint32_t)l->blocks.n;
+		l->first_spare = l->blocks.at[*slot - 1].path;
+		l->ntracked++;
+	}
+	l->blocks.at[*slot - 1] = b;
 	hold(l, &b, 1);
 }
 
-static uint32_t group_of(struct ledger *l, uint32_t account, uint32_t depth)
+/* 0 if no account has that key. */
+static uint32_t group_of(struct ledger *l, uint64_t key, uint32_t depth)
 {
-	if (l->groups.n >= MOST_GROUPS && !map_get(&l->group_by_depth, account, depth))
+	uint32_t group = map_get(&l->group_by_depth, key, depth);
+	uint32_t account = group ? 0 : map_get(&l->account_by_key, key, 0);
+	if (!account)
+		return group;
+	if (l->groups.n >= MOST_GROUPS)
 		depth = UINT32_MAX;
-	uint32_t *slot = map_slot(&l->group_by_depth, account, depth);
+	uint32_t *slot = map_slot(&l->group_by_depth, key, depth);
 	if (!*slot) {
 		struct account *a = &l->accounts.at[account - 1];
 		vec_push(l->groups, (struct depth_group){account, depth, .earlier = a->last_group});
@@ -129,35 +158,61 @@ static stack_id stack_from(struct profile *p, stack_id stack, site_id site)
 
 void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tracked_block block)
 {
-	uint32_t found = map_get(&l->account_by_key, key, 0);
-	if (!found)
+	uint32_t group = group_of(l, key, block.depth);
+	if (!group)
 		return;
-	if (block.stack)
-		block.stack = stack_from(l->profile, block.stack, l->accounts.at[found - 1].site);
-	uint32_t group = group_of(l, found, block.depth);
-	uint32_t path = block.stack ? path_of(l, group, block.stack) : 0;
-	add_sample(&l->groups.at[group - 1].tracked.allocated, block.size, block.weight, 1);
-	if (path)
-		add_sample(&l->paths.at[path - 1].sampled.allocated, block.size, block.stack_weight,
-			   1);
-	track(l,
-	      (struct block){address, block.size, block.weight, block.stack_weight, group, path});
+	struct block b = {address, block.size, block.weight, .group = group};
+	add_sample(&l->groups.at[group - 1].tracked.allocated, &b, b.weight, 1);
+	track(l, b);
+}
+
+void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64_t weight,
+		      uint64_t peaks)
+{
+	uint32_t found = map_get(&l->block_by_address, address, 0);
+	struct block *b = found ? &l->blocks.at[found - 1] : NULL;
+	if (!b || b->path)
+		return;
+	struct depth_group *g = &l->groups.at[b->group - 1];
+	site_id site = l->accounts.at[g->account - 1].site;
+	b->path = path_of(l, b->group, stack_from(l->profile, stack, site));
+	b->stack_weight = weight;
+
+	struct history *sampled = &l->paths.at[b->path - 1].sampled;
+	add_sample(&sampled->allocated, b, weight, 1);
+	add_sample(about_to_change(l, &sampled->held), b, weight, 1);
+	if (peaks != l->peaks)
+		add_sample(&sampled->held.at_peak, b, weight, 1);
+}
+
+struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t depth)
+{
+	uint32_t group = map_get(&l->group_by_depth, key, depth);
+	group = group ? group : map_get(&l->group_by_depth, key, UINT32_MAX);
+	if (!group)
+		return (struct group_habit){.turnover = 1};
+	const struct depth_group *g = &l->groups.at[group - 1];
+	double turnover = g->tracked.allocated.bytes.value / MAX(g->most_bytes, 1);
+	const struct path *only = g->last_path ? &l->paths.at[g->last_path - 1] : NULL;
+	return (struct group_habit){MAX(turnover, 1),
+				    only && !only->earlier ? only->sampled.allocated.samples : 0};
 }
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)
 {
-	uint32_t found = map_remove(&l->block_by_address, address, 0);
+	uint32_t found = map_get(&l->block_by_address, address, 0);
 	if (!found)
 		return;
+	*map_slot(&l->block_by_address, address, 0) = 0;
 	struct block *b = &l->blocks.at[found - 1];
 	hold(l, b, -1);
 	if (may_stay && l->moving.n < RESTORABLE)
 		vec_push(l->moving, *b);
 	if (may_stay)
 		l->moving.at[l->moves++ % RESTORABLE] = *b;
-	*b = l->blocks.at[--l->blocks.n];
-	if (found <= l->blocks.n)
-		*map_slot(&l->block_by_address, b->address, 0) = found;
+	*b = (struct block){.path = l->first_spare};
+	l->first_spare = found;
+	l->ntracked--;
 }
 
 void ledger_restore(struct ledger *l, uint64_t address)
@@ -173,12 +228,22 @@ void ledger_restore(struct ledger *l, uint64_t address)
 
 size_t ledger_blocks(const struct ledger *l)
 {
-	return l->blocks.n;
+	return l->ntracked;
 }
 
 uint64_t ledger_live_bytes(const struct ledger *l)
 {
 	return l->live_bytes;
+}
+
+uint64_t ledger_peak_bytes(const struct ledger *l)
+{
+	return l->peak_bytes;
+}
+
+uint64_t ledger_peaks(const struct ledger *l)
+{
+	return l->peaks;
 }
 
 uint64_t ledger_take_highest(struct ledger *l)
@@ -260,13 +325,15 @@ struct ledger *ledger_renew(struct ledger *old, struct heap_carry *c)
 	struct profile *p = old->profile;
 	struct ledger *l = ledger_create(p);
 	vec_each (b, old->blocks) {
+		if (!b->group)
+			continue;
 		const struct depth_group *g = &old->groups.at[b->group - 1];
 		const struct account *a = &old->accounts.at[g->account - 1];
 		if (!map_get(&l->account_by_key, a->key, 0)) {
 			ledger_open(l, a->key, renew_site(p, &c->sites[a->site]));
 			ledger_count(l, a->key, profile_context(p, c->contexts[a->context]), 0, 0);
 		}
-		b->group = group_of(l, map_get(&l->account_by_key, a->key, 0), g->depth);
+		b->group = group_of(l, a->key, g->depth);
 		if (b->path)
 			b->path = path_of(l, b->group,
 					  renew_stack(p, c, old->paths.at[b->path - 1].stack));

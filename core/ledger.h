@@ -6,6 +6,7 @@
 
 struct estimate {
 	double value, variance;
+	double tracked; /* what the sampled blocks stand for as tracked blocks; at most value */
 };
 
 /* What a set of samples stands for. */
@@ -39,6 +40,7 @@ struct account {
 struct depth_group {
 	uint32_t account, depth;
 	uint32_t earlier, last_path;
+	double most_bytes; /* that it has held */
 	struct history tracked;
 };
 
@@ -51,7 +53,7 @@ struct path {
 
 struct block {
 	uint64_t address, size, weight, stack_weight;
-	uint32_t group, path; /* links */
+	uint32_t group, path; /* links; a spare has no group, and path links the next spare */
 };
 
 struct ledger {
@@ -60,6 +62,7 @@ struct ledger {
 	VEC(struct depth_group) groups;
 	VEC(struct path) paths;
 	VEC(struct block) blocks;
+	uint32_t first_spare, ntracked;                                             /* of blocks */
 	struct map account_by_key, group_by_depth, path_by_stack, block_by_address; /* 1 + index */
 	uint64_t live_bytes, lowest_bytes, highest_bytes, peak_bytes, peaks;
 	VEC(struct block) moving; /* the latest that may be restored, in a ring */

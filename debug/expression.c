@@ -74,6 +74,8 @@ static bool combine(unsigned atom, uint64_t *a, uint64_t b)
 
 bool expression_value(const struct expression *e, struct frame_state *f, uint64_t *value)
 {
+	if (e->n == 1 && operand(e->ops, f, value))
+		return true;
 	uint64_t stack[MAX_OPERANDS] = {0};
 	size_t n = 0;
 	for (const Dwarf_Op *op = e->ops; op < e->ops + e->n; op++) {
@@ -94,6 +96,10 @@ bool expression_value(const struct expression *e, struct frame_state *f, uint64_
 
 bool expression_fetch(const struct expression *e, struct frame_state *f, uint64_t *value)
 {
+	/* Nearly every register is saved at a fixed distance from the CFA. */
+	if (e->n == 2 && e->ops[0].atom == DW_OP_call_frame_cfa &&
+	    e->ops[1].atom == DW_OP_plus_uconst)
+		return frame_read(f, f->cfa + e->ops[1].number, value);
 	unsigned last = e->ops[e->n - 1].atom;
 	return expression_value(e, f, value) &&
 	       (last == DW_OP_stack_value || last == DW_OP_regx || frame_read(f, *value, value));

@@ -195,10 +195,10 @@ static enum unwind_step trouble(const struct frame_state *f)
 	return f->past_copy ? STEP_CUT : STEP_FAILED;
 }
 
-static void set_register(struct frame_state *f, unsigned reg, bool known, uint64_t value)
+static void set_register(struct frame_state *f, unsigned reg, uint64_t value)
 {
 	f->regs[reg] = value;
-	f->known = (f->known & ~(1ULL << reg)) | (uint64_t)known << reg;
+	f->known |= 1ULL << reg;
 }
 
 static enum unwind_step step_by_rule(struct frame_state *f, const struct rule *rule,
@@ -208,22 +208,31 @@ static enum unwind_step step_by_rule(struct frame_state *f, const struct rule *r
 		return STEP_END;
 	if (!expression_value(&rule->cfa, f, &f->cfa))
 		return trouble(f);
-	struct frame_state caller = *f;
-	caller.known &= ~rule->lost;
-	set_register(&caller, mach->sp, true, f->cfa);
-	for (const struct saved *s = rule->saved; s < rule->saved + rule->nsaved; s++) {
-		uint64_t value = 0;
+	bool was_past_copy = f->past_copy;
+	/* Every rule speaks of this frame's registers, so none changes until all are worked out. */
+	uint64_t values[UNWIND_REGS], changed = 0;
+	uint64_t known = (f->known & ~rule->lost) | 1ULL << mach->sp;
+	for (unsigned i = 0; i < rule->nsaved; i++) {
+		const struct saved *s = &rule->saved[i];
+		values[i] = 0;
 		f->below_copy = false;
-		bool known = expression_fetch(&s->where, f, &value);
+		bool is_known = expression_fetch(&s->where, f, &values[i]);
 		/* In an epilogue a rule may outlive the pop that has already restored its register.
 		 */
-		if (known || !f->below_copy || s->reg == rule->return_reg)
-			set_register(&caller, s->reg, known, value);
+		if (is_known || !f->below_copy || s->reg == rule->return_reg) {
+			changed |= 1ULL << i;
+			known = (known & ~(1ULL << s->reg)) | (uint64_t)is_known << s->reg;
+		}
 	}
-	if (!(caller.known >> rule->return_reg & 1))
+	if (!(known >> rule->return_reg & 1))
 		return trouble(f);
-	*pc = caller.regs[rule->return_reg];
-	*f = caller;
+	f->regs[mach->sp] = f->cfa;
+	for (unsigned i = 0; i < rule->nsaved; i++)
+		if (changed >> i & 1)
+			f->regs[rule->saved[i].reg] = values[i];
+	f->known = known;
+	f->past_copy = was_past_copy;
+	*pc = f->regs[rule->return_reg];
 	return STEP_ON;
 }
 
@@ -238,8 +247,8 @@ static enum unwind_step step_by_frame_pointer(struct frame_state *f, const struc
 	if (!frame_read(f, fp, &outer_fp) || !frame_read(f, fp + mach->word_bytes, pc))
 		return trouble(f);
 	f->known = 0;
-	set_register(f, mach->fp, true, outer_fp);
-	set_register(f, mach->sp, true, fp + 2ULL * mach->word_bytes);
+	set_register(f, mach->fp, outer_fp);
+	set_register(f, mach->sp, fp + 2ULL * mach->word_bytes);
 	return STEP_ON;
 }
 
@@ -279,7 +288,7 @@ static void recover_frame_pointer(struct unwinder *u, const struct snapshot *sna
 	     fp <= lowest + MOST_PUSHED_BYTES && frame_read(f, fp + mach->word_bytes, &pc);
 	     fp += 16) {
 		if (u->client->is_code(u->client, pc)) {
-			set_register(f, mach->fp, true, fp);
+			set_register(f, mach->fp, fp);
 			return;
 		}
 	}

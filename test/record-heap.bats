@@ -5,6 +5,7 @@ load lib/record
 
 setup_file() {
 	compile allocator allocator.c -fno-builtin -pthread -ldl -lm -Wl,-z,now
+	compile keepers keepers.c -fno-builtin
 	COMPILER=c++ compile operators operators.cc -fno-builtin -std=c++17
 	"$BUILD/prof-record" --heap -o "$BIN/phases.out" "$BIN/allocator" phases >/dev/null
 }
@@ -81,6 +82,22 @@ near() {
 	same "$(own live wrapper)" 0
 	has "$(prof --heap)" "80.0 MB"
 	has "$(prof --heap=peak)" "+/-"
+}
+
+@test "a small peak among many brief blocks is divided well among callers at one depth" {
+	prof-record --heap "$BIN/keepers" mixed
+	prof --heap=peak --total --format=tsv >report.tsv
+	for n in $(seq 0 15); do
+		within "$(column total_count "keeper$n" <report.tsv)" 170000 230000
+	done
+}
+
+@test "the timeline has what was live before the recorder first looked" {
+	prof-record --heap "$BIN/keepers" late
+	prof --timeline --format=tsv >report.tsv
+	held=$(paste <(column from_seconds <report.tsv) <(column to_seconds <report.tsv) <(column live_bytes <report.tsv) |
+		awk '$3 >= 1e7 { seconds += $2 - $1 } END { print seconds + 0 }')
+	within "$held" 0.2 1000
 }
 
 @test "every view, export and sum takes the heap" {

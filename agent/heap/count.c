@@ -15,6 +15,7 @@ struct heap_thread {
 	uint32_t unloads_seen;
 	uint32_t nnotes, used, room; /* the last two are of the last note */
 	struct heap_counters_note *notes[MOST_NOTES];
+	struct scanned *scanned; /* or NULL */
 };
 
 THREAD_LOCAL struct heap_self prof_heap_self;
@@ -161,6 +162,11 @@ struct caller *prof_heap_find_caller(uintptr_t from)
 	if (prof_wanted)
 		prof_heap_visit(search_slowly, &s);
 	return s.found;
+}
+
+struct scanned **prof_heap_scanned(void)
+{
+	return prof_self->heap ? &prof_self->heap->scanned : NULL;
 }
 
 void prof_heap_drop(struct thread *t, bool retire)

@@ -95,6 +95,9 @@ extern THREAD_LOCAL struct heap_self {
 /* Finds or makes this thread's entry for a return address. NULL if the call is not to be counted.
  */
 struct caller *prof_heap_find_caller(uintptr_t from);
+/* Where this thread's record keeps what stack.c has learnt; NULL if it has no record. Call inside
+ * prof_enter. */
+struct scanned **prof_heap_scanned(void);
 void prof_heap_drop(struct thread *t, bool retire);
 /* Sends every thread's next allocation to prof_heap_find_caller. */
 void prof_heap_disarm(void);
@@ -124,7 +127,7 @@ void prof_heap_change(uintptr_t address, enum heap_change change);
 /* ---- stack.c ---- */
 
 /* Posts a copy of this thread's stack. Returns its ticket, or 0. */
-uint32_t prof_heap_post_stack(uint64_t weight);
+uint32_t prof_heap_post_stack(uint64_t weight, uint64_t plain_weight);
 /* How many times dearer than a shallow stack the recent copies were; at least 1. */
 uint64_t prof_heap_stack_cost(void);
 

@@ -20,7 +20,7 @@ static const uint8_t numbers[] = {31, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29
 
 struct request {
 	uint64_t pc, regs[sizeof numbers]; /* the stack pointer is first */
-	uint64_t weight;
+	uint64_t weight, plain_weight;
 	uint32_t ticket;
 };
 
@@ -76,6 +76,77 @@ static size_t copy_bytes(unsigned char *to, uintptr_t sp, size_t n)
 	return n;
 }
 
+/* ---- Modules ---- */
+
+enum { SCANNED_WORDS = 8192, BATCH_WORDS = 512 };
+
+/* Finding the modules that a stack points into costs more than copying it. But most of a stack is
+ * as it was at the last copy, so a thread keeps a growing list, and looks only at new words. */
+struct scanned {
+	uint32_t unloads; /* prof_unloads, when the list was begun */
+	uint32_t nmodules, modules[SAMPLE_MODULES];
+	uintptr_t batch[BATCH_WORDS];
+	uintptr_t salt;                 /* a new one makes every word new */
+	uintptr_t words[SCANNED_WORDS]; /* by address, each plus salt */
+};
+
+/* False if the list is full. */
+static bool add_modules(struct scanned *k, size_t n, uint32_t ids[SAMPLE_MODULES])
+{
+	for (uint32_t nids = prof_modules_of(k->batch, n, ids); nids--;) {
+		uint32_t i = 0;
+		while (i < k->nmodules && k->modules[i] != ids[nids])
+			i++;
+		if (i == SAMPLE_MODULES)
+			return false;
+		k->modules[i] = ids[nids];
+		k->nmodules += i == k->nmodules;
+	}
+	return true;
+}
+
+static bool scan_new_words(struct scanned *k, struct sample_stack *s, uintptr_t sp, size_t n)
+{
+	const uintptr_t *words = (const uintptr_t *)s->bytes, salt = k->salt;
+	size_t used = 0;
+	for (; used < sizeof numbers; used++)
+		k->batch[used] = s->regs[numbers[used]];
+	for (size_t i = 0; i < n; i++) {
+		uintptr_t word = words[i],
+			  *last = &k->words[(sp / sizeof word + i) % SCANNED_WORDS];
+		k->batch[used] = word;
+		used += *last != word + salt;
+		*last = word + salt;
+		if (used < BATCH_WORDS)
+			continue;
+		if (!add_modules(k, used, s->modules))
+			return false;
+		used = 0;
+	}
+	return add_modules(k, used, s->modules);
+}
+
+/* Lists at least the modules that the registers and the n words of a copy point into. */
+static void list_modules(struct sample_stack *s, uintptr_t sp, size_t n)
+{
+	struct scanned **kept = prof_heap_scanned();
+	struct scanned *k = !kept ? NULL : *kept ? *kept : (*kept = prof_map(sizeof *k));
+	uint32_t unloads = prof_unloads();
+	if (k && k->unloads == unloads && scan_new_words(k, s, sp, n)) {
+		s->nmodules = k->nmodules;
+		memcpy(s->modules, k->modules, k->nmodules * sizeof *k->modules);
+		return;
+	}
+	if (k) {
+		k->unloads = unloads;
+		k->nmodules = 0;
+		k->salt += 0x9E3779B97F4A7C15;
+	}
+	s->nmodules = prof_modules_of((const uintptr_t *)s->regs, SAMPLE_REGS + n, s->modules);
+}
+
+/* ---- Posting ---- */
+
 /* Keeps the copies that prof-record has not read from filling memory. */
 static void limit_backlog(size_t bytes)
 {
@@ -106,12 +177,12 @@ static void copy_stack(void *request)
 	}
 	size_t copied = copy_bytes(s->bytes, r->regs[0], room);
 	s->size = (uint32_t)copied;
-	s->nmodules = prof_modules_of((const uintptr_t *)s->regs,
-				      (sizeof s->regs + copied) / sizeof(uintptr_t), s->modules);
+	list_modules(s, r->regs[0], copied / sizeof(uintptr_t));
 	mean_bytes = (mean_bytes * 15 + (uint32_t)copied) / 16;
 	note->ticket = r->ticket = ++tickets;
 	note->tid = prof_self->tid;
 	note->weight = r->weight;
+	note->plain_weight = r->plain_weight;
 	note->pc = r->pc;
 	if (!own_module)
 		own_module = prof_module_at(r->pc);
@@ -120,10 +191,11 @@ static void copy_stack(void *request)
 }
 
 /* Unwinding starts in this function, whose frame stays as it is during the copy. */
-__attribute__((noinline)) uint32_t prof_heap_post_stack(uint64_t weight)
+__attribute__((noinline)) uint32_t prof_heap_post_stack(uint64_t weight, uint64_t plain_weight)
 {
 	struct request r;
 	r.weight = weight;
+	r.plain_weight = plain_weight;
 	r.ticket = 0;
 	save_registers(&r);
 	prof_heap_visit(copy_stack, &r);

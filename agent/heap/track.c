@@ -24,7 +24,12 @@ static uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-/* From 0 up to limit - 1. */
+static uint64_t most(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* From 0 up to limit - 1; 0 if limit is 0. */
 static uint64_t random_below(uint64_t limit)
 {
 	uint64_t x = prof_heap_self.random += 0x9E3779B97F4A7C15;
@@ -125,6 +130,22 @@ static uint64_t pass_points(struct caller *c)
 	return weight;
 }
 
+/* Copies the stack of a tracked block, if chance has it so. Returns its ticket, or 0. */
+ALWAYS_INLINE uint32_t sample_stack(const struct heap_log_note *log, size_t slot, uint64_t weight,
+				    uint64_t own)
+{
+	const struct heap_thinning *t = &log->thinning[slot];
+	uint64_t recent = atomic_load_explicit(&log->recent_bytes, memory_order_relaxed);
+	uint64_t plain = least(recent / HEAP_STACKS * prof_heap_stack_cost() << t->plain % 32,
+			       own / STACKS_FOR_CALLER);
+	uint64_t fine = least(most(log->fine_stride, HEAP_FINEST_STRIDE) << t->fine % 32, plain);
+	if (random_below(fine) >= weight)
+		return 0;
+	fine = most(fine, weight);
+	plain = most(plain, weight);
+	return prof_heap_post_stack(fine, random_below(plain) < fine ? plain : 0);
+}
+
 void prof_heap_sample(struct caller *c, uintptr_t address, size_t size)
 {
 	struct heap_log_note *log = prof_gate.heap_log;
@@ -142,17 +163,14 @@ void prof_heap_sample(struct caller *c, uintptr_t address, size_t size)
 			      recent + least(weight, SURE_GROWTH_BYTES + recent / GROWTH_PART),
 			      memory_order_relaxed);
 
-	uint64_t stride =
-		least(recent / HEAP_STACKS * prof_heap_stack_cost(), own / STACKS_FOR_CALLER);
-	uint32_t ticket = 0, stamp;
-	if (weight >= stride || random_below(stride) < weight)
-		ticket = prof_heap_post_stack(weight > stride ? weight : stride);
+	uint16_t depth = (uint16_t)((uintptr_t)__builtin_dwarf_cfa() / 16);
+	uint32_t ticket = sample_stack(log, heap_group_slot(c->id, depth), weight, own), stamp;
 	struct heap_event *event = claim_event(log, &stamp);
 	if (!event)
 		return;
 	event->change = HEAP_ALLOCATED;
 	event->address = address;
-	event->depth = (uint16_t)((uintptr_t)__builtin_dwarf_cfa() / 16);
+	event->depth = depth;
 	event->size = size;
 	event->weight = weight;
 	event->counter = c->id;

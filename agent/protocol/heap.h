@@ -5,7 +5,8 @@
  *  - some tracked blocks also have a copy of the stack, in a note.
  *
  * A tracked block has a weight: the bytes that it stands for. Both choices are random by bytes, and
- * are made so that the expected weight of any block is its size. */
+ * are made so that the expected weight of any block is its size. A stride is the mean number of
+ * bytes from one choice to the next. It depends only on earlier blocks, so it can change freely. */
 #ifndef AGENT_PROTOCOL_HEAP_H
 #define AGENT_PROTOCOL_HEAP_H
 
@@ -77,12 +78,26 @@ struct heap_event {
 
 enum {
 	HEAP_LOG_EVENTS = 1 << 16,
-	/* On average a stack is copied once in each recent_bytes / HEAP_STACKS, and a block is
-	 * tracked once in each recent_bytes / HEAP_BLOCKS. */
+	/* The plain stride of stacks is recent_bytes / HEAP_STACKS, and the stride of tracked
+	 * blocks is recent_bytes / HEAP_BLOCKS. */
 	HEAP_STACKS = 512,
 	HEAP_BLOCKS = 16384,
 	HEAP_STACK_BYTES = 61440,
+	HEAP_FINEST_STRIDE = 256, /* the least value of fine_stride */
+	HEAP_GROUP_BITS = 14,
 };
+
+/* How many times each stride of stacks is doubled for a group: the blocks that have one counter and
+ * one depth. */
+struct heap_thinning {
+	volatile uint8_t plain, fine;
+};
+
+/* A group's place in thinning. Groups may share one. */
+static inline size_t heap_group_slot(uint32_t counter, uint16_t depth)
+{
+	return ((uint64_t)counter << 16 | depth) * 0x9E3779B97F4A7C15 >> (64 - HEAP_GROUP_BITS);
+}
 
 /* A process's events, in a ring. A release is logged before the block is freed, so it comes before
  * any new use of the address. An agent that finds the ring full waits. */
@@ -93,14 +108,19 @@ struct heap_log_note {
 	 * sampling starts dense, and then settles at a steady number of samples a second. */
 	_Atomic uint64_t recent_bytes;
 	_Alignas(64) _Atomic uint32_t taken; /* how many events prof-record has read; a futex */
-	_Alignas(64) struct heap_event events[HEAP_LOG_EVENTS];
+	/* Stacks at the plain stride serve every measure. For the peak and what stays live,
+	 * prof-record asks for more, at this stride. */
+	_Atomic uint32_t fine_stride;
+	_Alignas(64) struct heap_thinning thinning[1 << HEAP_GROUP_BITS];
+	struct heap_event events[HEAP_LOG_EVENTS];
 };
 
 /* A struct sample_stack follows. Its innermost frames are the agent's own. */
 struct heap_stack_note {
 	struct note note;
 	uint32_t ticket, tid;
-	uint64_t weight; /* the bytes that this stack stands for */
+	uint64_t weight;       /* the bytes that this stack stands for */
+	uint64_t plain_weight; /* the same among those of the plain stride; 0 if it is not one */
 	uint64_t pc;
 	uint32_t module; /* of pc */
 };

@@ -1,6 +1,8 @@
 /* allocations THREADS COUNT WORK: each thread replaces COUNT blocks of 16 to 271 bytes, from 16
- * places, among 4096 that it holds. It does WORK steps of arithmetic for each. */
+ * places, among 4096 that it holds. It does WORK steps of arithmetic for each. Several
+ * threads each take a CPU of their own, wherever the process was started. */
 #include <pthread.h>
+#include <sched.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -38,6 +40,14 @@ static void *run(void *unused)
 	return unused;
 }
 
+static int move_to(pthread_t thread, int cpu)
+{
+	cpu_set_t set;
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	return pthread_setaffinity_np(thread, sizeof set, &set) == 0;
+}
+
 int main(int argc, char **argv)
 {
 	int n = argc == 4 ? atoi(argv[1]) : 0;
@@ -46,8 +56,11 @@ int main(int argc, char **argv)
 	count = atol(argv[2]);
 	work = atol(argv[3]);
 	pthread_t threads[MOST_THREADS];
-	for (int i = 0; i < n; i++)
+	for (int i = 0, cpu = 0; i < n; i++) {
 		pthread_create(&threads[i], NULL, run, NULL);
+		while (n > 1 && cpu < CPU_SETSIZE && !move_to(threads[i], cpu++))
+			;
+	}
 	for (int i = 0; i < n; i++)
 		pthread_join(threads[i], NULL);
 }

@@ -62,8 +62,11 @@ static void replay(struct ledger *ledger, const struct profile *p, const struct 
 	uint64_t key = (uint64_t)site << 32 | packet->context, weight = MAX(packet->size, 1);
 	ledger_open(ledger, key, site);
 	ledger_count(ledger, key, packet->context, 1, packet->size);
+	uint64_t peaks = ledger_peaks(ledger);
 	ledger_allocate(ledger, key, packet->allocated,
-			(struct tracked_block){packet->size, weight, weight, packet->stack, 0});
+			(struct tracked_block){packet->size, weight, 0});
+	if (packet->stack)
+		ledger_add_stack(ledger, packet->allocated, packet->stack, weight, peaks);
 }
 
 bool heap_read(struct experiment *x)

@@ -1,5 +1,7 @@
 /* Reading one process's counters and log into its ledger. Whatever is read from the shared memory
  * is copied first and checked after. */
+#include <math.h>
+
 #include "record/source/heap/heap.h"
 #include "util/progress.h"
 
@@ -7,18 +9,22 @@ enum {
 	/* A thread may be stopped, or gone, between claiming an event and writing it. The others
 	 * are kept waiting for this long at most. */
 	STUCK_NS = 1000000000,
-	MOST_WAITING_STACKS = 1 << 16,
 	/* With more tracked blocks than this, sampling stays sparse enough for their number to grow
 	 * only with the logarithm of the heap. */
 	MANY_BLOCKS = 2 * HEAP_BLOCKS,
+	/* Once sampling has settled, so many blocks are tracked in a second, and one more for every
+	 * so many allocations. */
+	BLOCKS_PER_SECOND = 16384,
+	ALLOCATIONS_PER_BLOCK = 128,
 };
 
-#define MOST_BLOCK_BYTES (1ULL << 48)
-
-struct heap_process *heap_process_create(struct channel *c, size_t image)
+struct heap_process *heap_process_create(struct sample_reader *reader, struct stack_budget *budget,
+					 size_t image)
 {
+	struct channel *c = reader->channel;
 	struct heap_process *h = mem_zero(1, sizeof *h);
-	*h = (struct heap_process){c, image, .ledger = ledger_create(c->rec->profile)};
+	*h = (struct heap_process){c, image, reader, budget,
+				   .ledger = ledger_create(c->rec->profile)};
 	return h;
 }
 
@@ -33,8 +39,7 @@ void heap_process_destroy(struct heap_process *h)
 	vec_each (b, h->blocks)
 		free(b->taken.at);
 	free(h->blocks.at);
-	free(h->stacks.at);
-	map_destroy(&h->stack_by_ticket);
+	stacks_destroy(h);
 	ledger_destroy(h->ledger);
 	free(h);
 }
@@ -98,43 +103,54 @@ static void read_blocks(struct heap_process *h, bool read_all)
 	h->blocks.n = kept;
 }
 
+/* ---- Levels ---- */
+
+/* Notes that the events so far had happened by time_ns. Only an event with a stack has a time, and
+ * its level is taken to last until the next. That goes straight to the timeline, which therefore
+ * has it however late the reading comes. */
+static void date_events(struct heap_process *h, uint64_t time_ns, uint64_t bytes_from_then)
+{
+	uint64_t lowest = ledger_take_lowest(h->ledger), highest = ledger_take_highest(h->ledger);
+	if (highest >= h->swing.highest) {
+		h->swing.highest = highest;
+		h->swing.highest_ns = time_ns;
+	}
+	h->swing.lowest = MIN(h->swing.lowest, lowest);
+	struct profile *p = h->channel->rec->profile;
+	if (h->dated_bytes) {
+		timeline_hold(p, MIN(h->dated_ns, time_ns), time_ns, h->dated_bytes);
+		timeline_hold(p, time_ns, time_ns, highest);
+	}
+	h->dated_ns = time_ns;
+	h->dated_bytes = bytes_from_then;
+}
+
+struct heap_swing heap_process_take_swing(struct heap_process *h, uint64_t now_ns)
+{
+	date_events(h, now_ns, 0);
+	struct heap_swing swing = h->swing;
+	h->swing = (struct heap_swing){.lowest = UINT64_MAX};
+	return swing;
+}
+
 /* ---- Events ---- */
 
-void heap_process_add_stack(struct heap_process *h, struct waiting_stack stack)
+static void take_event(struct heap_process *h, const struct heap_event *event, uint64_t now_ns)
 {
-	if (h->stacks.n == MOST_WAITING_STACKS || map_get(&h->stack_by_ticket, stack.ticket, 0))
-		return;
-	vec_push(h->stacks, stack);
-	*map_slot(&h->stack_by_ticket, stack.ticket, 0) = (uint32_t)h->stacks.n;
-}
-
-/* Zeros if no stack has that ticket. */
-static struct waiting_stack take_stack(struct heap_process *h, uint32_t ticket)
-{
-	uint32_t found = ticket ? map_remove(&h->stack_by_ticket, ticket, 0) : 0;
-	if (!found)
-		return (struct waiting_stack){0};
-	struct waiting_stack stack = h->stacks.at[found - 1];
-	h->stacks.at[found - 1] = h->stacks.at[--h->stacks.n];
-	if (found <= h->stacks.n)
-		*map_slot(&h->stack_by_ticket, h->stacks.at[found - 1].ticket, 0) = found;
-	return stack;
-}
-
-static void take_event(struct heap_process *h, const struct heap_event *event)
-{
-	uint32_t change = event->change;
-	if (change == HEAP_ALLOCATED) {
-		struct waiting_stack stack = take_stack(h, event->ticket);
+	stacks_before_release(h, event->address);
+	if (event->change == HEAP_ALLOCATED) {
+		uint64_t time_ns = stacks_match(h, event);
 		ledger_allocate(h->ledger, event->counter, event->address,
 				(struct tracked_block){event->size % MOST_BLOCK_BYTES,
 						       event->weight % MOST_BLOCK_BYTES,
-						       stack.weight % MOST_BLOCK_BYTES, stack.stack,
 						       event->depth});
-	} else if (change == HEAP_STAYED) {
+		h->allocations += (double)event->weight / (double)MAX(event->size, 1);
+		if (time_ns)
+			date_events(h, MIN(time_ns, now_ns), ledger_live_bytes(h->ledger));
+	} else if (event->change == HEAP_STAYED) {
 		ledger_restore(h->ledger, event->address);
 	} else {
-		ledger_release(h->ledger, event->address, change == HEAP_MOVING);
+		ledger_release(h->ledger, event->address, event->change == HEAP_MOVING);
 	}
 }
 
@@ -146,16 +162,18 @@ static bool gives_up_on_event(struct heap_process *h)
 	return h->had_ended || now_ns - h->stuck_ns > STUCK_NS;
 }
 
-static size_t read_events(struct heap_process *h)
+static size_t read_events(struct heap_process *h, uint64_t now_ns)
 {
 	struct heap_log_note *log = h->log.note;
 	size_t n = 0;
 	for (; log && h->taken != h->claimed && n < HEAP_LOG_EVENTS; h->taken++, n++) {
 		const struct heap_event *event = &log->events[h->taken % HEAP_LOG_EVENTS];
-		if (event->stamp == h->taken + 1)
-			take_event(h, event);
-		else if (!gives_up_on_event(h))
+		if (event->stamp == h->taken + 1) {
+			struct heap_event copy = *event;
+			take_event(h, &copy, now_ns);
+		} else if (!gives_up_on_event(h)) {
 			break;
+		}
 		h->stuck_ns = 0;
 	}
 	if (n) {
@@ -173,22 +191,27 @@ void heap_process_peek(struct heap_process *h)
 	h->claimed = h->log.note ? ((struct heap_log_note *)h->log.note)->claimed : 0;
 }
 
-size_t heap_process_read(struct heap_process *h, bool read_all)
+size_t heap_process_read(struct heap_process *h, bool read_all, uint64_t now_ns)
 {
 	vec_each (b, h->blocks)
 		open_accounts(h, b);
-	size_t n = read_events(h);
+	size_t n = read_events(h, now_ns);
+	stacks_settle(h);
+	stacks_ask(h);
 	read_blocks(h, read_all);
 	return n;
 }
 
-void heap_process_decay(struct heap_process *h)
+void heap_process_decay(struct heap_process *h, double seconds, double part)
 {
+	double blocks =
+		part * (seconds * BLOCKS_PER_SECOND + h->allocations / ALLOCATIONS_PER_BLOCK);
+	h->allocations = 0;
 	struct heap_log_note *log = h->log.note;
-	uint64_t recent = log ? log->recent_bytes : 0;
+	uint64_t recent = log ? log->recent_bytes % MOST_BLOCK_BYTES : 0;
 	if (log &&
 	    (ledger_blocks(h->ledger) < MANY_BLOCKS || recent > ledger_live_bytes(h->ledger)))
-		log->recent_bytes = recent - recent / 8;
+		log->recent_bytes = (uint64_t)((double)recent * exp(-blocks / HEAP_BLOCKS));
 }
 
 void heap_process_renew(struct heap_process *h, struct heap_carry *carry)
@@ -196,6 +219,4 @@ void heap_process_renew(struct heap_process *h, struct heap_carry *carry)
 	h->ledger = ledger_renew(h->ledger, carry);
 	vec_each (b, h->blocks)
 		b->opened = 0;
-	h->stacks.n = 0;
-	map_destroy(&h->stack_by_ticket);
 }

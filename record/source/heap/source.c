@@ -7,11 +7,14 @@
 #include "util/progress.h"
 
 enum {
-	BUSY_EVENTS = 32, /* a process that logs so many between two reads is read more often */
-	BUSY_LOOK_NS = 2000000,
-	DECAY_NS = 50000000,
+	/* The next reading is timed to find at most this many events, and bytes of stacks. */
+	BATCH_EVENTS = HEAP_LOG_EVENTS / 8,
+	BATCH_BYTES = 1 << 20,
+	SOONEST_LOOK_NS = 1000000,
+	PACE_NS = 50000000,
 	/* When more processes than this are busy, they share the samples of so many. */
 	BUSY_PROCESSES = 4,
+	IDLE_PARTS = 16,  /* an idle process still gets this part of the samples of a busy one */
 	LARGE_PARTS = 16, /* a process with more than one part in so many has much of the heap */
 };
 
@@ -24,15 +27,16 @@ struct heap {
 	struct map process_by_image; /* 1 + index */
 	struct heap_coverage coverage;
 	struct heap_carry *carry; /* between renew and resume */
-	uint64_t decay_at_ns;
-	uint64_t read_ns, live_bytes; /* at the last reading, of the processes that were running */
+	struct stack_budget budget;
+	uint64_t planned_ns, paced_ns; /* the last calls of plan_look and pace */
+	uint64_t read_ns, live_bytes;  /* at the last reading, of the processes that were running */
 };
 
 static struct heap_process *process_of(struct heap *heap, const struct held_note *held)
 {
 	size_t image = channel_image(heap->channel, held->head.process, held->head.pid);
 	return *vec_item_for(heap->processes, &heap->process_by_image, image, 0,
-			     heap_process_create(heap->channel, image));
+			     heap_process_create(&heap->reader, &heap->budget, image));
 }
 
 /* ---- Notes ---- */
@@ -69,16 +73,7 @@ static bool take_log(struct source *s, const struct held_note *held)
 
 static bool take_stack(struct source *s, const struct held_note *held)
 {
-	struct heap *heap = (struct heap *)s;
-	const struct heap_stack_note *shared = held->note, note = *shared;
-	struct sample at = {note.pc, 0, held->head.process, held->head.pid, .module = note.module};
-	heap->reader.stack_bytes =
-		(uint32_t)(held->head.size - sizeof note - sizeof(struct sample_stack));
-	stack_id stack =
-		sample_stack(&heap->reader, &at, (const struct sample_stack *)(shared + 1));
-	heap_process_add_stack(process_of(heap, held),
-			       (struct waiting_stack){note.ticket, stack, note.weight});
-	return false;
+	return stacks_add(process_of((struct heap *)s, held), held);
 }
 
 static bool take_frame(struct source *s, const struct held_note *held)
@@ -140,32 +135,79 @@ static bool is_running(const struct heap *heap, struct heap_process *h, uint64_t
 	return !h->has_died;
 }
 
-/* Events have no times, so the timeline is as fine as the readings are frequent. The processes may
+/* What the processes held together is known only as finely as the readings are frequent. They may
  * have been at their highest at different moments since the last reading, so only one's highest
  * counts, on top of what the others held throughout. */
 static void note_live_bytes(struct heap *heap, uint64_t now_ns)
 {
-	const struct target *t = heap->channel->rec->target;
-	now_ns = t->ended ? MIN(now_ns, t->end_ns - 1) : now_ns;
 	if (heap->live_bytes)
 		timeline_hold(heap->profile, heap->read_ns, now_ns, heap->live_bytes);
-	uint64_t all = 0, throughout = 0, rise = 0;
+	uint64_t all = 0, throughout = 0, rise = 0, rise_ns = now_ns;
 	vec_each (h, heap->processes)
 		all += (*h)->has_died ? 0 : ledger_live_bytes((*h)->ledger);
 	heap->live_bytes = 0;
 	vec_each (h, heap->processes) {
 		struct ledger *l = (*h)->ledger;
 		bool runs = is_running(heap, *h, all);
-		uint64_t highest = ledger_take_highest(l), lowest = ledger_take_lowest(l);
-		throughout += runs ? lowest : 0;
+		struct heap_swing s = heap_process_take_swing(*h, now_ns);
+		uint64_t base = runs ? s.lowest : 0;
+		throughout += base;
 		/* What a process held at its end counts only in the reading that finds it gone. */
-		if (runs || !(*h)->was_gone || highest > lowest)
-			rise = MAX(rise, highest - (runs ? lowest : 0));
+		if ((runs || !(*h)->was_gone || s.highest > s.lowest) && s.highest - base > rise) {
+			rise = s.highest - base;
+			rise_ns = s.highest_ns;
+		}
 		(*h)->was_gone = !runs;
 		heap->live_bytes += runs ? ledger_live_bytes(l) : 0;
 	}
-	timeline_hold(heap->profile, now_ns, now_ns, MAX(throughout + rise, heap->live_bytes));
+	timeline_hold(heap->profile, rise_ns, rise_ns, throughout + rise);
+	timeline_hold(heap->profile, now_ns, now_ns, heap->live_bytes);
 	heap->read_ns = now_ns;
+}
+
+/* Waking costs more than reading, so the readings are no closer than the agents' pace needs. */
+static void plan_look(struct heap *heap, uint64_t now_ns, size_t events)
+{
+	double batches =
+		MAX((double)events / BATCH_EVENTS, (double)heap->budget.unread_bytes / BATCH_BYTES);
+	double wait_ns = (double)(now_ns - heap->planned_ns) / MAX(batches, 0.25);
+	heap->source.look_at_ns = now_ns + (uint64_t)MAX(wait_ns, SOONEST_LOOK_NS);
+	heap->planned_ns = now_ns;
+	heap->budget.unread_bytes = 0;
+}
+
+/* How many CPUs a process has kept busy in the last elapsed_ns; 1 if that cannot be known. */
+static double cpus_of(struct heap_process *h, uint64_t elapsed_ns)
+{
+	const struct image *image = &h->channel->images.at[h->image];
+	clockid_t clock;
+	struct timespec used;
+	if (!image->checkable || clock_getcpuclockid((pid_t)image->pid, &clock) != 0 ||
+	    clock_gettime(clock, &used) != 0)
+		return 1;
+	uint64_t before_ns = h->cpu_ns;
+	h->cpu_ns = timespec_ns(used);
+	return (double)(h->cpu_ns - MIN(before_ns, h->cpu_ns)) / (double)elapsed_ns;
+}
+
+/* Samples are earned by CPU time, so that they cost the same share of it on a busy machine.
+ * The threads of a process share what one of them would earn. */
+static void pace(struct heap *heap, uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - heap->paced_ns;
+	if (elapsed_ns < PACE_NS)
+		return;
+	heap->paced_ns = now_ns;
+	double seconds = (double)elapsed_ns / NS_PER_SECOND, least = 1.0 / IDLE_PARTS, busy = 0;
+	vec_each (h, heap->processes) {
+		(*h)->cpus = cpus_of(*h, elapsed_ns);
+		busy += MIN((*h)->cpus, 1);
+	}
+	double crowding = MAX(busy / BUSY_PROCESSES, 1);
+	vec_each (h, heap->processes)
+		heap_process_decay(*h, seconds * MAX((*h)->cpus, least),
+				   1 / MAX((*h)->cpus, 1) / crowding);
+	stack_budget_repay(&heap->budget, seconds * MAX(busy / crowding, least));
 }
 
 static void read_processes(struct heap *heap, bool read_all)
@@ -173,19 +215,18 @@ static void read_processes(struct heap *heap, bool read_all)
 	vec_each (h, heap->processes)
 		heap_process_peek(*h);
 	channel_take_notes(heap->channel);
-	size_t busy = 0;
-	vec_each (h, heap->processes)
-		busy += heap_process_read(*h, read_all) >= BUSY_EVENTS;
-	uint64_t now_ns = monotonic_ns();
-	note_live_bytes(heap, now_ns);
+	const struct target *t = heap->channel->rec->target;
+	uint64_t now_ns = monotonic_ns(),
+		 in_run_ns = t->ended ? MIN(now_ns, t->end_ns - 1) : now_ns;
+	size_t most_events = 0;
+	vec_each (h, heap->processes) {
+		size_t events = heap_process_read(*h, read_all, in_run_ns);
+		most_events = MAX(most_events, events);
+	}
+	note_live_bytes(heap, in_run_ns);
 	retire_processes(heap);
-
-	heap->source.look_at_ns = busy ? now_ns + BUSY_LOOK_NS : UINT64_MAX;
-	if (now_ns < heap->decay_at_ns)
-		return;
-	heap->decay_at_ns = now_ns + DECAY_NS * MAX(busy, BUSY_PROCESSES) / BUSY_PROCESSES;
-	vec_each (h, heap->processes)
-		heap_process_decay(*h);
+	plan_look(heap, now_ns, most_events);
+	pace(heap, now_ns);
 }
 
 static void look(struct source *s)
@@ -269,6 +310,7 @@ struct source *heap_create(struct recording *rec, struct error *e)
 	struct source *s = &heap->source;
 	*s = (struct source){&kind, .fd = -1, .look_at_ns = UINT64_MAX};
 	heap->profile = rec->profile;
+	heap->planned_ns = heap->paced_ns = monotonic_ns();
 	heap->channel = heap->reader.channel = heap->coverage.runs.channel = c;
 	channel_subscribe(c, NOTE_HEAP_START, sizeof(struct heap_start_note), s, take_start);
 	channel_subscribe(c, NOTE_HEAP_COUNTERS, sizeof(struct heap_counters_note), s,
