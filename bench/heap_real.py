@@ -15,7 +15,7 @@ from typing import Callable, Iterable
 from harness import DIFF, PROF, PROGRAMS, RECORD, Command, cc, check, figure, output, rows
 
 LARGE = 0.05  # of the peak
-RUNS = int(os.environ.get("HEAP_RUNS", 10))
+RUNS = int(os.environ.get("HEAP_RUNS", 5))
 HEAPTRACK_FRAMES = 62  # the most that it keeps of a stack
 Place = tuple[str, int]  # a file, and a link-time address
 Runner = Callable[[Command], str]  # runs a workload under a tool, and gives its output
