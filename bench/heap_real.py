@@ -58,7 +58,6 @@ def workloads(cwd: Path) -> dict[str, Runner]:
     (cwd / "small.sql").write_text((PROGRAMS / "workload.sql").read_text().replace("200000", "20000"))
     output(["c++", "-E", "-o", "small.ii", "small.cc"], cwd)
     output(["clang++", "-E", "-o", "clang.ii", "small.cc"], cwd)
-    os.environ.update(PYTHONMALLOC="malloc", PYTHONHASHSEED="0", PERL_HASH_SEED="0")
     commands: dict[str, Command] = {
         "Lua": ["lua5.4", "-e", "local t = {} for i = 1, 200000 do t[i % 50000] = {i, 'item' .. i} end print(#t)"],
         "Perl": ["perl", "-MPod::Text", "-MData::Dumper", "-e",
@@ -72,11 +71,13 @@ def workloads(cwd: Path) -> dict[str, Runner]:
         "ripgrep": ["rg", "-j1", "--no-mmap", "-c", "-f", "words", "text"],
     }
 
-    # gcc's collector allocates a table for each 16 MB of addresses that it happens to get.
-    fixed = ["env", f"LD_PRELOAD={cc('fixed-pages.so', [PROGRAMS / 'fixed-pages.c'], cwd, '-shared', '-fPIC')}"]
+    fixed_pages = cc("fixed-pages.so", [PROGRAMS / "fixed-pages.c"], cwd, "-shared", "-fPIC")
+    # What makes a program allocate the same in every run, and all through malloc.
+    settings = {"cc1plus": [f"LD_PRELOAD={fixed_pages}"], "Perl": ["PERL_HASH_SEED=0"],
+                "Python": ["PYTHONHASHSEED=0", "PYTHONMALLOC=malloc"]}
 
     def runner(name: str) -> Runner:
-        return lambda tool: output([*(fixed if name == "cc1plus" else []), *tool, *commands[name]], cwd)
+        return lambda tool: output(["env", *settings.get(name, []), *tool, *commands[name]], cwd)
 
     return {name: runner(name) for name in commands} | {"Redis": lambda tool: serve(tool, cwd)}
 

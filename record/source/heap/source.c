@@ -12,6 +12,7 @@ enum {
 	BATCH_BYTES = 1 << 20,
 	SOONEST_LOOK_NS = 1000000,
 	PACE_NS = 50000000,
+	PACE_NS_PER_PROCESS = 200000, /* more, as each one's clock must be read */
 	/* When more processes than this are busy, they share the samples of so many. */
 	BUSY_PROCESSES = 4,
 	IDLE_PARTS = 16,  /* an idle process still gets this part of the samples of a busy one */
@@ -170,7 +171,7 @@ static void plan_look(struct heap *heap, uint64_t now_ns, size_t events)
 {
 	double batches =
 		MAX((double)events / BATCH_EVENTS, (double)heap->budget.unread_bytes / BATCH_BYTES);
-	double wait_ns = (double)(now_ns - heap->planned_ns) / MAX(batches, 0.25);
+	double wait_ns = (double)(now_ns - heap->planned_ns) / MAX(batches, 1e-3);
 	heap->source.look_at_ns = now_ns + (uint64_t)MAX(wait_ns, SOONEST_LOOK_NS);
 	heap->planned_ns = now_ns;
 	heap->budget.unread_bytes = 0;
@@ -195,7 +196,7 @@ static double cpus_of(struct heap_process *h, uint64_t elapsed_ns)
 static void pace(struct heap *heap, uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - heap->paced_ns;
-	if (elapsed_ns < PACE_NS)
+	if (elapsed_ns < PACE_NS + heap->processes.n * PACE_NS_PER_PROCESS)
 		return;
 	heap->paced_ns = now_ns;
 	double seconds = (double)elapsed_ns / NS_PER_SECOND, least = 1.0 / IDLE_PARTS, busy = 0;
