@@ -17,6 +17,8 @@ from harness import DIFF, PROF, PROGRAMS, RECORD, Command, cc, check, figure, ou
 LARGE = 0.05  # of the peak
 RUNS = int(os.environ.get("HEAP_RUNS", 5))
 HEAPTRACK_FRAMES = 62  # the most that it keeps of a stack
+# The programs whose totals depend on their environment or timing, with the names of their processes.
+VARYING = {"Perl": "perl", "Python": "python3", "Redis": "redis-server"}
 Place = tuple[str, int]  # a file, and a link-time address
 Runner = Callable[[Command], str]  # runs a workload under a tool, and gives its output
 
@@ -62,7 +64,7 @@ def workloads(cwd: Path) -> dict[str, Runner]:
         "Lua": ["lua5.4", "-e", "local t = {} for i = 1, 200000 do t[i % 50000] = {i, 'item' .. i} end print(#t)"],
         "Perl": ["perl", "-MPod::Text", "-MData::Dumper", "-e",
                  '$h{$_ % 9000} = [$_, "x$_"] for 1 .. 50000; print length Dumper(\\%h)'],
-        "Python": ["/usr/bin/python3", "-BS", "-c", "import argparse, ast, json, re\n"
+        "Python": ["/usr/bin/python3", "-BPS", "-c", "import argparse, ast, json, re\n"
                    "print([len(ast.dump(ast.parse(open(m.__file__).read()))) for m in (json, re, argparse)])"],
         "SQLite": ["sqlite3", ":memory:", ".read small.sql"],
         "cc1plus": [output(["c++", "-print-prog-name=cc1plus"], cwd).strip(), "-quiet", "-O2", "-fpreprocessed",
@@ -187,15 +189,18 @@ def our_totals(cwd: Path, *options: str) -> tuple[int, ...]:
     return tuple(sum(int(float(r["self_count"])) for r in rows([f"--heap={what}", *options], cwd)) for what in ("bytes", "count"))
 
 
-def explain_redis(run_under: Runner, cwd: Path) -> None:
-    """Takes away each cause of a difference: jemalloc's spare room for DHAT, and a run of its own for heaptrack."""
+def without_spare_room(run_under: Runner, cwd: Path) -> None:
     shim = cc("no-spare-room.so", [PROGRAMS / "no-spare-room.c"], cwd, "-shared", "-fPIC", "-fno-builtin")
     run_under([RECORD, "--heap", "env", f"LD_PRELOAD={shim}"])
     size, count = our_totals(cwd, "--process=redis-server")
-    print(f"  with no spare room, as under DHAT: {count} allocations of {size} bytes")
+    print(f"  with no spare room in its blocks, as under DHAT: {count} allocations of {size} bytes", flush=True)
+
+
+def in_one_run(process: str, run_under: Runner, cwd: Path) -> None:
+    """Under both tools at once, a program has the same environment and timing for each."""
     events = heaptrack_events(lambda tool: run_under([RECORD, "--heap", *tool]), cwd)
     sizes = [n for n, _, is_release in events if not is_release]
-    size, count = our_totals(cwd, "--process=redis-server")
+    size, count = our_totals(cwd, f"--process={process}")
     print(f"  in one run under both tools, heaptrack has {len(sizes) - count:+} and {sum(sizes) - size:+}", flush=True)
 
 
@@ -209,8 +214,10 @@ def compare(name: str, run_under: Runner, cwd: Path) -> None:
           f"heaptrack {len(sizes) - count:+} and {sum(sizes) - size:+}", flush=True)
     held = held_at_peak([(-n if is_release else n, stack) for n, stack, is_release in events])
     compare_peaks(held, run_under, cwd)
+    if name in VARYING:
+        in_one_run(VARYING[name], run_under, cwd)
     if name == "Redis":
-        explain_redis(run_under, cwd)
+        without_spare_room(run_under, cwd)
 
 
 def find_leak(cwd: Path) -> None:
