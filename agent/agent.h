@@ -246,10 +246,13 @@ extern struct thread *_Atomic prof_threads;
 /* This thread's record, made on first use; NULL without memory. Call inside prof_enter. */
 struct thread *prof_thread(void);
 /* A record for a thread that is about to start, or NULL. The new thread passes it to
- * prof_thread_adopt; if no thread starts, pass it to prof_thread_release. */
+ * prof_thread_adopt; if no thread starts, pass it to prof_thread_abandon. */
 struct thread *prof_thread_prepare(void *start, void *argument);
 void prof_thread_adopt(struct thread *t);
-void prof_thread_release(struct thread *t);
+void prof_thread_abandon(struct thread *t);
+/* Includes this thread in control's number of threads, which libc may have made unknown to
+ * prof_thread_prepare. Call inside prof_enter. */
+void prof_thread_own_up(void);
 void prof_threads_forked(void);
 /* Sends a thread's next call, or every thread's, to the slow path. */
 void prof_thread_disarm(struct thread *t);

@@ -11,6 +11,7 @@ static union {
 struct thread prof_no_thread = {.armed = &empty.index, .quick = &empty.index};
 THREAD_LOCAL struct thread *prof_self = &prof_no_thread;
 static THREAD_LOCAL bool ended;
+static THREAD_LOCAL bool is_numbered; /* control's number of threads includes this one */
 
 struct thread *_Atomic prof_threads;
 static struct thread *_Atomic free_threads;
@@ -25,6 +26,12 @@ static void push(struct thread *_Atomic *list, struct thread *t)
 		;
 }
 
+static void release(struct thread *t)
+{
+	t->start = NULL;
+	push(&free_threads, t);
+}
+
 static void release_the_dead(void)
 {
 	for (struct thread *t = atomic_exchange(&lingering, NULL), *next; t; t = next) {
@@ -35,7 +42,7 @@ static void release_the_dead(void)
 		}
 		prof_thread_disarm(t);
 		prof_counters_drop(t, true);
-		prof_thread_release(t);
+		release(t);
 	}
 }
 
@@ -64,12 +71,6 @@ static struct thread *claim(void)
 	while (!atomic_compare_exchange_weak(&prof_threads, &t->next, t))
 		;
 	return t;
-}
-
-void prof_thread_release(struct thread *t)
-{
-	t->start = NULL;
-	push(&free_threads, t);
 }
 
 static bool watch_for_end(struct thread *t);
@@ -102,7 +103,7 @@ static void end(void *record)
 	prof_counters_drop(t, true);
 	prof_self = &prof_no_thread;
 	ended = true;
-	prof_thread_release(t);
+	release(t);
 	prof_leave(&v);
 }
 
@@ -145,7 +146,7 @@ void prof_threads_forked(void)
 	prof_counters_drop(t, false);
 	t->next = NULL;
 	prof_threads = t;
-	prof_thread_release(t);
+	release(t);
 }
 
 void prof_thread_disarm(struct thread *t)
@@ -161,17 +162,34 @@ void prof_threads_disarm(void)
 		prof_thread_disarm(t);
 }
 
+void prof_thread_own_up(void)
+{
+	if (!is_numbered && (uint32_t)sys(SYS_gettid) != prof_process.pid)
+		prof_process.control->threads++;
+	is_numbered = true;
+}
+
+void prof_thread_abandon(struct thread *t)
+{
+	prof_process.control->threads--;
+	release(t);
+}
+
 void prof_thread_adopt(struct thread *t)
 {
 	struct visit v;
 	if (!prof_enter(&v))
 		return;
+	/* prof_thread_prepare has numbered this thread already, in case it never got to run. */
+	if (is_numbered)
+		prof_process.control->threads--;
+	is_numbered = true;
 	/* A counted signal handler, or libc's own start of the thread, may have got in first. */
 	if (prof_self == &prof_no_thread) {
 		begin(t);
 	} else {
 		prof_self->start = t->start;
-		prof_thread_release(t);
+		release(t);
 	}
 	prof_leave(&v);
 }
@@ -188,6 +206,7 @@ struct thread *prof_thread_prepare(void *start, void *argument)
 	if (t) {
 		t->start = start;
 		t->argument = argument;
+		prof_process.control->threads++;
 	}
 	prof_leave(&v);
 	return t;

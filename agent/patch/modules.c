@@ -401,10 +401,12 @@ void prof_patch_event(uint64_t hook)
 	if (!running || !prof_enter(NULL))
 		return;
 	prof_check_fork();
-	if (hook == HOOK_THREAD)
+	if (hook == HOOK_THREAD) {
+		prof_thread_own_up();
 		prof_counters_claim();
-	else
+	} else {
 		follow_loader();
+	}
 	prof_leave(NULL);
 }
 

@@ -161,6 +161,8 @@ struct control {
 	_Atomic uint64_t free_notes[MAX_NOTE_ORDER + 1]; /* zeroed, but for their links */
 	_Atomic uint64_t notes;              /* link to the newest that prof-record has not taken */
 	_Atomic uint32_t processes, modules; /* ids given out so far */
+	/* The threads that libc has made or is making, in all processes; first threads apart. */
+	_Atomic uint64_t threads;
 	_Atomic uint64_t lost[PROF_LOSSES];
 	/* The next slot to try. prof-record resets it after emptying the slots, so that few are
 	 * touched. */

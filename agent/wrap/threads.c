@@ -35,7 +35,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 	int error =
 		next ? next(thread, attributes, t ? run_pthread : start, t ? t : argument) : ENOSYS;
 	if (error && t)
-		prof_thread_release(t);
+		prof_thread_abandon(t);
 	return error;
 }
 
@@ -45,7 +45,7 @@ EXPORT int thrd_create(thrd_t *thread, thrd_start_t start, void *argument)
 	struct thread *t = prof_thread_prepare(start, argument);
 	int result = next ? next(thread, t ? run_thrd : start, t ? t : argument) : thrd_error;
 	if (result != thrd_success && t)
-		prof_thread_release(t);
+		prof_thread_abandon(t);
 	return result;
 }
 

@@ -101,7 +101,16 @@ static uint64_t ticks_to_ns(uint64_t ticks)
 /* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
 static bool parse_status(const char *text, struct proc_status *status)
 {
-	enum { PARENT = 4, MINOR = 10, MAJOR = 12, USER = 14, SYSTEM, THREADS = 20, START = 22 };
+	enum {
+		PARENT = 4,
+		FLAGS = 9,
+		MINOR,
+		MAJOR = 12,
+		USER = 14,
+		SYSTEM,
+		THREADS = 20,
+		START = 22
+	};
 	const char *name = strchr(text, '('), *after = strrchr(text, ')');
 	if (!name || !after || strlen(after) < 5)
 		return false;
@@ -111,6 +120,7 @@ static bool parse_status(const char *text, struct proc_status *status)
 		field[i] = strtoull(at, &at, 10);
 	*status = (struct proc_status){
 		.state = after[2],
+		.flags = (uint32_t)field[FLAGS],
 		.parent = (pid_t)field[PARENT],
 		.threads = field[THREADS],
 		.start_ticks = field[START],

@@ -18,8 +18,15 @@ struct proc_use {
 	uint64_t value[PROC_USES];
 };
 
+/* Among the kernel's flags of a task. */
+enum {
+	PROC_FORKED_ONLY = 0x40,    /* it has not called exec */
+	PROC_WORKER = 0x10 | 0x4000 /* it is a thread of the kernel's, for io_uring or vhost */
+};
+
 struct proc_status {
 	char name[32], state;
+	uint32_t flags;
 	pid_t parent;
 	uint64_t threads, start_ticks;
 	struct proc_use own, children; /* the children are those that it has waited for */

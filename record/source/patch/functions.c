@@ -330,7 +330,7 @@ static void settle_routines(struct finder *f)
 		r.is_loaders = r.addr == entry || map_get(&f->for_loader, r.addr, 0);
 		if (r.addr == loader_hook)
 			r.hook = HOOK_LOADER;
-		else if (r.addr == thread_hook && !s->arcs)
+		else if (r.addr == thread_hook)
 			r.hook = HOOK_THREAD;
 		s->routines.at[kept++] = r;
 	}

@@ -127,6 +127,33 @@ void plan_report_writable(struct plans *all, struct module_plan *plan, uint64_t 
 /* Says why modules that ran have no counts. */
 void plans_explain(struct plans *all);
 
+/* ---- clones.c ---- */
+
+struct clones {
+	struct channel *channel;
+	uint64_t threads; /* that have started in processes with stubs, but for the first of each */
+	VEC(struct new_thread {
+		uint64_t key;
+		uint64_t time_ns;
+	})
+	unnamed;             /* not yet in that number */
+	struct map seen;     /* by id: those met in /proc */
+	struct map children; /* by id, until its exec: the samples that it lacks to be a busy one */
+	VEC(pid_t) busy_children;
+	uint64_t look_at_ns;
+	bool found; /* a busy child had no counters of its own */
+};
+
+/* As a source's on_birth, on_load and on_charge. */
+void clones_note_birth(struct clones *s, const struct space *space, uint64_t key);
+void clones_note_load(struct clones *s, const struct load *load);
+void clones_note_charge(struct clones *s, const struct charge *charge);
+/* With all, it brings clones_found up to date. */
+void clones_tend(struct clones *s, bool all);
+/* Whether two tasks may have counted in the same counters at once. */
+bool clones_found(const struct clones *s);
+void clones_destroy(struct clones *s);
+
 /* ---- blocks.c ---- */
 
 /* The range of a process's counters that one module's stubs use. */

@@ -23,6 +23,7 @@ struct patching {
 	struct channel *channel;
 	struct plans plans;
 	struct blocks blocks;
+	struct clones clones;
 	VEC(struct question) questions; /* those that are not yet ANSWERED */
 	uint64_t starting_bytes; /* of the modules that the command is waiting or has waited for */
 	/* The last program that the kernel reported, and whether its process has loaded the agent.
@@ -175,6 +176,7 @@ static bool take_calls(struct source *s, const struct held_note *held)
 static void on_load(struct source *s, const struct load *load)
 {
 	struct patching *p = (struct patching *)s;
+	clones_note_load(&p->clones, load);
 	struct module *m = load->module;
 	if (m->path == load->program) {
 		p->last_program = *load;
@@ -198,6 +200,7 @@ static void tend(struct patching *p, bool all)
 		answer_questions(p);
 	while (plans_load_names(&p->plans));
 	blocks_read(&p->blocks, all);
+	clones_tend(&p->clones, all);
 }
 
 static void drain(struct source *s)
@@ -236,7 +239,21 @@ static void stop(struct source *s)
 static void explain(struct source *s, uint64_t missing_ns)
 {
 	(void)missing_ns;
-	plans_explain(&((struct patching *)s)->plans);
+	struct patching *p = (struct patching *)s;
+	vec_each (plan, p->plans.by_module)
+		if (*plan && (*plan)->applied && !(*plan)->failure && clones_found(&p->clones))
+			plan_report(&p->plans, *plan, PATCH_CLONED);
+	plans_explain(&p->plans);
+}
+
+static void on_birth(struct source *s, const struct space *space, uint64_t key)
+{
+	clones_note_birth(&((struct patching *)s)->clones, space, key);
+}
+
+static void on_charge(struct source *s, const struct charge *charge)
+{
+	clones_note_charge(&((struct patching *)s)->clones, charge);
 }
 
 static void destroy(struct source *s)
@@ -244,6 +261,7 @@ static void destroy(struct source *s)
 	struct patching *p = (struct patching *)s;
 	stop_relay(p);
 	blocks_destroy(&p->blocks);
+	clones_destroy(&p->clones);
 	plans_destroy(&p->plans);
 	free(p->questions.at);
 	if (s->fd >= 0)
@@ -253,8 +271,16 @@ static void destroy(struct source *s)
 
 struct source *patching_create(struct recording *rec, struct error *e)
 {
-	static const struct source_kind kind = {
-		drain, NULL, update, renew, stop, explain, .destroy = destroy, .on_load = on_load};
+	static const struct source_kind kind = {drain,
+						NULL,
+						update,
+						renew,
+						stop,
+						explain,
+						destroy,
+						.on_charge = on_charge,
+						.on_load = on_load,
+						.on_birth = on_birth};
 	struct channel *channel = rec->channel;
 	if (!channel || !rec->recipe->counting.calls)
 		return NULL;
@@ -265,7 +291,7 @@ struct source *patching_create(struct recording *rec, struct error *e)
 	}
 	struct patching *p = mem_zero(1, sizeof *p);
 	p->source = (struct source){&kind, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-	p->channel = p->blocks.channel = channel;
+	p->channel = p->blocks.channel = p->clones.channel = channel;
 	plans_begin(&p->plans, channel, p->source.fd);
 	channel->memory.control->calls = rec->recipe->counting.calls;
 	int cause = p->source.fd < 0 ? errno : pthread_create(&p->relay, NULL, relay_bell, p);

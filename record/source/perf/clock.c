@@ -266,6 +266,9 @@ static void take_task_record(struct perfclock *c, const struct perf_record *r, u
 		thread_of(c, key)->born_ns = time_ns;
 	}
 	perf_tasks_follow(&c->processes, r);
+	if (r->type == PERF_RECORD_FORK)
+		TELL_SOURCES(c->rec, on_birth, perf_process(&c->processes, key_now(c, pid))->space,
+			     key_now(c, born));
 	if (r->type == PERF_RECORD_FORK && pid != second)
 		repair_doubt(&c->repair, &c->processes, key_now(c, pid));
 	if (r->type == PERF_RECORD_MMAP2 &&
