@@ -18,11 +18,11 @@ CACHE=$(realpath -m "$GUEST_CACHE/$RELEASE")
 # only those of the recorder's suites on which its traits bear.
 #	name      runs in  arch   CPUs  traits                                     record-*.bats
 TABLE="	debian    qemu     amd64  1     timer                                      harmless
-	strict    qemu     amd64  8     perf,yama,hidepid,no-overcommit,backports  services,waits,counts
+	strict    qemu     amd64  8     perf,yama,hidepid,no-overcommit,backports  services,waits,counts,clocks
 	hardened  qemu     amd64  1     timer,paranoid-2,hardened                  wrapper
-	aarch64   qemu     arm64  1     perf,low-rate                              exact
+	aarch64   qemu     arm64  1     perf,low-rate                              exact,heap
 	gvisor    gvisor   amd64  -     timer                                      calls,harmless
-	glibc     chroot   amd64  -     no-debug-files                             calls,counts,unseen,exact,harmless,hooks,inert
+	glibc     chroot   amd64  -     no-debug-files                             calls,counts,unseen,exact,harmless,hooks,inert,heap
 	bursts    qemu     amd64  4     perf,backports                             -"
 
 declare -A KERNEL_ARGUMENTS=(
