@@ -498,9 +498,11 @@ uint32_t nl_flags_for(const char *name)
 {
 	static const char *const hooks[] = {"mcount", "_mcount", "__mcount_internal", "__fentry__",
 					    "__cyg_profile_func_enter"};
-	for (size_t i = 0; (*name == 'm' || *name == '_') && i < COUNT_OF(hooks); i++)
-		if (strcmp(name, hooks[i]) == 0)
+	for (size_t i = 0; (*name == 'm' || *name == '_') && i < COUNT_OF(hooks); i++) {
+		const char *rest = starts_with(name, hooks[i]) ? name + strlen(hooks[i]) : NULL;
+		if (rest && (!*rest || strcmp(rest, "@plt") == 0))
 			return NL_OVERHEAD;
+	}
 	return 0;
 }
 

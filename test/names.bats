@@ -91,6 +91,11 @@ names() {
 	done
 }
 
+@test "a hook's PLT stub is the profiler's own cost, and no part of its caller's total" {
+	py 'import runs; runs.write("run", [{"f": (100, 0), "f;mcount@plt": (20, 0), "f;mcounter@plt": (3, 0)}])'
+	same "$(rows name,total_seconds -m run/0 --top=2)" "f=1.03 mcount@plt=0.2"
+}
+
 @test "of several aliases the plain one is shown, and an old version keeps its mark" {
 	py 'program()
 elf.write("l.so", [("__GI___libc_read", 0x1000, 8, elf.LOCAL), ("__read", 0x1000, 8), ("read", 0x1000, 8, elf.WEAK),
