@@ -14,13 +14,9 @@ static bool answers_to(const struct event_kind *k, const char *name)
 static const struct event *find_named(const struct event *first, const struct event *end,
 				      const char *name)
 {
-	for (const struct event *event = first; event < end; event++)
-		if (strcmp(event->kind.name, name) == 0)
-			return event;
-	for (const struct event *event = first; event < end; event++)
-		if (answers_to(&event->kind, name))
-			return event;
-	return NULL;
+	const struct event *named =
+		find_among(e, first, end - first, strcmp(e->kind.name, name) == 0);
+	return named ? named : find_among(e, first, end - first, answers_to(&e->kind, name));
 }
 
 /* The event that the inputs before this list count, or else the first that has samples. */

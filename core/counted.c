@@ -39,10 +39,8 @@ static struct uncounted *find_uncounted(const struct profile *p, const struct mo
 void profile_add_uncounted(struct profile *p, struct module *m, uint64_t link_addr,
 			   const char *name, const char *reason)
 {
-	if (find_uncounted(p, m, link_addr))
-		return;
-	vec_push(p->uncounted, (struct uncounted){m, link_addr, name, .reason = reason});
-	*map_slot(&p->uncounted_index, link_addr, m->id) = (uint32_t)p->uncounted.n;
+	vec_index_for(p->uncounted, &p->uncounted_index, link_addr, m->id,
+		      (struct uncounted){m, link_addr, name, .reason = reason});
 }
 
 void profile_withhold_calls(struct profile *p, struct module *m, uint64_t link_addr,

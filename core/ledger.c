@@ -32,11 +32,7 @@ void ledger_destroy(struct ledger *l)
 
 void ledger_open(struct ledger *l, uint64_t key, site_id site)
 {
-	uint32_t *slot = map_slot(&l->account_by_key, key, 0);
-	if (!*slot) {
-		vec_push(l->accounts, (struct account){key, .site = site});
-		*slot = (uint32_t)l->accounts.n;
-	}
+	vec_index_for(l->accounts, &l->account_by_key, key, 0, (struct account){key, .site = site});
 }
 
 void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t count,

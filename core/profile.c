@@ -37,18 +37,12 @@ void profile_destroy(struct profile *p)
 	timeline_destroy(&p->timeline);
 	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++)
 		measure_destroy(m);
-	void *arrays[] = {p->sites.at,        p->frames.at,       p->contexts.at,
-			  p->arcs.at,         p->usage.at,        p->side_files.at,
-			  p->fingerprints.at, p->direct_calls.at, p->uncounted.at};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
-	struct map *maps[] = {&p->site_index,  &p->timed_index,      &p->name_index,
-			      &p->frame_index, &p->context_index,    &p->arc_index,
-			      &p->task_names,  &p->code_index,       &p->uncounted_index,
-			      &p->frameless,   &p->trampoline_pages, &p->function_files,
-			      &p->started};
-	for (size_t i = 0; i < COUNT_OF(maps); i++)
-		map_destroy(maps[i]);
+	free_all(p->sites.at, p->frames.at, p->contexts.at, p->arcs.at, p->usage.at,
+		 p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->uncounted.at);
+	maps_destroy(&p->site_index, &p->timed_index, &p->name_index, &p->frame_index,
+		     &p->context_index, &p->arc_index, &p->task_names, &p->code_index,
+		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->function_files,
+		     &p->started);
 	strings_destroy(&p->strings);
 	arena_destroy(&p->arena);
 	free(p);
@@ -174,15 +168,10 @@ static uint64_t intern_name(struct profile *p, struct module *m, const char *nam
 			    const char *source)
 {
 	uint64_t source_number = *source ? string_number(p, source) : 0;
-	uint32_t *known =
-		map_slot(&p->name_index, string_number(p, name), source_number << 32 | m->id);
-	if (!*known) {
-		source = profile_string(p, source);
-		vec_push(m->nl, (struct nl){m->nl.n, 1, profile_string(p, name), source,
-					    nl_flags_for(name) | (m->host ? NL_INLINED : 0), 0});
-		*known = (uint32_t)m->nl.n;
-	}
-	return *known - 1;
+	return vec_index_for(
+		m->nl, &p->name_index, string_number(p, name), source_number << 32 | m->id,
+		(struct nl){m->nl.n, 1, profile_string(p, name), profile_string(p, source),
+			    nl_flags_for(name) | (m->host ? NL_INLINED : 0), 0});
 }
 
 struct site profile_inlined_function(struct profile *p, struct module *host, const char *name,
@@ -321,15 +310,12 @@ const char *profile_thread_name(const struct profile *p, uint64_t tid)
 
 size_t profile_add_arc(struct profile *p, struct arc arc)
 {
-	uint32_t *slot = map_slot(&p->arc_index, (uint64_t)arc.from << 32 | arc.to,
-				  (uint64_t)arc.context << 1 | arc.entry_only);
-	if (*slot) {
-		p->arcs.at[*slot - 1].count += arc.count;
-	} else {
-		vec_push(p->arcs, arc);
-		*slot = (uint32_t)p->arcs.n;
-	}
-	return *slot - 1;
+	uint64_t count = arc.count;
+	arc.count = 0;
+	size_t at = vec_index_for(p->arcs, &p->arc_index, (uint64_t)arc.from << 32 | arc.to,
+				  (uint64_t)arc.context << 1 | arc.entry_only, arc);
+	p->arcs.at[at].count += count;
+	return at;
 }
 
 void usage_add(ProfUsage *sum, const ProfUsage *more)
@@ -354,13 +340,11 @@ void profile_add_side_file(struct profile *p, const char *path, uint64_t pid)
 void profile_add_fingerprint(struct profile *p, const char *function, uint64_t hash)
 {
 	function = profile_string(p, function);
-	uint32_t *slot = map_slot(&p->code_index, (uintptr_t)function, 0);
-	if (!*slot) {
-		vec_push(p->fingerprints, (struct fingerprint){function, hash});
-		*slot = (uint32_t)p->fingerprints.n;
-	} else if (p->fingerprints.at[*slot - 1].hash != hash) {
-		p->fingerprints.at[*slot - 1].hash = 0;
-	}
+	struct fingerprint *known =
+		vec_item_for(p->fingerprints, &p->code_index, (uintptr_t)function, 0,
+			     (struct fingerprint){function, hash});
+	if (known->hash != hash)
+		known->hash = 0;
 }
 
 uint64_t profile_fingerprint(const struct profile *p, const char *function)

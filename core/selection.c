@@ -5,10 +5,7 @@
 
 bool choice_needs_tasks(const struct choice *c)
 {
-	for (size_t i = 0; i < TASK_PATTERNS; i++)
-		if (c->tasks[i].text)
-			return true;
-	return false;
+	return array_find(pattern, c->tasks, pattern->text);
 }
 
 static bool folds_idle(const struct choice *c)

@@ -46,11 +46,7 @@ void profile_check_sharers(struct profile *p)
 	vec_each (s, p->sites) {
 		const struct sharer *first;
 		size_t n = s->nl ? module_sharers(s->module, s->nl, &first) : 0;
-		for (size_t i = 0; i < n; i++) {
-			if (first[i].doubtful) {
-				check_module(s->module);
-				break;
-			}
-		}
+		if (n && find_among(sharer, first, n, sharer->doubtful))
+			check_module(s->module);
 	}
 }

@@ -1,4 +1,5 @@
-/* A symbol table does not say, so this goes by how aliases are usually made and named. */
+/* Telling two names of one function from two functions that the linker folded into one. A symbol
+ * table does not say which it is, so this goes by how aliases are usually made and named. */
 #include "debug/aliases.h"
 
 #include <string.h>

@@ -82,9 +82,7 @@ void unwinder_destroy(struct unwinder *u)
 
 static struct tables *tables_of(struct unwinder *u, uint32_t file)
 {
-	while (u->tables.n <= file)
-		vec_push(u->tables, (struct tables){0});
-	struct tables *t = &u->tables.at[file];
+	struct tables *t = vec_reach(u->tables, file);
 	GElf_Shdr header;
 	if (!t->opened && u->client->open(u->client, file, &t->eh_file)) {
 		t->eh_frame = dwarf_getcfi_elf(t->eh_file.elf);
@@ -363,10 +361,7 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 
 static const struct machine *machine_of(const struct snapshot *snap)
 {
-	for (const struct machine *m = machines; m < machines + COUNT_OF(machines); m++)
-		if (m->elf == snap->machine)
-			return m;
-	return NULL;
+	return array_find(m, machines, m->elf == snap->machine);
 }
 
 uint64_t snapshot_stack_pointer(const struct snapshot *snap)

@@ -160,10 +160,9 @@ static bool load(struct options *o, size_t side, enum statics statics, struct er
 /* Whether a saved report names any static function of the other side's profile. */
 static bool lists_statics(const struct diff_side *text, const struct diff_side *profile)
 {
-	uint32_t number;
 	return vec_find(account, profile->accounts,
 			account->entry.is_static &&
-				strings_find(&text->strings, account->entry.name, &number));
+				strings_has(&text->strings, account->entry.name));
 }
 
 /* Statics are listed even for Solaris files, unless the other side is a report made without -g. */

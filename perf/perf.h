@@ -129,7 +129,7 @@ void perf_tasks_map(struct perf_tasks *t, uint64_t pid, const struct perf_file *
 		    struct mapping map);
 /* Whether the kernel's name for a mapping is one for memory with no file. */
 bool perf_is_anonymous(const char *path);
-/* Less the mark that the kernel adds to that of a deleted file. */
+/* The length of a mapping's path, without the " (deleted)" that the kernel may have added. */
 size_t perf_path_length(const char *path);
 bool perf_is_jit_dump(const char *path);
 /* Forgets the processes that do not stay. */

@@ -192,8 +192,7 @@ static uint32_t *find_parents(struct report *r)
 	vec_each (f, r->functions) {
 		parent[f->function] = f->function;
 		size_t length = stems.all.n ? stem_of(f, &kind) : 0;
-		uint32_t number;
-		if (length && (f->name[length] || strings_find(&stems, f->name, &number)))
+		if (length && (f->name[length] || strings_has(&stems, f->name)))
 			vec_push(members, (struct keyed){!kind                        ? PLAIN
 							 : own_mark(f->name + length) ? MARKED
 										      : OTHER,

@@ -144,7 +144,6 @@ void collect_graph(struct report *r)
 bool collect_neighbours(struct report *r, struct error *error)
 {
 	(void)error;
-	static const struct module nowhere = {.kind = MODULE_NAMED, .path = ""};
 	bool callers = r->view->kind == VIEW_CALLERS;
 	bool *chosen = mem_zero(r->functions.n, sizeof *chosen);
 	vec_each (f, r->functions) {
@@ -152,7 +151,7 @@ bool collect_neighbours(struct report *r, struct error *error)
 		vec_push(r->rows,
 			 (struct profrec){f->name, f->module, f->nl, .function = f->function});
 	}
-	vec_push(r->rows, (struct profrec){MARKER_UNKNOWN, &nowhere, .function = NO_FUNCTION});
+	vec_push(r->rows, (struct profrec){MARKER_UNKNOWN, &no_module, .function = NO_FUNCTION});
 
 	collect_around(r, chosen);
 	vec_each (e, r->edges) {

@@ -103,9 +103,8 @@ static bool is_in_own_crate(struct sorter *s, const char *path)
 	size_t end = strcspn(path, ":>"), start = end;
 	while (start && !strchr("<&*[( ", path[start - 1]))
 		start--;
-	uint32_t number;
 	return path[end] == ':' &&
-	       !strings_find(&s->crates, arena_text(&s->arena, path + start, end - start), &number);
+	       !strings_has(&s->crates, arena_text(&s->arena, path + start, end - start));
 }
 
 /* Rust lets <Type as Trait>::f be written only in the crate of the type or in that of the trait. */

@@ -7,6 +7,8 @@
 #include "report/steps.h"
 #include "util/text.h"
 
+const struct module no_module = {.kind = MODULE_NAMED, .path = ""};
+
 /* Rows being summed, in one of the report's arrays. */
 struct table {
 	struct report *report;

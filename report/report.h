@@ -78,6 +78,9 @@ struct report {
 	VEC(const struct module *) modules; /* that have symbols or costs, by id */
 };
 
+/* The module of a row that stands for no code. */
+extern const struct module no_module;
+
 /* Borrows s and v. NULL if the profile lacks what the view needs. */
 struct report *report_create(const struct selection *s, const struct view *v, struct error *e);
 void report_destroy(struct report *r);

@@ -83,7 +83,6 @@ static struct lead choose_lead(const struct report *r, const struct timeline_row
 
 static void add_row(struct report *r, size_t first, size_t end)
 {
-	static const struct module nowhere = {.kind = MODULE_NAMED, .path = ""};
 	struct timeline_row row = {.stretch = stretch_of(&r->profile->timeline, first, end)};
 	row.main = weight_in(r, &row.stretch, MEASURE_MAIN);
 	row.waited = weight_in(r, &row.stretch, MEASURE_WAIT);
@@ -93,7 +92,7 @@ static void add_row(struct report *r, size_t first, size_t end)
 	struct lead lead = choose_lead(r, &row);
 	row.state = lead.state;
 	row.lead_of = lead.of;
-	struct profrec leader = {"", &nowhere, .function = NO_FUNCTION};
+	struct profrec leader = {"", &no_module, .function = NO_FUNCTION};
 	if (lead.function != NO_FUNCTION) {
 		const struct profrec *f = &r->functions.at[lead.function];
 		leader = (struct profrec){f->name, f->module, f->nl, .self.weight = lead.weight,

@@ -141,8 +141,8 @@ static void link_children(struct tree *t)
 /* Children that are too small to be shown share a row, if together they are not. */
 static void list_children(struct tree *t, uint32_t parent, uint16_t depth)
 {
-	static const struct module nowhere = {.kind = MODULE_NAMED, .path = ""};
-	struct profrec small = {SMALL_BRANCHES, &nowhere, .function = NO_FUNCTION, .depth = depth};
+	struct profrec small = {SMALL_BRANCHES, &no_module, .function = NO_FUNCTION,
+				.depth = depth};
 	for (uint32_t at = t->branches.at[parent].first_child; at;
 	     at = t->branches.at[at].next_sibling) {
 		const struct branch *b = &t->branches.at[at];

@@ -58,6 +58,7 @@ const char *strings_add(struct strings *s, const char *text);
 uint32_t strings_number(struct strings *s, const char *text);
 /* Looks up the number of text without adding it; false if it is not in the set. */
 bool strings_find(const struct strings *s, const char *text, uint32_t *number);
+#define strings_has(s, text) strings_find(s, text, &(uint32_t){0})
 void strings_destroy(struct strings *s);
 
 struct keyed {

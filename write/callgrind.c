@@ -150,8 +150,7 @@ static struct keyed *list_items(const struct report *r, const uint64_t *costs, s
 void write_callgrind(FILE *out, const struct report *r)
 {
 	static const char *const own[KINDS] = {"ob", "fl", "fn"};
-	static const struct module nowhere = {.path = ""};
-	const struct profrec unknown = {MARKER_UNKNOWN, &nowhere, .function = NO_FUNCTION};
+	const struct profrec unknown = {MARKER_UNKNOWN, &no_module, .function = NO_FUNCTION};
 	struct exporter x = {r, .names = {{.out = out}, {.out = out}, {.out = out}}};
 	x.numbers = mem_zero(r->functions.n + 1, sizeof *x.numbers);
 	find_homes(&x);

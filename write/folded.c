@@ -8,17 +8,13 @@
 static uint64_t unit_of(const struct report *r)
 {
 	uint64_t period = r->measure->period;
-	vec_each (path, r->paths)
-		if (period && path->weight % period)
-			return 1;
-	return period ? period : 1;
+	return period && !vec_find(path, r->paths, path->weight % period) ? period : 1;
 }
 
 enum { MATCHES = 1, IN_MODULE = 2, EXCLUDED = 4, LISTED = 8 };
 
 /* Returns those bits for each function. A stack is kept if some frame fits each pattern and none is
- * excluded; --top and
- * --min-percent go by its innermost. */
+ * excluded; --top and --min-percent go by its innermost frame. */
 static uint8_t *mark_functions(const struct report *r)
 {
 	const struct view *v = r->view;

@@ -29,7 +29,8 @@ struct page_measure {
 /* The last has no id. */
 extern const struct page_measure page_measures[];
 const struct page_measure *page_shown_measure(const struct report *r);
-/* What the page has of a kind, or NULL. Elapsed time takes the place of CPU time, and is alone. */
+/* The measure that the page shows as id, or NULL if it has none. A page of elapsed time shows that
+ * as MEASURE_MAIN, and nothing else. */
 const struct measure *page_kind(const struct report *r, enum measure_id id);
 /* What follows an amount of m, where kind is one of its kinds. */
 const char *page_phrase(const struct page_measure *m, const struct measure *kind);

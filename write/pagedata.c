@@ -358,12 +358,8 @@ static void attempt(const struct figures *f, double least, FILE *out)
 
 static void put_busiest_usage(FILE *out, const struct profile *p)
 {
-	struct keyed *order = mem_zero(p->usage.n, sizeof *order);
-	for (size_t i = 0; i < p->usage.n; i++) {
-		const uint64_t *value = p->usage.at[i].of.value;
-		order[i] = (struct keyed){~(value[PROF_USER_NS] + value[PROF_SYSTEM_NS]), i};
-	}
-	sort_keyed(order, p->usage.n);
+	struct keyed *order =
+		vec_order(u, p->usage, ~(u->of.value[PROF_USER_NS] + u->of.value[PROF_SYSTEM_NS]));
 	fprintf(out, "\"usageRecords\": %zu,\n\"usage\": [", p->usage.n);
 	struct arena arena = {0};
 	for (size_t i = 0; i < MIN(p->usage.n, MAX_USAGE); i++) {
@@ -430,12 +426,9 @@ void put_page_data(FILE *out, const struct report *r)
 	size_t size = SIZE_MAX;
 	for (unsigned round = 0; size > PAGE_BUDGET; round++) {
 		free(text);
-		FILE *trial = open_memstream(&text, &size);
-		if (!trial)
-			mem_exhausted();
+		FILE *trial = mem_open(&text, &size);
 		attempt(&f, round ? 0x1p-22 * (double)(1ULL << 2 * round) : 0, trial);
-		if (fclose(trial) != 0)
-			mem_exhausted();
+		mem_close(trial);
 	}
 	fwrite(text, 1, size, out);
 	free(text);

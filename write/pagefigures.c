@@ -9,15 +9,9 @@ static void find_tasks(struct figures *f)
 	const struct profile *p = f->report->profile;
 	struct map index = {0};
 	f->task_of = mem_zero(p->contexts.n, sizeof *f->task_of);
-	vec_each (c, p->contexts) {
-		uint32_t *slot = map_slot(&index, c->tid, (uintptr_t)c->program ^ c->pid << 48);
-		if (!*slot) {
-			vec_push(f->tasks, c);
-			*slot = (uint32_t)f->tasks.n;
-		}
-		size_t context = (size_t)(c - p->contexts.at);
-		f->task_of[context] = *slot - 1;
-	}
+	vec_each (c, p->contexts)
+		f->task_of[c - p->contexts.at] = vec_index_for(
+			f->tasks, &index, c->tid, (uintptr_t)c->program ^ c->pid << 48, c);
 	map_destroy(&index);
 }
 
@@ -129,9 +123,7 @@ struct figures figures_create(const struct report *r)
 
 void figures_destroy(struct figures *f)
 {
-	void *arrays[] = {f->tallies.at, f->tasks.at,    f->task_of,     f->mine_of, f->of_task,
-			  f->share_of,   f->of_function, f->of_location, f->listed,  f->briefs};
-	for (size_t i = 0; i < COUNT_OF(arrays); i++)
-		free(arrays[i]);
+	free_all(f->tallies.at, f->tasks.at, f->task_of, f->mine_of, f->of_task, f->share_of,
+		 f->of_function, f->of_location, f->listed, f->briefs);
 	arena_destroy(&f->arena);
 }

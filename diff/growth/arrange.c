@@ -200,10 +200,8 @@ static int by_rank(const void *first, const void *second, void *g)
 		ORDER(a->subject, b->subject),
 		ORDER(a->kind, b->kind),
 	};
-	for (size_t i = 0; i < COUNT_OF(orders); i++)
-		if (orders[i])
-			return orders[i];
-	return 0;
+	const int *first_apart = array_find(order, orders, *order);
+	return first_apart ? *first_apart : 0;
 }
 
 static void sort_trends(struct growth *g)

@@ -77,8 +77,7 @@ static void drop_whole(struct growth *g)
 void growth_choose_time_sums(struct growth *g)
 {
 	bool *stays = mem_zero(g->trends.n, sizeof *stays);
-	for (size_t i = 0; i < g->trends.n; i++) {
-		struct trend *sum = &g->trends.at[i];
+	vec_each (sum, g->trends) {
 		if (!is_time_sum(sum) || !sum->matters || sum->shape != SHAPE_POWER ||
 		    is_accounted_for(g, sum))
 			continue;
@@ -86,14 +85,10 @@ void growth_choose_time_sums(struct growth *g)
 		heir->outcome = heir->outcome == AS_IN_BASE ? AS_IN_BASE : sum->outcome;
 		stays[heir - g->trends.at] = true;
 	}
-	size_t kept = 0;
 	for (size_t i = 0; i < g->trends.n; i++)
 		if (stays[i])
 			drop_suspect(g, g->trends.at[i].subject);
-	for (size_t i = 0; i < g->trends.n; i++)
-		if (stays[i] || !is_time_sum(&g->trends.at[i]))
-			g->trends.at[kept++] = g->trends.at[i];
-	g->trends.n = kept;
+	vec_keep(t, g->trends, stays[t - g->trends.at] || !is_time_sum(t));
 	free(stays);
 	drop_whole(g);
 }

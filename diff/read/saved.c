@@ -17,8 +17,7 @@ bool saved_probe(const struct file *f)
 {
 	char start[4096] = "";
 	size_t n = MIN(f->size, sizeof start);
-	struct error ignored = {0};
-	return file_read(f, 0, start, n, &ignored) && (!memchr(start, 0, n) || is_utf16(start));
+	return file_read(f, 0, start, n, NULL) && (!memchr(start, 0, n) || is_utf16(start));
 }
 
 bool saved_fault(struct saved *s, size_t line, const char *cause)

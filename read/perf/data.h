@@ -62,7 +62,7 @@ struct perf_deferred {
 /* False if the sample's chain is whole, so that it can be charged at once. Otherwise it is
  * charged later, to the event that is now in use. */
 bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, uint64_t weight);
-/* Charges those that waited for the record. False if that is too short. */
+/* Charges the held samples whose user stack is in r. False if r is too short. */
 bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r);
 /* Charges the rest as they are, and frees them. */
 void perf_deferred_finish(struct perf_deferred *d);

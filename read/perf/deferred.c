@@ -61,7 +61,7 @@ bool perf_deferred_hold(struct perf_deferred *d, const struct perf_sample *s, ui
 	return true;
 }
 
-/* Those that wait for one chain are among the latest, so the search for them is bounded. */
+/* A sample's user stack comes soon after it, so only the latest held samples are searched. */
 bool perf_deferred_take(struct perf_deferred *d, const struct perf_record *r)
 {
 	enum { SEARCHED = 1024 };

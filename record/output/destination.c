@@ -139,8 +139,7 @@ static bool save_in(const struct destination *d, const char *folder, struct prof
 		     : is_private_directory(periods)
 			     ? mem_printf("%s/%s", periods, base_name(d->path))
 			     : NULL;
-	struct error ignored = {0};
-	bool saved = path && save(p, path, true, NULL, &ignored);
+	bool saved = path && save(p, path, true, NULL, NULL);
 	if (saved)
 		say("the profile is saved instead as %s", path);
 	else if (path)

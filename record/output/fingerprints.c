@@ -80,11 +80,10 @@ static size_t sieve_bit(uint64_t addr)
 static void search_segment(const struct module_scan *s, struct search *h, const struct segment *g,
 			   branch_list *found)
 {
-	struct error ignored = {0};
 	for (uint64_t at = 0; at < g->file_size; at += PIECE_BYTES) {
 		struct machine_code code = {&s->module->layout, g->addr + at, h->piece,
 					    MIN(g->file_size - at, sizeof h->piece)};
-		if (!file_read(&s->file->file, g->file_off + at, h->piece, code.size, &ignored))
+		if (!file_read(&s->file->file, g->file_off + at, h->piece, code.size, NULL))
 			return;
 		size_t n = arch_find_branches(code, PIECE_BYTES, h->branches);
 		for (size_t i = 0; i < n; i++) {
@@ -191,10 +190,8 @@ static void add_neighbours(struct module_scan *s, branch_list all, const struct 
 					      ? nllookup(m, branch->key)
 					      : NULL;
 		const struct nl *other = is_callee ? to : from;
-		uint32_t number;
 		if (!to || to->value != branch->key || (other->flags & PROF_SYMBOL_PLT) ||
-		    strings_find(described, stem_of(s, other), &number) ||
-		    names.all.n >= MAX_NEIGHBOURS)
+		    strings_has(described, stem_of(s, other)) || names.all.n >= MAX_NEIGHBOURS)
 			continue;
 		strings_add(&names, stem_of(s, other));
 		profile_add_direct_call(s->profile, stem_of(s, from), stem_of(s, to));

@@ -27,8 +27,7 @@ static bool is_own(const char *path, own_name_test *fits)
 struct path_list own_list(const char *directory, own_name_test *fits)
 {
 	struct path_list list = {0};
-	struct error ignored = {0};
-	list_directory(directory, &list, &ignored);
+	list_directory(directory, &list, NULL);
 	vec_keep(path, list.paths, is_own(*path, fits));
 	return list;
 }

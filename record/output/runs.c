@@ -62,10 +62,9 @@ static bool remove_runs(const char *directory, struct error *e)
 
 void runs_close(struct runs *r)
 {
-	struct error ignored = {0};
 	if (r->done && access(r->waiting, F_OK) == 0)
 		say("the new runs are in %s", r->waiting);
-	else if (remove_runs(r->waiting, &ignored))
+	else if (remove_runs(r->waiting, NULL))
 		rmdir(r->waiting);
 	free(r->waiting);
 }

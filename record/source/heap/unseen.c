@@ -83,8 +83,7 @@ static void look_for_allocators(struct profile *p, const char *path)
 		"mallocx",   "je_malloc", "_rjem_malloc",     "tc_malloc",       "mi_malloc",
 		"GC_malloc", "rpmalloc",  "runtime.mallocgc", "scalable_malloc", "PyObject_Malloc"};
 	struct elffile f;
-	struct error ignored = {0};
-	bool is_open = elffile_open(&f, path, &ignored);
+	bool is_open = elffile_open(&f, path, NULL);
 	const char *found = is_open ? elffile_first_used(&f, names, COUNT_OF(names)) : NULL;
 	if (found)
 		profile_warn(p,

@@ -167,8 +167,7 @@ static bool has_hooks(const char *path)
 	static const char *const hooks[] = {"mcount", "_mcount", "__fentry__",
 					    "__cyg_profile_func_enter", NULL};
 	struct elffile f;
-	struct error ignored = {0};
-	bool found = elffile_open(&f, path, &ignored) && elffile_imports_versioned(&f, hooks);
+	bool found = elffile_open(&f, path, NULL) && elffile_imports_versioned(&f, hooks);
 	elffile_close(&f);
 	return found;
 }

@@ -77,14 +77,12 @@ static struct patch *load(int folder, const char *name)
 {
 	struct file f = {
 		name, .fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-	struct error ignored = {0};
 	if (f.fd < 0)
 		return NULL;
 	uint8_t *bytes = NULL;
 	if (is_ours_alone(f.fd) && fstat(f.fd, &f.stat) == 0 && f.stat.st_size <= MAX_PATCH_BYTES) {
 		f.size = (uint64_t)f.stat.st_size;
-		bytes = f.size > sizeof(struct patch) + 4 ? file_load(&f, 0, f.size, &ignored)
-							  : NULL;
+		bytes = f.size > sizeof(struct patch) + 4 ? file_load(&f, 0, f.size, NULL) : NULL;
 	}
 	uint32_t sum = bytes ? (uint32_t)crc32_z(0, bytes, f.size - sizeof sum) : 0;
 	if (bytes && memcmp(bytes + f.size - sizeof sum, &sum, sizeof sum) == 0) {

@@ -54,8 +54,7 @@ static bool name_programs(const struct timer_gaps *g, struct profile *p)
 	bool named = false;
 	vec_each (path, g->programs.all) {
 		struct elffile f;
-		struct error ignored = {0};
-		const char *obstacle = elffile_open(&f, *path, &ignored) ? obstacle_in(&f) : NULL;
+		const char *obstacle = elffile_open(&f, *path, NULL) ? obstacle_in(&f) : NULL;
 		elffile_close(&f);
 		if (obstacle)
 			profile_warn(p, "%s: the timer clock cannot sample %s; --clock=perf can",
