@@ -69,6 +69,7 @@ static void fill_heap_stack(struct play *p, struct heap_stack_note *n)
 {
 	n->ticket = an_id(p);
 	n->weight = an_address(p);
+	n->plain_weight = n->weight % 2 ? 0 : n->weight;
 	n->pc = an_address(p);
 	n->module = an_id(p);
 	fill_stack(p, (struct sample_stack *)(n + 1));
@@ -168,6 +169,7 @@ static void post_event(struct play *p)
 	event->weight = an_address(p);
 	event->counter = an_id(p);
 	event->ticket = an_id(p);
+	event->depth = (uint16_t)(event->size % 2);
 	event->stamp = number + (cur_u8(&p->input) < 240);
 }
 
