@@ -388,6 +388,7 @@ static int run_command_line(int argc, char **argv)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	progress_enable();
+	mem_expect_much();
 
 	struct error e = {0};
 	struct options o = {.view.per_call_unit = PER_CALL_MS};

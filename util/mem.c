@@ -8,7 +8,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8, HUGE_PAGE_BYTES = 2 << 20 };
+enum {
+	BLOCK_BYTES = 64 * 1024,
+	ALIGNMENT = 8,
+	HUGE_PAGE_BYTES = 2 << 20,
+	SPARE_HEAP_BYTES = 48 << 20
+};
 
 struct arena_block {
 	struct arena_block *next;
@@ -23,6 +28,11 @@ void mem_exhausted(void)
 	_exit(mem_exit_status);
 }
 
+void mem_expect_much(void)
+{
+	mallopt(M_TOP_PAD, SPARE_HEAP_BYTES);
+}
+
 /* With small pages, faults would be a quarter of the time of a large report. */
 static void *checked(void *p, size_t bytes)
 {
@@ -30,7 +40,10 @@ static void *checked(void *p, size_t bytes)
 		mem_exhausted();
 	if (bytes >= HUGE_PAGE_BYTES) {
 		size_t before = (uintptr_t)p % (size_t)getpagesize();
-		madvise((char *)p - before, before + malloc_usable_size(p), MADV_HUGEPAGE);
+		/* A block's ends fill no huge page, unless the heap that follows is advised too. */
+		size_t size = malloc_usable_size(p), to_break = (uintptr_t)sbrk(0) - (uintptr_t)p;
+		size = to_break - size <= SPARE_HEAP_BYTES ? to_break : size;
+		madvise((char *)p - before, before + size, MADV_HUGEPAGE);
 	}
 	return p;
 }

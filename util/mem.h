@@ -19,6 +19,9 @@
 extern int mem_exit_status;
 _Noreturn void mem_exhausted(void);
 
+/* Keeps spare room in the heap, so that large arrays lie side by side and share huge pages. */
+void mem_expect_much(void);
+
 /* These never return NULL, even for no bytes. Release with free(). */
 void *mem_zero(size_t count, size_t size) __attribute__((returns_nonnull));
 void *mem_resize(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
