@@ -63,10 +63,12 @@ static void write_input(const struct target *t, const uint8_t *data, size_t size
 }
 
 /* Whatever can be read can be summed, and a sum must read back. */
-static void check_sum(struct profile *p)
+static void check_sum(const struct profile *p)
 {
 	FILE *f = fopen("sum", "w");
-	save_monout(f, p, false, NULL);
+	struct selection *whole = selection_create(p, &(struct choice){0}, p->error);
+	save_selection(f, whole);
+	selection_destroy(whole);
 	fclose(f);
 	struct error e = {0};
 	const struct input_options s = {0};
