@@ -64,5 +64,5 @@ char *stream_line(struct stream *s, size_t limit, bool *ended)
 	while (length && strchr(" \t\r", line[length - 1]))
 		length--;
 	line[length] = '\0';
-	return starts_with(line, "\xEF\xBB\xBF") ? line + 3 : line;
+	return *line == '\xEF' && starts_with(line, "\xEF\xBB\xBF") ? line + 3 : line;
 }
