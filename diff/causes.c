@@ -188,8 +188,8 @@ void name_causes(struct comparison *c, const struct comparison *inclusive)
 	struct change *tail_of_whole = fails_itself ? new_tail_caller(&t) : NULL;
 	if (fails_itself)
 		leads[of_whole - c->changes.at] = !of_whole->regression;
-	for (size_t i = 0; i < n; i++) {
-		struct change *f = &c->changes.at[i];
+	vec_each (f, c->changes) {
+		size_t i = (size_t)(f - c->changes.at);
 		if (f->verdict > IS_NEW || !f->significant || f->is_overhead || !is_large(c, f))
 			continue;
 		size_t cause = (size_t)(cause_of(&t, f, fails_itself ? of_whole : NULL, carriers) -

@@ -159,6 +159,19 @@ PAIRS='"same": (10 * k * k, n * (n - 1) / 2)'
 	same "$(grows 1 linear)" "mark=too-fast"
 }
 
+@test "beside a failure, a proven whole fails the function that has most of it" {
+	sweep runs "'start': (20 + 5 * k, 0), 'copy': ({1: 1, 2: 4, 4: 166, 8: 1173}[k], 0), 'mark': (0, n * n)"
+	same "$(grows 1 runs)" "copy=too-fast mark=too-fast"
+}
+
+@test "the calls of nameless code beneath one cause do not push down the next" {
+	sweep runs "'main;mark': (20 * k * k, n), 'main;append': (9 * k * k, n),
+		**{f'main;mark;<gc+0x{i}>': (k * k, n * n) for i in (1, 2, 3)}"
+	[[ $(grows 1 runs) == "mark=too-fast append=too-fast <gc+"* ]]
+	run -1 prof-diff --growth runs
+	lacks "$output" "<gc+" && has "$output" "--all lists 3 more"
+}
+
 @test "the caller is the one through which a function grows, past shared helpers and recursion" {
 	sweep start "'main;setup;copy': (300, 1), 'main;append;copy': (k * k / 4, 1)" "4000, 8000, 16000, 32000, 33000"
 	grows 1 --all start >/dev/null

@@ -143,7 +143,9 @@ static double cost_of(const struct growth *g, const struct trend *t)
 	if (!g->is_judged[KIND_COST] || g->is_blind[KIND_COST])
 		return 0;
 	return last_time(g, t->subject, is_time_sum(t)) *
-	       (t->shape == SHAPE_POWER ? projection(t, INFINITY) / t->value : PROJECTION);
+	       (t->shape == SHAPE_POWER || t->outcome == TOO_FAST
+			? projection(t, INFINITY) / t->value
+			: PROJECTION);
 }
 
 /* A cause ranks by all that stands beneath it. One that is only suspected comes after the failures,
@@ -186,6 +188,7 @@ static int by_rank(const void *first, const void *second, void *g)
 		 b_head = b->cause ? b->cause : b->subject;
 	const int orders[] = {
 		ORDER(is_notable(b), is_notable(a)),
+		ORDER(is_folded(g, a), is_folded(g, b)),
 		is_notable(a) ? ORDER(a->rank.outcome, b->rank.outcome) : 0,
 		ORDER(b->rank.cost, a->rank.cost),
 		ORDER(b->rank.weight, a->rank.weight),

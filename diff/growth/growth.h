@@ -47,6 +47,7 @@ struct growth {
 	const struct limits *limits;
 	struct sweep sides[SIDES]; /* the base is zeroed if there is none */
 	VEC(struct trend) trends;
+	double projected[KINDS]; /* the sum of the functions' projected figures */
 	bool is_judged[KINDS];
 	bool is_blind[KINDS];  /* at these sizes, not even the whole could be proven too fast */
 	struct points advised; /* sizes that would settle what is open; or none */
@@ -81,6 +82,14 @@ static inline bool is_time_sum(const struct trend *t)
 static inline bool is_failure(const struct trend *t)
 {
 	return t->matters && t->outcome == TOO_FAST;
+}
+
+/* The calls of nameless code add nothing to the row of their cause, and would push the next cause
+ * down. They come last, and the table for people leaves them out. */
+static inline bool is_folded(const struct growth *g, const struct trend *t)
+{
+	return !g->limits->all && t->cause && t->kind == KIND_CALLS &&
+	       subject_at(g, t->subject)->is_nameless;
 }
 
 /* The first notable row that has that outcome; or NULL. */

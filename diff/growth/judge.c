@@ -41,8 +41,9 @@ double projection(const struct trend *t, double steepest)
 }
 
 /* The projected shares that are shown, which add up to 100. A suspect's exponent is rough, so it is
- * carried on no more steeply than the steepest that is proven, if any is. */
-static void project_shares(struct trend *whole, struct trend *end)
+ * carried on no more steeply than the steepest that is proven, if any is. Returns their
+ * denominator. */
+static double project_shares(struct trend *whole, struct trend *end)
 {
 	double steepest = 0, all = 0;
 	for (struct trend *t = whole; t < end; t++)
@@ -53,6 +54,7 @@ static void project_shares(struct trend *whole, struct trend *end)
 		all += projection(t, steepest);
 	for (struct trend *t = whole; t < end; t++)
 		t->projected = t == whole ? 100 : 100 * projection(t, steepest) / all;
+	return all;
 }
 
 /* A figure's weight is its projected share if no other suspect grows, so that what is only
@@ -72,15 +74,16 @@ static void set_shares(struct growth *g, size_t first)
 		t->matters = (t->shape == SHAPE_STEP ? t->share * PROJECTION : t->weight) >=
 			     g->limits->min_percent;
 	}
-	project_shares(whole, end);
+	g->projected[whole->kind] = project_shares(whole, end);
 }
 
-/* The rest of the time is taken to be linear. */
+/* For its weight, the rest of the time is taken to be linear. */
 static void set_share_of_sum(struct growth *g, struct trend *t, double whole)
 {
 	double own = projection(t, INFINITY);
 	t->share = 100 * t->value / whole;
-	t->projected = t->weight = 100 * own / (own + PROJECTION * fmax(0, whole - t->value));
+	t->weight = 100 * own / (own + PROJECTION * fmax(0, whole - t->value));
+	t->projected = fmin(t->weight, 100 * own / g->projected[KIND_COST]);
 	t->matters = t->weight >= g->limits->min_percent;
 }
 

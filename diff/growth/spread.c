@@ -62,16 +62,24 @@ static struct trend *find_heir(struct growth *g, struct trend *sum)
 	return heir;
 }
 
-/* The whole's time needs no row once a sum has one, or a function with most of it. */
-static void drop_whole(struct growth *g)
+/* The whole's time needs no row once a sum has one, or a function with most of it. Such a function
+ * is what keeps a proven whole from failing, if it could be a threshold. But beside another
+ * failure, the whole's growth is real, and is that function's. */
+static void settle_whole(struct growth *g)
 {
 	struct trend *whole = NULL;
 	vec_each (t, g->trends)
 		whole = t->subject == WHOLE && t->kind == KIND_COST ? t : whole;
-	vec_each (t, g->trends)
-		if (whole && is_notable(whole) && t != whole && t->kind == KIND_COST &&
-		    is_notable(t) && (t->is_sum || t->share > 50) && t->outcome <= whole->outcome)
+	bool hands_down = whole && whole->outcome == TOO_FAST && leader(g, TOO_FAST);
+	vec_each (t, g->trends) {
+		if (!whole || t == whole || t->kind != KIND_COST || !is_notable(t) ||
+		    (!t->is_sum && t->share <= 50))
+			continue;
+		if (hands_down && t->outcome == UNDECIDED)
+			t->outcome = TOO_FAST;
+		if (is_notable(whole) && t->outcome <= whole->outcome)
 			whole->matters = false;
+	}
 }
 
 void growth_choose_time_sums(struct growth *g)
@@ -90,5 +98,5 @@ void growth_choose_time_sums(struct growth *g)
 			drop_suspect(g, g->trends.at[i].subject);
 	vec_keep(t, g->trends, stays[t - g->trends.at] || !is_time_sum(t));
 	free(stays);
-	drop_whole(g);
+	settle_whole(g);
 }

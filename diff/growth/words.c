@@ -155,8 +155,8 @@ static size_t choose_rows(const struct growth *g, bool *shown)
 		const struct trend *t = &g->trends.at[i];
 		causes += !t->cause;
 		beneath = t->cause ? beneath + 1 : 0;
-		shown[i] = g->limits->all ||
-			   (is_notable(t) && causes <= MOST_CAUSES && beneath <= MOST_BENEATH);
+		shown[i] = g->limits->all || (is_notable(t) && !is_folded(g, t) &&
+					      causes <= MOST_CAUSES && beneath <= MOST_BENEATH);
 		left_out += is_notable(t) && !shown[i];
 	}
 	return left_out;
