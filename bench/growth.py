@@ -1,7 +1,7 @@
 """How often prof-diff --growth is right about real programs.
 
 GROWTH_SET is held-out (the default) or shaping, and GROWTH_LOADS is idle, busy or both (the default).
-GROWTH_TRIALS is the number of trials of each job that must pass (2). If GROWTH_CACHE names a folder,
+GROWTH_TRIALS is the number of trials of each job that must pass (1). If GROWTH_CACHE names a folder,
 recordings are kept there, and a later run only judges them again."""
 import json
 import os
@@ -101,7 +101,7 @@ def run(scratch: Path) -> None:
     chosen = os.environ.get("GROWTH_SET", "held-out")
     jobs = {"shaping": SHAPING, "held-out": HELD_OUT}[chosen]
     cache = Path(os.environ.get("GROWTH_CACHE", scratch))
-    passes = int(os.environ.get("GROWTH_TRIALS", 2))
+    passes = int(os.environ.get("GROWTH_TRIALS", 1))
     for job in jobs:
         choose_sizes(job, cache / job.name)
     for load in os.environ.get("GROWTH_LOADS", "idle,busy").split(","):

@@ -1,5 +1,6 @@
 """The jobs of the benchmark of growth. Each one's right answer follows from its algorithm, and was
-written down before prof-diff saw the job. The rules were shaped on SHAPING, and not on HELD_OUT."""
+written down before prof-diff saw the job. The rules were shaped on SHAPING; doc/benchmarks.md says
+which two also owe something to HELD_OUT."""
 import random
 from dataclasses import dataclass
 from typing import Callable, Optional
