@@ -190,7 +190,7 @@ struct string_table elffile_strings(const struct elffile *f, size_t section, str
 {
 	GElf_Shdr h;
 	if (!gelf_getshdr(elf_getscn(f->elf, section), &h) || h.sh_type == SHT_NOBITS || !h.sh_size)
-		return (struct string_table){0};
+		return (struct string_table){.section = section};
 	if (f->image) {
 		Elf_Data *data = elf_rawdata(elf_getscn(f->elf, section), NULL);
 		bool has_bytes = data && data->d_buf;
@@ -200,7 +200,7 @@ struct string_table elffile_strings(const struct elffile *f, size_t section, str
 	}
 	char *text = h.sh_size <= f->file.size ? arena_alloc(arena, h.sh_size + 1) : NULL;
 	if (!text || !file_read(&f->file, h.sh_offset, text, h.sh_size, &(struct error){0}))
-		return (struct string_table){0};
+		return (struct string_table){.section = section};
 	return (struct string_table){text, h.sh_size, section};
 }
 

@@ -297,29 +297,11 @@ static bool try_otherwise(struct planner *p)
 	       !try_jump(p, JUMP_BYTES, true) || !try_jump(p, SHORT_JUMP_BYTES, true);
 }
 
-static int compare_ways(const void *a, const void *b)
-{
-	return ORDER(((const struct way_back *)a)->at, ((const struct way_back *)b)->at);
-}
-
-static void sort_edits(struct draft *d)
-{
-	size_t n = d->edits.n;
-	struct keyed *order = vec_order(edit, d->edits, edit->at);
-	struct edit *sorted = mem_resize(NULL, n, sizeof *sorted);
-	for (size_t i = 0; i < n; i++)
-		sorted[i] = d->edits.at[order[i].value];
-	free(order);
-	free(d->edits.at);
-	d->edits.at = sorted;
-	d->edits.room = n;
-}
-
 /* Short functions take the padding that follows them before any is used for others. */
-void arch_plan(struct binary *s, struct draft *d)
+void arch_plan(struct binary *s, struct outlines *known, struct draft *d)
 {
 	struct planner p = {.draft = d};
-	survey_create(&p.survey, s);
+	survey_create(&p.survey, s, known);
 	stubs_begin(d);
 	VEC(uint32_t) harder = {0};
 	for (p.index = 0; p.index < s->routines.n; p.index++) {
@@ -341,8 +323,8 @@ void arch_plan(struct binary *s, struct draft *d)
 	}
 	vec_each (r, s->routines)
 		r->wanted &= !r->reason;
-	sort_edits(d);
-	vec_sort(d->pads, compare_ways);
+	sort_by_address(d->edits.at, d->edits.n, sizeof *d->edits.at);
+	sort_by_address(d->pads.at, d->pads.n, sizeof *d->pads.at);
 	d->flags |= p.survey.uses_gs ? PATCH_NEEDS_REGISTER : 0;
 	free(harder.at);
 	survey_destroy(&p.survey);

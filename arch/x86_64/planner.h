@@ -68,7 +68,7 @@ struct draft {
 #define MAX_PATCHED_ADDRESS (1ULL << 30)
 
 /* Fills in a zeroed draft, and says in each routine what became of it. */
-void arch_plan(struct binary *s, struct draft *d);
+void arch_plan(struct binary *s, struct outlines *known, struct draft *d);
 void draft_destroy(struct draft *d);
 
 #endif

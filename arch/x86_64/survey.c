@@ -81,6 +81,14 @@ static void note_jump(struct pass *p, const struct outlined *i)
 	}
 }
 
+/* It looks only at the displacement's last byte, and has no branch, as half of all code would take
+ * it either way. */
+static bool is_below_stack(const struct outlined *i)
+{
+	size_t last = MAX(i->o.displacement_at + i->o.displacement_bytes, 1) - 1;
+	return ((i->o.is & IS_ON_STACK) != 0) & (i->bytes[last] >> 7);
+}
+
 static void note_operands(struct pass *p, const struct outlined *i)
 {
 	struct survey *v = p->survey;
@@ -98,7 +106,7 @@ static void note_operands(struct pass *p, const struct outlined *i)
 		mark(v, immediate_of(i), MARK_TAKEN);
 		mark(v, displacement_of(i), MARK_TAKEN);
 	}
-	if ((i->o.is & IS_ON_STACK) && (int64_t)displacement_of(i) < 0 && p->index != NO_ROUTINE)
+	if (is_below_stack(i) && p->index != NO_ROUTINE)
 		v->traits[p->index].uses_red_zone = true;
 	p->jumps_indirectly |= i->o.mnemonic == ZYDIS_MNEMONIC_JMP;
 	p->uses_gs |= (i->o.is & USES_GS) != 0;
@@ -152,7 +160,8 @@ static void decode(struct pass *p, uint32_t index, uint64_t start, uint64_t end)
 			note_jump(p, &i);
 		}
 		if (index != NO_ROUTINE) {
-			watch_instruction(&watch, &i);
+			if (is_worth_watching(&watch, &i.o))
+				watch_instruction(&watch, &i);
 			v->traits[index].returns |= i.o.mnemonic == ZYDIS_MNEMONIC_RET;
 		}
 		at += i.o.length;
@@ -247,16 +256,24 @@ static void trim_padding(struct survey *v)
 				t->pad_high = at;
 }
 
-static int compare_branches(const void *left, const void *right)
+void sort_by_address(void *items, size_t n, size_t size)
 {
-	const struct branch *a = left, *b = right;
-	return a->to != b->to ? ORDER(a->to, b->to) : ORDER(a->end, b->end);
+	struct keyed *order = mem_resize(NULL, n, sizeof *order);
+	uint8_t *copy = mem_resize(NULL, n, size);
+	for (size_t i = 0; i < n; i++) {
+		memcpy(copy + i * size, (uint8_t *)items + i * size, size);
+		order[i] = (struct keyed){*(uint32_t *)((uint8_t *)items + i * size), i};
+	}
+	sort_keyed(order, n);
+	for (size_t i = 0; i < n; i++)
+		memcpy((uint8_t *)items + i * size, copy + order[i].value * size, size);
+	free(copy);
+	free(order);
 }
 
-void survey_create(struct survey *v, struct binary *s)
+void survey_create(struct survey *v, struct binary *s, struct outlines *known)
 {
-	*v = (struct survey){s, .low = UINT64_MAX};
-	v->outlines = outlines_create();
+	*v = (struct survey){s, known, .low = UINT64_MAX};
 	vec_each (code, s->code) {
 		v->low = MIN(v->low, code->addr);
 		v->high = MAX(v->high, code->addr + code->size);
@@ -282,14 +299,13 @@ void survey_create(struct survey *v, struct binary *s)
 	find_parts(&p);
 	survey_weigh(v);
 	trim_padding(v);
-	vec_sort(v->branches, compare_branches);
+	sort_by_address(v->branches.at, v->branches.n, sizeof *v->branches.at);
 	free(p.tables.at);
 	free(p.crossings.at);
 }
 
 void survey_destroy(struct survey *v)
 {
-	outlines_destroy(v->outlines);
 	free(v->marks);
 	free(v->traits);
 	free(v->branches.at);

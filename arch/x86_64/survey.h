@@ -62,12 +62,12 @@ struct survey {
 	uint64_t low, high; /* of all the code */
 	uint8_t *marks;     /* for each of those addresses */
 	struct traits *traits;
-	VEC(struct branch) branches; /* by target */
+	VEC(struct branch) branches; /* by target, and then by address */
 	VEC(struct use) uses;
 	bool uses_gs;
 };
 
-void survey_create(struct survey *v, struct binary *s);
+void survey_create(struct survey *v, struct binary *s, struct outlines *known);
 void survey_destroy(struct survey *v);
 /* The code from addr to the end of its segment; of size 0 if there is none. */
 struct machine_code code_at(const struct survey *v, uint64_t addr);
@@ -77,6 +77,9 @@ struct machine_code constants_at(const struct survey *v, uint64_t addr);
 size_t routines_up_to(const struct binary *s, uint64_t addr);
 /* The index of the routine that holds addr, or NO_ROUTINE. */
 uint32_t routine_at(const struct binary *s, uint64_t addr);
+/* Sorts n items of size bytes by the 32-bit address that each starts with. Ties keep their order.
+ */
+void sort_by_address(void *items, size_t n, size_t size);
 /* evidence.c: the last step of a survey, which sets the routines' objections. */
 void survey_weigh(struct survey *v);
 

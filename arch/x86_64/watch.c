@@ -141,8 +141,8 @@ static bool takes_address(struct watch *w, const struct outlined *i, uint64_t *t
 	const struct survey *v = w->survey;
 	const struct binary *s = v->binary;
 	if (!(i->o.is & IS_RIP_RELATIVE)) {
-		*taken = immediate_of(i);
-		return i->o.mnemonic == ZYDIS_MNEMONIC_MOV && is_likely_address(v, *taken);
+		*taken = i->o.mnemonic == ZYDIS_MNEMONIC_MOV ? immediate_of(i) : 0;
+		return is_likely_address(v, *taken);
 	}
 	*taken = referent_of(i);
 	bool in_image = is_code(v, *taken) || *taken - s->base < ELF_HEADER_BYTES;

@@ -21,6 +21,14 @@ struct watch {
 	uint32_t numbers[REGISTERS]; /* the constant last put in each, since the last call */
 };
 
+/* False for most instructions, with which watch_instruction would do nothing. */
+static inline bool is_worth_watching(const struct watch *w, const struct outline *o)
+{
+	bool may_hold_address = o->immediate_bytes && !w->survey->binary->layout->relocatable;
+	return (o->is & (IS_DIRECT | IS_BRANCH | IS_RIP_RELATIVE | MOVES_CONSTANT)) | w->holding |
+	       w->callee | may_hold_address;
+}
+
 /* Adds to the survey's uses and marks. */
 void watch_instruction(struct watch *w, const struct outlined *i);
 

@@ -14,9 +14,9 @@ enum {
 	MAX_NEIGHBOURS = 512, /* in a module, so that a large program is described quickly */
 	MAX_CALLERS = 32,     /* of a function with more callers, only those that matter are kept */
 	MAX_CODE_BYTES = 1 << 28,
-	/* The search for calls reads all of a module's code, about a byte in each nanosecond. Past
-	 * this size, it is made only if the run spent at least that long in the module. */
-	ALWAYS_SEARCHED_BYTES = 1 << 25,
+	/* A scan reads all of a module's names and code, about a byte of code in each nanosecond.
+	 * Past this size, it is made only if the run spent at least that long in the module. */
+	ALWAYS_SCANNED_BYTES = 1 << 25,
 	PIECE_BYTES = 1 << 16,
 	SIEVE_BITS = 19,
 };
@@ -208,12 +208,12 @@ static void add_neighbours(struct module_scan *s, branch_list all, const struct 
 	free(hot);
 }
 
-static bool repays_search(const struct profile *p, const struct module *m)
+static bool repays_scan(const struct profile *p, const struct module *m)
 {
 	uint64_t bytes = 0, spent_ns = 0;
 	for (size_t i = 0; i < m->layout.nsegments; i++)
 		bytes += m->layout.segments[i].executable ? m->layout.segments[i].file_size : 0;
-	if (bytes <= ALWAYS_SEARCHED_BYTES)
+	if (bytes <= ALWAYS_SCANNED_BYTES)
 		return true;
 	vec_each (t, p->main.tallies)
 		spent_ns +=
@@ -225,18 +225,16 @@ static void scan_module(struct profile *p, struct module *m, const struct string
 			uint64_t *sums)
 {
 	struct elffile f;
-	if (!arch_understands(&m->layout) || !module_open(m, &f))
+	if (!arch_understands(&m->layout) || !repays_scan(p, m) || !module_open(m, &f))
 		return;
 	struct module_scan s = {p, m, mem_zero(m->nl.n, sizeof *s.interest), &f,
 				.outlines = outlines_create()};
 	add_fingerprints(&s, names, sums);
-	if (repays_search(p, m)) {
-		branch_list branches = find_branches(&s);
-		add_callers(&s, branches, MATTERS);
-		add_callers(&s, branches, GO_BETWEEN);
-		add_neighbours(&s, branches, names);
-		free(branches.at);
-	}
+	branch_list branches = find_branches(&s);
+	add_callers(&s, branches, MATTERS);
+	add_callers(&s, branches, GO_BETWEEN);
+	add_neighbours(&s, branches, names);
+	free(branches.at);
 	elffile_close(&f);
 	arena_destroy(&s.arena);
 	outlines_destroy(s.outlines);

@@ -41,7 +41,9 @@ void fuzz_planner(const char *path, unsigned choice)
 	if (module_open(m, &f) && !refusal_of(&f)) {
 		namelist_load(m);
 		struct counting counting = {.calls = choice % 2 ? CALLS_ARCS : CALLS_COUNTS};
-		struct patch *p = patch_create(m, &f, &counting);
+		struct outlines *known = outlines_create();
+		struct patch *p = patch_create(m, &f, &counting, known);
+		outlines_destroy(known);
 		check_edits(p);
 		check_places(p, PART_AIMS);
 		check_places(p, PART_COUNTERS);

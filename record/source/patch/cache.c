@@ -137,15 +137,16 @@ static void save(int folder, const char *name, const struct patch *p)
 		remove_unused(folder);
 }
 
-struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice)
+struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice,
+			struct outlines *known)
 {
 	int folder = m->layout.identity.build_id_size ? open_folder() : -1;
 	if (folder < 0)
-		return patch_create(m, f, choice);
+		return patch_create(m, f, choice, known);
 	char *name = name_for(m, f, choice);
 	struct patch *p = load(folder, name);
 	if (!p) {
-		p = patch_create(m, f, choice);
+		p = patch_create(m, f, choice, known);
 		if (f->file.size >= LEAST_PROGRAM_BYTES || !elffile_interpreter(f))
 			save(folder, name, p);
 	}

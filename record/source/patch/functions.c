@@ -19,6 +19,7 @@ struct finder {
 	described_list frames; /* by address */
 	struct map for_loader; /* the words of its dynamic section and its lists of constructors */
 	bool chosen, is_loader, is_libc;
+	struct string_table names; /* of the symbols that its relocations refer to */
 	struct arena arena;
 };
 
@@ -104,6 +105,8 @@ static void add_relocations(struct finder *f, Elf_Scn *section, const GElf_Shdr 
 	Elf_Scn *table = elf_getscn(elf, header->sh_link);
 	GElf_Shdr table_header = {0};
 	Elf_Data *symbols = gelf_getshdr(table, &table_header) ? elf_getdata(table, NULL) : NULL;
+	if (symbols && !f->names.section)
+		f->names = elffile_strings(f->file, table_header.sh_link, &f->arena);
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Rela r;
 	for (int i = 0; gelf_getrela(data, i, &r); i++) {
@@ -115,9 +118,8 @@ static void add_relocations(struct finder *f, Elf_Scn *section, const GElf_Shdr 
 		if (symbol.st_value && GELF_R_TYPE(r.r_info) == R_X86_64_GLOB_DAT &&
 		    value < MAX_PATCHED_ADDRESS)
 			*map_slot(&f->binary->slots, r.r_offset, 0) = (uint32_t)value;
-		const char *name = elf_strptr(elf, table_header.sh_link, symbol.st_name);
-		if (name)
-			add_callee(f->binary, name, r.r_offset);
+		if (f->names.section == table_header.sh_link && symbol.st_name < f->names.size)
+			add_callee(f->binary, f->names.text + symbol.st_name, r.r_offset);
 	}
 }
 
@@ -344,7 +346,9 @@ void binary_create(struct binary *s, const struct module *m, const struct elffil
 	struct finder f = {s, m, file, choice, .chosen = is_chosen_module(choice, m)};
 	s->has_run = f.is_loader = is_loader(file);
 	s->base = base_of(file);
-	f.is_libc = elffile_export(file, THREAD_HOOK);
+	GElf_Shdr header;
+	f.is_libc = elffile_section_of_type(file, SHT_GNU_verdef, &header) &&
+		    elffile_export(file, THREAD_HOOK);
 	read_sections(&f);
 	find_routines(&f);
 	settle_routines(&f);

@@ -47,13 +47,14 @@ size_t patch_size(const struct patch *p, enum part end)
 		(v).at, (v).n * sizeof *(v).at                                                     \
 	}
 
-struct patch *patch_create(struct module *m, const struct elffile *f, const struct counting *choice)
+struct patch *patch_create(struct module *m, const struct elffile *f, const struct counting *choice,
+			   struct outlines *known)
 {
 	struct binary s;
 	struct draft d = {0};
 	namelist_load(m);
 	binary_create(&s, m, f, choice);
-	arch_plan(&s, &d);
+	arch_plan(&s, known, &d);
 	number_list ranges = list_ranges(&s, m), left = list_left(&s);
 	const struct {
 		const void *at;

@@ -23,15 +23,16 @@ bool is_chosen_module(const struct counting *choice, const struct module *m);
 /* ---- pack.c ---- */
 
 /* Plans a module's patch. The result is from malloc. */
-struct patch *patch_create(struct module *m, const struct elffile *f,
-			   const struct counting *choice);
+struct patch *patch_create(struct module *m, const struct elffile *f, const struct counting *choice,
+			   struct outlines *known);
 /* The bytes of its head, and of the parts before that one. */
 size_t patch_size(const struct patch *p, enum part end);
 
 /* ---- cache.c ---- */
 
 /* The same as patch_create, but kept between recordings where that is safe. */
-struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice);
+struct patch *patch_get(struct module *m, const struct elffile *f, const struct counting *choice,
+			struct outlines *known);
 
 /* ---- planning.c ---- */
 
@@ -102,7 +103,7 @@ struct module_plan {
 struct plans {
 	struct channel *channel;
 	VEC(struct module_plan *) by_module; /* by id; NULL where there is none */
-	VEC(struct module_plan *) unfinished, nameless;
+	VEC(struct module_plan *) unfinished;
 	struct planners planners;
 	struct shelves shelves;
 	struct detours in_agent;
@@ -113,8 +114,6 @@ void plans_begin(struct plans *all, struct channel *channel, int done_fd);
 void plans_destroy(struct plans *all);
 /* Takes in the plans that have become ready. */
 void plans_collect(struct plans *all);
-/* Loads the names of one module whose plan has been collected. False if none lacks them. */
-bool plans_load_names(struct plans *all);
 /* Starts to plan a module that an agent is likely to ask for. */
 void plans_foresee(struct plans *all, struct module *m);
 /* The plan of a module that an agent has asked for. Its planning may only now have started. */

@@ -28,7 +28,8 @@ static bool is_too_large(const struct layout *l)
 	return false;
 }
 
-static struct planned plan_module(struct module *m, const struct planning *p)
+static struct planned plan_module(struct module *m, const struct planning *p,
+				  struct outlines *known)
 {
 	struct elffile f = {0};
 	struct planned result = {0};
@@ -38,18 +39,18 @@ static struct planned plan_module(struct module *m, const struct planning *p)
 	else if (is_too_large(&m->layout))
 		result.refusal = "its code is too large";
 	else if (!(result.refusal = refusal_of(&f)))
-		result = (struct planned){patch_get(m, &f, &p->choice), NULL, f.file.stat.st_uid,
-					  is_loader(&f)};
+		result = (struct planned){patch_get(m, &f, &p->choice, known), NULL,
+					  f.file.stat.st_uid, is_loader(&f)};
 	elffile_close(&f);
 	return result;
 }
 
-static void plan(const struct planners *all, struct planning *p)
+static void plan(const struct planners *all, struct planning *p, struct outlines *known)
 {
 	static const struct places places = {.offline = true};
 	struct error ignored = {0};
 	struct profile *own = profile_create(&native_dialect, &places, DETAIL_TASKS, &ignored);
-	p->result = plan_module(module_get(&own->catalog, p->path, &p->identity), p);
+	p->result = plan_module(module_get(&own->catalog, p->path, &p->identity), p, known);
 	profile_destroy(own);
 	p->done = true;
 	eventfd_write(all->done_fd, 1);
@@ -75,8 +76,10 @@ static struct planning *take_largest(struct planners *all)
 
 static void *work(void *planners)
 {
+	struct outlines *known = outlines_create();
 	for (struct planning *p; (p = take_largest(planners));)
-		plan(planners, p);
+		plan(planners, p, known);
+	outlines_destroy(known);
 	return NULL;
 }
 
@@ -133,7 +136,9 @@ struct planning *planning_start(struct planners *all, const struct module *m,
 	if (all->unfinished++ >= all->nthreads)
 		add_thread(all);
 	if (!all->nthreads) {
-		plan(all, p);
+		struct outlines *known = outlines_create();
+		plan(all, p, known);
+		outlines_destroy(known);
 		return p;
 	}
 	pthread_mutex_lock(&all->lock);

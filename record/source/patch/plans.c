@@ -121,7 +121,6 @@ static void finish_plan(struct plans *all, struct module_plan *plan)
 		plan->copy = shelves_add(&all->shelves, &all->channel->memory, &planned);
 	if (plan->patch && plan->copy.shelf == SEGMENT_REFUSED)
 		plan->refusal = failures[PATCH_NO_MEMORY];
-	vec_push(all->nameless, plan);
 	if (plan->asked)
 		adopt(all, plan);
 }
@@ -136,16 +135,6 @@ void plans_collect(struct plans *all)
 			all->unfinished.at[kept++] = *plan;
 	}
 	all->unfinished.n = kept;
-}
-
-bool plans_load_names(struct plans *all)
-{
-	if (!all->nameless.n)
-		return false;
-	struct module_plan *plan = all->nameless.at[--all->nameless.n];
-	namelist_load(plan->module);
-	plan->needs_file = false;
-	return true;
 }
 
 static struct module_plan *find_plan(struct plans *all, struct module *m)
@@ -190,7 +179,6 @@ void plans_destroy(struct plans *all)
 	vec_each (plan, all->unfinished)
 		free(planning_finish(&all->planners, (*plan)->planning).patch);
 	free(all->unfinished.at);
-	free(all->nameless.at);
 	vec_each (plan, all->by_module) {
 		if (*plan) {
 			free((*plan)->patch);

@@ -12,8 +12,9 @@
 enum { PULSE_NS = 50000000 };
 
 struct question {
-	struct want_note *note;         /* the agent frees it */
-	const struct module_plan *plan; /* or NULL */
+	struct want_note *note;   /* the agent frees it */
+	struct module_plan *plan; /* or NULL */
+	uint32_t process;
 	bool delays_command; /* the module is one that the command's own process starts with */
 	uint32_t answer;     /* so far */
 };
@@ -118,6 +119,25 @@ static void answer_questions(struct patching *p)
 	p->questions.n = kept;
 }
 
+/* Loads the names that one process is still held up for, once it has all its patches and is busy
+ * applying them. False if there is no such process. */
+static bool load_names(struct patching *p)
+{
+	struct map waiting = {0};
+	vec_each (q, p->questions)
+		*map_slot(&waiting, q->process, 0) |= q->answer == UNANSWERED;
+	const struct question *first = NULL;
+	vec_each (q, p->questions) {
+		first = first || map_get(&waiting, q->process, 0) ? first : q;
+		if (first && q->process == first->process) {
+			namelist_load(q->plan->module);
+			q->plan->needs_file = false;
+		}
+	}
+	map_destroy(&waiting);
+	return first;
+}
+
 /* Answers at once if the plan is ready, since the note may have been taken during another source's
  * drain. The agent frees the note. */
 static bool take_question(struct source *s, const struct held_note *held)
@@ -125,7 +145,7 @@ static bool take_question(struct source *s, const struct held_note *held)
 	struct patching *p = (struct patching *)s;
 	struct want_note *note = held->note;
 	uint32_t module = note->module;
-	struct question q = {note, plan_of(p, module), .answer = UNANSWERED};
+	struct question q = {note, plan_of(p, module), held->head.process, .answer = UNANSWERED};
 	pid_t command = p->channel->rec->target->pid;
 	q.delays_command = q.plan && q.plan->planning && held->head.pid == (uint32_t)command &&
 			   !(module & MODULE_TRANSIENT);
@@ -136,6 +156,8 @@ static bool take_question(struct source *s, const struct held_note *held)
 	answer(&q);
 	if (q.answer != ANSWERED)
 		vec_push(p->questions, q);
+	if (q.answer == ANSWERED_IN_PART)
+		eventfd_write(s->fd, 1); /* so that its names are soon loaded */
 	return true;
 }
 
@@ -195,10 +217,9 @@ static void tend(struct patching *p, bool all)
 	eventfd_read(p->source.fd, &(eventfd_t){0});
 	blocks_check(&p->blocks);
 	channel_take_notes(p->channel);
-	/* Names are loaded while the agents apply their patches. */
 	do
 		answer_questions(p);
-	while (plans_load_names(&p->plans));
+	while (load_names(p));
 	blocks_read(&p->blocks, all);
 	clones_tend(&p->clones, all);
 }
