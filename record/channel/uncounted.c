@@ -27,6 +27,7 @@ struct module_loads {
 void uncounted_destroy(struct uncounted_runs *s)
 {
 	free(s->loads.at);
+	free(s->processes.at);
 	free(s->modules.at);
 	free(s->programs.at);
 	map_destroy(&s->program_by_path);
@@ -133,6 +134,21 @@ static void look_at_process(struct uncounted_runs *s, pid_t pid)
 	proc_maps_destroy(&maps);
 }
 
+/* Reading all of /proc is slow, so it is done only after some task has been born. It is then done
+ * twice, since a task has its id a little before /proc shows it. */
+static void find_processes(struct uncounted_runs *s, const struct target *t)
+{
+	pid_t newest = family_newest_id(&t->family);
+	bool is_quiet = newest && newest == s->newest_id;
+	if (is_quiet && s->is_list_whole)
+		return;
+	s->newest_id = newest;
+	s->is_list_whole = is_quiet;
+	s->processes.n = 0;
+	vec_push(s->processes, t->pid);
+	proc_add_descendants(&s->processes);
+}
+
 void uncounted_look(struct uncounted_runs *s)
 {
 	uint64_t began_ns = monotonic_ns();
@@ -140,12 +156,9 @@ void uncounted_look(struct uncounted_runs *s)
 	if (rec->tasks.births_told || began_ns < s->look_at_ns)
 		return;
 	uint64_t used_ns = own_cpu_ns();
-	pid_list processes = {0};
-	vec_push(processes, rec->target->pid);
-	proc_add_descendants(&processes);
-	vec_each (pid, processes)
+	find_processes(s, rec->target);
+	vec_each (pid, s->processes)
 		look_at_process(s, *pid);
-	free(processes.at);
 	s->look_at_ns = next_look_by_cpu_ns(began_ns, used_ns, LOOK_SHARE, LOOK_EVERY_NS);
 }
 

@@ -18,6 +18,9 @@ struct uncounted_runs {
 	struct map program_by_path; /* 1 + index */
 	struct map loaded_by;       /* a set, by module id and 1 + the index of a program */
 	uint64_t look_at_ns;
+	pid_list processes; /* the target's, as last found in /proc */
+	pid_t newest_id;    /* on the machine, before that */
+	bool is_list_whole; /* they were found again after the birth of newest_id */
 };
 
 void uncounted_destroy(struct uncounted_runs *s);

@@ -14,7 +14,7 @@ enum {
 	COUNT_SHARE = 400
 };
 
-static pid_t newest_id(const struct family *f)
+pid_t family_newest_id(const struct family *f)
 {
 	char text[128] = "";
 	const char *last =
@@ -26,7 +26,7 @@ void family_begin(struct family *f, const struct signals *signals)
 {
 	*f = (struct family){signals, .newest_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
 			     .scan_at_ns = monotonic_ns() + SCAN_EVERY_NS};
-	f->newest_id = newest_id(f);
+	f->newest_id = family_newest_id(f);
 }
 
 void family_destroy(struct family *f)
@@ -88,7 +88,9 @@ size_t family_scan(struct family *f)
 
 void family_look(struct family *f)
 {
-	pid_t newest = newest_id(f);
+	if (f->is_childless && !f->on_thread)
+		return;
+	pid_t newest = family_newest_id(f);
 	for (pid_t id = MAX(f->newest_id, newest - MOST_NEW_IDS) + 1; id <= newest; id++) {
 		struct proc_identity who;
 		if (!proc_identity(id, &who))

@@ -17,6 +17,7 @@ struct family {
 	const struct signals *signals; /* knows our own helpers, which are never members */
 	/* we are the subreaper, so our other children are orphaned members */
 	bool adopts;
+	bool is_childless;          /* the kernel reports new processes, and has reported none */
 	VEC(struct member) members; /* parents first */
 	struct map is_member;
 	size_t living; /* how many members were alive when they were last counted */
@@ -35,6 +36,8 @@ void family_begin(struct family *f, const struct signals *signals);
 void family_destroy(struct family *f);
 /* False if there is no such process, or it is a member already. */
 bool family_add(struct family *f, pid_t pid);
+/* The id of the last task that was born on the machine; 0 if that cannot be known. */
+pid_t family_newest_id(const struct family *f);
 /* Looks through all of /proc. Returns how many processes were new. */
 size_t family_scan(struct family *f);
 /* Adds the descendants that were born lately. It is quick enough to be called all the time. */

@@ -269,8 +269,10 @@ static void take_task_record(struct perfclock *c, const struct perf_record *r, u
 	if (r->type == PERF_RECORD_FORK)
 		TELL_SOURCES(c->rec, on_birth, perf_process(&c->processes, key_now(c, pid))->space,
 			     key_now(c, born));
-	if (r->type == PERF_RECORD_FORK && pid != second)
+	if (r->type == PERF_RECORD_FORK && pid != second) {
+		c->rec->target->family.is_childless = false;
 		repair_doubt(&c->repair, &c->processes, key_now(c, pid));
+	}
 	if (r->type == PERF_RECORD_MMAP2 &&
 	    ++thread_of(c, key_now(c, pid))->mapped % CROWDED_MAPPINGS == 0)
 		vec_push(c->crowded, (pid_t)pid);
@@ -367,6 +369,7 @@ static void take_from_kernel(struct perfclock *c)
 		free(processes.at);
 		c->events.overflow_ns = 0;
 		c->overflowed = true;
+		c->rec->target->family.is_childless = false;
 	}
 }
 
@@ -528,6 +531,7 @@ static struct source *open_clock(struct recording *rec, bool *for_memory, struct
 		return NULL;
 	}
 	rec->tasks.births_told = true;
+	t->family.is_childless = !running && c->events.all_watched;
 	rec->tasks.kernel_hidden = c->events.attr.exclude_kernel;
 	profile_measure(p, "", "seconds", NS_PER_SECOND, c->events.attr.sample_period, "perf");
 	if (!running)
