@@ -123,6 +123,14 @@ teardown() {
 	fi
 }
 
+@test "a process that Yama hides is seldom asked about, since the kernel logs each refusal" {
+	has_trait yama || skip "no Yama"
+	start_service
+	warns "kernel.yama.ptrace_scope=0" strace -o refused -e trace=read,pread64 -e status=failed \
+		prof-record -p $PID --duration=1 --wall
+	within "$(grep -c EPERM refused)" 1 24
+}
+
 # The kernel lowers its limit by itself, and prof-record reads it only at the start.
 @test "time that the kernel's throttle leaves unsampled is shown, with its cause" {
 	has_trait low-rate || skip "the kernel's limit is out of reach"

@@ -80,6 +80,18 @@ static bool parse_blocked(const char *text, struct blocked *b)
 	return true;
 }
 
+/* Yama writes each refusal to the kernel's log, so a thread that is hidden from us is asked about
+ * ever more seldom: when the looks since the first refusal are a power of two. */
+static bool read_blocked(struct look *look, char *text, size_t size)
+{
+	uint64_t *refusals = &look->habits->refusals;
+	bool asks = !(*refusals & (*refusals - 1));
+	errno = EPERM;
+	bool told = asks && proc_reread(look->files.syscall, text, size);
+	*refusals = !told && errno == EPERM ? *refusals + 1 : 0;
+	return told;
+}
+
 enum capture { IS_RUNNING, IS_HIDDEN, UNREADABLE, MOVED, CAPTURED };
 
 /* Finds where a thread is blocked, and unwinds its stack. If the thread ran during the copy, that
@@ -91,7 +103,7 @@ static enum capture capture(struct inspector *s, struct look *look, struct known
 	for (int try = 0; try < MOST_TRIES; try++) {
 		char text[256];
 		struct blocked b;
-		if (!proc_reread(look->files.syscall, text, sizeof text))
+		if (!read_blocked(look, text, sizeof text))
 			return IS_HIDDEN;
 		bool wanted =
 			parse_blocked(text, &b) &&

@@ -37,6 +37,7 @@ struct habits {
 	struct known_wait waits[8]; /* the latest first */
 	/* Its switches away from a CPU, less its turns on one, while it is off the CPU. */
 	uint64_t balance;
+	uint64_t refusals; /* looks in a row at which we had no right to trace it */
 };
 
 /* A thread's files in /proc, or -1 for each that is not open. */

@@ -1,6 +1,7 @@
 /* Stands in for a service. Each scenario prints what its own clocks measured. */
 #include <poll.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -168,6 +169,7 @@ static void *idle(void *unused)
 
 static void pool(void)
 {
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* for Yama, where there is one */
 	pthread_t thread;
 	for (int i = 0; i < 1000; i++)
 		REQUIRE(pthread_create(&thread, NULL, idle, NULL) == 0);
