@@ -8,7 +8,7 @@
 int last(void);
 static int (*volatile hidden)(void) = last;
 
-static __attribute__((noipa)) int early(int n)
+static __attribute__((noinline)) int early(int n)
 {
 	return n * 1000 + 7;
 }
