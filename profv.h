@@ -88,6 +88,7 @@ struct module {
 	struct layout layout;
 	uint64_t first_bias; /* run-time less link-time address, where it was first hit */
 	bool hit;
+	uint64_t highest_site; /* link-time: no indexed site of it has a higher address */
 	/* What its sites' addresses are. They are file offsets where its file was not found. */
 	bool has_offsets, has_link_addresses;
 	uint64_t code_offset; /* ~ the lowest file offset that was mapped; 0 if none */

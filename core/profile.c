@@ -38,7 +38,8 @@ void profile_destroy(struct profile *p)
 	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++)
 		measure_destroy(m);
 	free_all(p->sites.at, p->frames.at, p->contexts.at, p->arcs.at, p->usage.at,
-		 p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->uncounted.at);
+		 p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->unindexed.at,
+		 p->uncounted.at);
 	maps_destroy(&p->site_index, &p->timed_index, &p->name_index, &p->frame_index,
 		     &p->context_index, &p->arc_index, &p->task_names, &p->code_index,
 		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->function_files,
@@ -122,6 +123,17 @@ site_id profile_module_site(struct profile *p, struct module *m, uint64_t link_a
 {
 	if (p->detail & DETAIL_LIVE)
 		namelist_load(m);
+	/* While addresses rise they must be new, and the index can wait. */
+	if (m->kind == MODULE_FILE && link_addr > m->highest_site) {
+		m->highest_site = link_addr;
+		vec_push(p->unindexed, (site_id)p->sites.n);
+		return profile_new_site(p, m, link_addr);
+	}
+	vec_each (id, p->unindexed) {
+		const struct site *s = &p->sites.at[*id];
+		*map_slot(&p->site_index, s->addr, s->module->id) = *id;
+	}
+	p->unindexed.n = 0;
 	return intern_site(p, map_slot(&p->site_index, link_addr, m->id),
 			   (struct site){.module = m, .addr = link_addr});
 }

@@ -161,6 +161,7 @@ struct profile {
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, arc_index,
 		task_names, frameless, trampoline_pages, code_index, uncounted_index, event_index;
+	VEC(site_id) unindexed;    /* the sites that site_index has yet to get */
 	struct map started;        /* by the number of a string: 1 if a process ran that program */
 	struct map function_files; /* by site: the number of a string */
 };

@@ -6,7 +6,7 @@ void profile_renew(struct profile *p, map_filter *is_living, void *asker)
 {
 	p->sites.n = p->frames.n = p->contexts.n = 1;
 	p->frames.at[0] = (struct frame){0};
-	p->arcs.n = 0;
+	p->arcs.n = p->unindexed.n = 0;
 	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++) {
 		m->weight = m->tallies.n = 0;
 		map_destroy(&m->index);

@@ -4,10 +4,12 @@
 #include <pthread.h>
 
 #include "report/names.h"
+#include "util/progress.h"
 #include "util/text.h"
 
 #define POSTED_SHARE 0.0005
 enum { RUNS_FOR_GRAPH = 3 }; /* further runs would show few more links */
+enum { LOADED_AT_ONCE = 2 };
 
 bool is_ignored(const regex_t *ignore, const char *name)
 {
@@ -171,20 +173,23 @@ struct loading {
 	struct run_options options;
 	struct diff_run run;
 	struct error error;
-	bool ok;
+	bool ok, has_thread;
+	pthread_t thread;
 };
-
-static struct loading loading_of(const char *path, size_t number, struct run_options o)
-{
-	o.graph = number < RUNS_FOR_GRAPH;
-	return (struct loading){path, .options = o};
-}
 
 static void *load(void *loading)
 {
 	struct loading *l = loading;
 	l->ok = run_load(&l->run, l->path, l->typed, &l->options, &l->error);
 	return NULL;
+}
+
+/* A lone run needs no thread, and without one it can show its progress. */
+static void start_loading(struct loading *l, bool is_alone)
+{
+	l->has_thread = !is_alone && pthread_create(&l->thread, NULL, load, l) == 0;
+	if (!l->has_thread)
+		load(l);
 }
 
 static bool add_run(struct diff_side *side, const struct loading *l, const regex_t *ignore,
@@ -224,27 +229,27 @@ static bool add_run(struct diff_side *side, const struct loading *l, const regex
 	return true;
 }
 
-/* Loading takes nearly all the time, so a second thread loads every other run. */
+/* Loading takes nearly all the time, so the next runs are loaded while one is added. */
 static bool add_runs(struct diff_side *side, const char *const *paths, size_t n,
 		     struct run_options o, const regex_t *ignore, struct error *e)
 {
+	struct loading loadings[LOADED_AT_ONCE] = {0};
 	bool ok = true;
 	search_limit_waits();
-	for (size_t i = 0; ok && i < n; i++) {
-		struct loading own = loading_of(paths[i], i, o),
-			       next = loading_of(i + 1 < n ? paths[i + 1] : NULL, i + 1, o);
-		own.typed = own.path == side->path;
-		pthread_t thread;
-		bool has_next = next.path && pthread_create(&thread, NULL, load, &next) == 0;
-		load(&own);
-		ok = add_run(side, &own, ignore, e);
-		run_destroy(&own.run);
-		if (!has_next)
-			continue;
-		pthread_join(thread, NULL);
-		ok = ok && add_run(side, &next, ignore, e);
-		run_destroy(&next.run);
-		i++;
+	for (size_t i = 0; i < n + LOADED_AT_ONCE; i++) {
+		struct loading *l = &loadings[i % LOADED_AT_ONCE];
+		if (l->has_thread)
+			pthread_join(l->thread, NULL);
+		struct loading done = *l;
+		o.graph = i < RUNS_FOR_GRAPH;
+		*l = (struct loading){0};
+		if (ok && i < n) {
+			*l = (struct loading){paths[i], paths[i] == side->path, .options = o};
+			start_loading(l, n == 1);
+		}
+		ok = ok && (!done.path || add_run(side, &done, ignore, e));
+		run_destroy(&done.run);
+		progress_show("reading runs", side->runs.n, n);
 	}
 	return ok;
 }

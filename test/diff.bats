@@ -146,6 +146,14 @@ csv.writer(open("semicolons.csv", "w", encoding="utf-8-sig"), delimiter=";", quo
 	refuses 2 "holds no runs" prof-diff base empty
 }
 
+@test "of several damaged runs the first is named, though others are being loaded" {
+	side base 6 "{$STEADY}"
+	side new 6 "{$STEADY}"
+	truncate -s -8 new/3 new/4
+	refuses 2 "new/3: " prof-diff base new
+	lacks "$(prof-diff base new 2>&1)" new/4
+}
+
 @test "names stay text in Markdown and JSON, and colour is for terminals" {
 	side base 1 '{"a|`b<img>": (100, 1)}'
 	side new 1 '{"a|`b<img>": (100, 2)}'
