@@ -1,10 +1,12 @@
 """The report's speed and memory, beside Solaris's method, nm and perf report."""
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import duktape
-from harness import (DIFF, PROF, PROGRAMS, RECORD, ROOT, cc, check, figure, many_functions, output, peak_mb,
-                     race, rows, versus)
+from harness import (DIFF, PROF, PROGRAMS, RECORD, ROOT, Command, cc, check, figure, many_functions, output, peak_mb,
+                     race, rows, versus, wall_seconds)
 
 import elf
 
@@ -22,16 +24,24 @@ def solaris_profile(samples: int, functions: int, cwd: Path) -> list[str]:
     return ["-m", name, program]
 
 
-def beside_solaris(cwd: Path) -> None:
-    arguments = solaris_profile(50_000_000, 100_000, cwd)
+def faster(what: str, ours: Command, peer_seconds: float, target: float, cwd: Path) -> None:
+    """As versus, for a peer that is so slow that it has run only once."""
+    seconds = min(wall_seconds(ours, cwd) for _ in range(3))
+    figure(what, peer_seconds / seconds, ">=", target, f"{seconds:.3f} s against {peer_seconds:.3f} s")
+
+
+def beside_solaris(arguments: list[str], cwd: Path) -> None:
     baseline = [cc("baseline", [PROGRAMS / "baseline.c"], cwd, "-lelf"), arguments[2], arguments[1]]
-    check(sorted(output(baseline, cwd).splitlines()) == sorted((cwd / "truth").read_text().splitlines()), "the baseline")
-    ours, _ = versus("50 million samples: times faster than Solaris's method", [PROF, *arguments], baseline, 40, cwd, 3)
+    start = time.perf_counter()
+    answer = output(baseline, cwd)
+    seconds = time.perf_counter() - start
+    check(sorted(answer.splitlines()) == sorted((cwd / "truth").read_text().splitlines()), "the baseline")
+    faster("50 million samples: times faster than Solaris's method", [PROF, *arguments], seconds, 40, cwd)
     mine, floor = race([[PROF, *arguments], [cc("floor", [PROGRAMS / "floor.c"], cwd, "-O3"), arguments[1]]], cwd)
     figure("  time over the floor's, which reads the file once", mine.seconds / floor.seconds, "<=", 1.5,
            f"{mine.seconds:.3f} s against {floor.seconds:.3f} s")
-    versus("  on one core", ["taskset", "1", PROF, *arguments], baseline, 20, cwd, 3)
-    figure("  peak memory, MB", ours.peak_mb, "<=", 100)
+    faster("  on one core", ["taskset", "1", PROF, *arguments], seconds, 20, cwd)
+    figure("  peak memory, MB", mine.peak_mb, "<=", 100)
 
 
 def beside_nm(cwd: Path) -> None:
@@ -47,25 +57,24 @@ def record_both(command: list[str], cwd: Path) -> None:
     output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "10000", *command], cwd)
 
 
-def beside_perf(cwd: Path) -> None:
-    record_both([str(many_functions("wide", 200_000, cwd))], cwd)
+def beside_perf(wide: Path, large: Path, cwd: Path) -> None:
+    record_both([str(wide)], cwd)
     check(len(rows([], cwd)) > 10_000, "the rows of 200,000 functions")
-    versus("200,000 functions: times faster than perf report", [PROF], ["perf", "report", "--stdio"], 1, cwd)
+    versus("200,000 functions: times faster than perf report", [PROF], ["perf", "report", "--stdio"], 1, cwd, 2)
 
-    record_both(duktape.command(duktape.build_large(cwd), 10), cwd)
+    record_both(duktape.command(large, 10), cwd)
     check(len({r["line"] for r in rows(["--by=line"], cwd)}) > 300, "the lines of Duktape")
-    versus("--by=line: times faster than perf report --sort srcline", [PROF, "--by=line"],
-           ["perf", "report", "--stdio", "--sort", "srcline"], 10, cwd, 1)
+    faster("--by=line: times faster than perf report --sort srcline", [PROF, "--by=line"],
+           wall_seconds(["perf", "report", "--stdio", "--sort", "srcline"], cwd), 10, cwd)
 
 
-def inlines(cwd: Path) -> None:
-    program = cc("json", [PROGRAMS / "json.cc"], cwd, "-g")
+def inlines(program: Path, cwd: Path) -> None:
     output([RECORD, "--stacks", program, "300"], cwd)
     output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock:u", "-F", "1000", "--call-graph", "dwarf", program, "300"], cwd)
     addresses, wrong = output(["python3", "-B", ROOT / "test" / "lib" / "beside_addr2line.py", program], cwd).split()
     check(wrong == "0", f"--inlines differs from addr2line at {wrong} of {addresses} addresses")
-    versus("--inlines: times faster than perf report --inline", [PROF, "--inlines", "--total"],
-           ["perf", "report", "--stdio", "--inline"], 10, cwd, 1)
+    faster("--inlines: times faster than perf report --inline", [PROF, "--inlines", "--total"],
+           wall_seconds(["perf", "report", "--stdio", "--inline"], cwd), 10, cwd)
 
 
 def many_runs(cwd: Path) -> None:
@@ -79,8 +88,13 @@ def many_runs(cwd: Path) -> None:
 
 
 def run(cwd: Path) -> None:
-    beside_solaris(cwd)
+    with ThreadPoolExecutor(2) as pool:
+        large = pool.submit(duktape.build_large, cwd)
+        json = pool.submit(cc, "json", [PROGRAMS / "json.cc"], cwd, "-g")
+        samples = pool.submit(solaris_profile, 50_000_000, 100_000, cwd)
+        wide = pool.submit(many_functions, "wide", 200_000, cwd)
+    beside_solaris(samples.result(), cwd)
     beside_nm(cwd)
-    beside_perf(cwd)
-    inlines(cwd)
+    beside_perf(wide.result(), large.result(), cwd)
+    inlines(json.result(), cwd)
     many_runs(cwd)

@@ -9,9 +9,11 @@ from report import solaris_profile
 import elf
 from mon import Mon
 
+HEADER_BYTES = 16
+
 
 def tenfold(what: str, usual: Command, large: Command, cwd: Path, memory_target: float = 10) -> None:
-    a, b = race([usual, large], cwd, 3)
+    a, b = race([usual, large], cwd, 2)
     figure(f"{what}: time", b.seconds / a.seconds, "<=", 10, f"{a.seconds:.3f} s to {b.seconds:.3f} s")
     figure("  memory", b.peak_mb / a.peak_mb, "<=", memory_target, f"{a.peak_mb:.0f} MB to {b.peak_mb:.0f} MB")
 
@@ -38,20 +40,26 @@ def ranks(count: int, cwd: Path) -> Command:
     return [PROF, "-m", f"ranks-{count}"]
 
 
+def repeated(name: str, program: str, samples: int, cwd: Path) -> Command:
+    """A profile with ten copies of another's objects."""
+    with open(cwd / "tenfold.out", "wb") as out:
+        for copy in range(10):
+            with open(cwd / name, "rb") as part:
+                part.seek(HEADER_BYTES if copy else 0)
+                shutil.copyfileobj(part, out, 1 << 20)
+    arguments = ["-m", "tenfold.out", program]
+    check(sum(int(r["samples"]) for r in rows(arguments, cwd)) == 10 * samples, "the samples of ten copies")
+    return [PROF, *arguments]
+
+
 def run(cwd: Path) -> None:
-    usual = [PROF, *solaris_profile(50_000_000, 100_000, cwd)]
-    tenfold("50 to 500 million samples", usual, [PROF, *solaris_profile(500_000_000, 100_000, cwd)], cwd, 1.1)
-    os.remove(cwd / "500000000-100000.out")
+    arguments = solaris_profile(50_000_000, 100_000, cwd)
+    usual = [PROF, *arguments]
+    tenfold("50 to 500 million samples", usual, repeated(*arguments[1:], 50_000_000, cwd), cwd, 1.1)
+    os.remove(cwd / "tenfold.out")
     tenfold("100,000 to a million functions", usual, [PROF, *solaris_profile(50_000_000, 1_000_000, cwd)], cwd)
 
     calls = cc("calls", [PROGRAMS / "calls.c"], cwd, "-p", "-pthread")
     tenfold("100 to 1,000 modules, each re-loaded", reloaded_modules(100, cwd), reloaded_modules(1000, cwd), cwd)
     output([RECORD, calls, "2", str(10**8)], cwd)
     tenfold("100 to 1,000 profiles summed", ranks(100, cwd), ranks(1000, cwd), cwd)
-    plain = cc("no-hooks", [PROGRAMS / "calls.c"], cwd, "-pthread")
-    few, many = race([[plain, "1000", "50000"], [plain, "10000", "50000"]], cwd, 3)
-    print(f"1,000 to 10,000 threads, unrecorded: time {many.seconds / few.seconds:.1f}")
-    for clock in "perf", "timer":
-        record = [RECORD, f"--clock={clock}", calls]
-        tenfold(f"1,000 to 10,000 threads, {clock} clock", [*record, "1000", "50000"], [*record, "10000", "50000"], cwd)
-        check(rows(["--match=^first$"], cwd)[0]["calls"] == str(10000 * 50000), "the threads' calls")

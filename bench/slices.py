@@ -1,14 +1,22 @@
 """What the slices of time cost: in size, in the recorder's memory, and in a whole-run report."""
+import json
+import math
 import os
 import signal
 import struct
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
 import duktape
 from harness import PROF, RECORD, Command, check, figure, output, peak_mb, race, rows
 
-SECONDS = float(os.environ.get("SLICE_SECONDS", 60))  # at 10 kHz, the samples of ten minutes at the default rate
+# At 10 kHz, nearly the samples of two threads in ten minutes at the default rate, and more than are stored one by one.
+XZ_CPU_SECONDS = 110
+SHORT_SECONDS = 2.5
+RATES = 1000, 10000
 SLICE_KINDS = 18, 19
 
 
@@ -25,39 +33,56 @@ def without_slices(path: Path) -> Path:
     return path.with_suffix(".plain")
 
 
-def record(name: str, command: Command, seconds: float, cwd: Path) -> float:
-    """Records the command for that long, and returns the recorder's peak memory. It attaches, so that the peak is not the
-    command's."""
-    running = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, start_new_session=True)
+@contextmanager
+def running(command: Command, cwd: Path) -> Iterator[str]:
+    """Gives the pid. The recorder attaches to it, so that the peak memory is not the command's."""
+    process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, start_new_session=True)
     try:
-        return peak_mb([RECORD, "--stacks", "-F", "10000", "-o", name, "-p", str(running.pid), f"--duration={seconds}"], cwd)
+        yield str(process.pid)
     finally:
-        os.killpg(running.pid, signal.SIGKILL)
-        running.wait()
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
-def sizes(what: str, name: str, perf_sample_bytes: float, cwd: Path) -> None:
+def recorder_mb(pid: str, rate: int, seconds: float, cwd: Path) -> float:
+    (cwd / str(rate)).mkdir(exist_ok=True)
+    return peak_mb([RECORD, "--stacks", "-F", str(rate), "-p", pid, f"--duration={seconds}"], cwd / str(rate))
+
+
+def memory(js: Path, cwd: Path) -> None:
+    """All of one process, since the size of a sample depends on where the kernel has put its stack."""
+    with running(duktape.command(js, 10**9), cwd) as pid, ThreadPoolExecutor(len(RATES)) as pool:
+        shorts, longs = (list(pool.map(lambda rate: recorder_mb(pid, rate, seconds, cwd), RATES))
+                         for seconds in (SHORT_SECONDS, 10 * SHORT_SECONDS))
+    for rate, short, long in zip(RATES, shorts, longs):
+        figure(f"the recorder's memory at {rate} Hz, for ten times as long", long / short, "<=", 1.2, f"{short:.1f} MB to {long:.1f} MB")
+
+
+def sizes(what: str, name: str, perf_sample_bytes: float, cwd: Path) -> int:
     samples = sum(int(r["samples"] or 0) for r in rows(["-m", name], cwd))
     check(samples == sum(int(r["samples"] or 0) for r in rows(["-m", name, "--from=0"], cwd)), f"the slices of {name}")
     size, plain = (cwd / name).stat().st_size, without_slices(cwd / name).stat().st_size
+    stretch = json.loads(output([PROF, "-m", name, "--from=0", "--format=json"], cwd))["stretch"]
     figure(f"{what}: size over that with no slices", size / plain, "<=", 3,
-           f"{size // 1024} KB against {plain // 1024} KB, for {samples} samples")
+           f"{size // 1024} KB against {plain // 1024} KB, for {samples} samples in "
+           f"{math.ceil(stretch['end_seconds'] / stretch['slice_seconds'])} slices")
     figure("  times smaller than perf's", samples * perf_sample_bytes / size, ">=", 20)
+    return samples
 
 
 def run(cwd: Path) -> None:
     js = duktape.build("js", cwd)
     output(["perf", "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "1000", "--call-graph", "dwarf",
-            *duktape.command(js, 3000)], cwd)
+            *duktape.command(js, 1000)], cwd)
     perf_sample_bytes = (cwd / "perf.data").stat().st_size / sum(int(r["samples"]) for r in rows(["-m", "perf.data"], cwd))
 
-    endless = duktape.command(js, 10**9)
-    short, long = (record(name, endless, SECONDS * part, cwd) for name, part in (("short.out", 0.1), ("one.out", 1)))
-    sizes("Duktape", "one.out", perf_sample_bytes, cwd)
-    figure("  the recorder's memory, over that for a tenth of the time", long / short, "<=", 1.2, f"{short:.1f} MB to {long:.1f} MB")
-    ours, plain = race([[PROF, "-m", "one.out"], [PROF, "-m", "one.plain"]], cwd, 10)
+    memory(js, cwd)
+    sizes("Duktape", "10000/mon.out", perf_sample_bytes, cwd)
+    ours, plain = race([[PROF, "-m", "10000/mon.out"], [PROF, "-m", "10000/mon.plain"]], cwd, 10)
     figure("  a whole-run report: time over that with no slices", ours.seconds / plain.seconds, "<=", 1.05,
            f"{ours.seconds:.3f} s against {plain.seconds:.3f} s")
 
-    record("two.out", ["sh", "-c", 'while cat "$0"; do :; done | xz -T2 --block-size=4MiB', js], SECONDS, cwd)
-    sizes("xz -T2", "two.out", perf_sample_bytes, cwd)
+    (cwd / "input").write_bytes(js.read_bytes() * 64)
+    output([RECORD, "--stacks", "-F", "10000", "-o", "xz.out", "sh", "-c",
+            f"ulimit -t {XZ_CPU_SECONDS}; while cat input; do :; done | xz -T2 --block-size=4MiB >/dev/null; true"], cwd)
+    check(sizes("xz -T2", "xz.out", perf_sample_bytes, cwd) > 2**20, "too few samples of xz for a long recording")
