@@ -26,6 +26,7 @@ percent() {
 	need_perf_clock
 	# shellcheck disable=SC2016
 	warns "records of mappings were lost" prof-record sh -c 'kill -STOP $PPID
+		taskset -pc "$(cut -d " " -f 39 /proc/$$/stat)" $$ >/dev/null # each CPU has a buffer to fill
 		for i in $(seq 3000); do /bin/true; done
 		(sleep 0.05; kill -CONT $PPID) & exec sh -c "$0; $0" ' "$BIN/plain" >told
 	sampled "$(tsv 2>/dev/null | column self_seconds work)" 0.25 0.45
