@@ -28,11 +28,14 @@ static const struct link_map *first_object(void)
 static struct symbols symbols_of(const struct link_map *object)
 {
 	struct symbols s = {0};
+	/* Some loaders relocate the entries, and some do not. One that has been relocated lies on
+	 * the same side of l_addr as l_ld does. That is below l_addr if the object was linked
+	 * higher than it is loaded, as gVisor's vDSO is. */
+	bool lies_below = (uintptr_t)object->l_ld < object->l_addr;
 	for (const ElfW(Dyn) *d = object->l_ld; d && d->d_tag; d++) {
-		/* Some loaders relocate these entries, and some do not. */
 		uintptr_t addr = d->d_un.d_ptr;
-		const void *at =
-			(const void *)(addr < object->l_addr ? addr + object->l_addr : addr);
+		bool relocated = (addr < object->l_addr) == lies_below;
+		const void *at = (const void *)(relocated ? addr : addr + object->l_addr);
 		if (d->d_tag == DT_SYMTAB)
 			s.table = at;
 		else if (d->d_tag == DT_STRTAB)

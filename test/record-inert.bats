@@ -121,6 +121,13 @@ build_host() {
 	cc -D_GNU_SOURCE -pg -o host host.c -Wl,--enable-new-dtags,-rpath,"$BIN"
 }
 
+@test "a library that is linked higher than it is loaded, as gVisor's vDSO is, does no harm" {
+	echo 'int high(void) { return 7; }' | cc -shared -fPIC -Wl,-Ttext-segment=0xffffffffff700000 -o high.so -x c -
+	echo 'int high(void); int main(void) { return high(); }' | cc -x c - -x none ./high.so
+	run -7 ./a.out
+	run -7 prof-record --heap --clock=timer ./a.out
+}
+
 @test "dlopen still searches its caller's RUNPATH" {
 	build_host 'dlopen("alpha.so", RTLD_NOW)'
 	exact ./host
