@@ -18,7 +18,7 @@ LARGE = 0.05  # of the peak
 RUNS = int(os.environ.get("HEAP_RUNS", 5))
 HEAPTRACK_FRAMES = 62  # the most that it keeps of a stack
 # The programs whose totals depend on their environment, addresses or timing, with the names of their processes.
-VARYING = {"Perl": "perl", "Python": "python3", "cc1plus": "cc1plus", "Redis": "redis-server"}
+VARYING = {"Perl": "perl", "Python": "python3", "cc1plus": "cc1plus", "clang": "clang", "Redis": "redis-server"}
 Place = tuple[str, int]  # a file, and a link-time address
 Runner = Callable[[Command], str]  # runs a workload under a tool, and gives its output
 
