@@ -23,7 +23,7 @@ setup_file() {
 @test "every load runs to its end under every way of recording, with exact counts" {
 	local round load way end=$((SECONDS + GUEST_SECONDS * 4 / 5))
 	# The lengths of the lists have no common factor, so every pair comes up in turn.
-	for ((round = 0; SECONDS < end; round++)); do
+	for ((round = 0; SECONDS < end || round < ${#WAYS[@]}; round++)); do
 		load=${LOADS[round % ${#LOADS[@]}]}
 		read -ra way <<<"${WAYS[round % ${#WAYS[@]}]}"
 		echo "# at $SECONDS s: $load, ${way[*]}" >&3
