@@ -173,6 +173,6 @@ build_host() {
 	# shellcheck disable=SC2016
 	PATH=$BIN:$PATH prof-record sh -c 'for i in $(seq 1200); do ./brief; [ $((i % 100)) != 0 ] || be-seen $PPID; done
 		awk -v p=$PPID "\$5 == p { sum += \$15 } END { print sum }" /proc/sysvipc/shm' >used
-	same "$(prof --format=tsv | column calls main)" 1200
+	same "$(prof --format=tsv --module=/brief | column calls main)" 1200
 	within "$(cat used)" 1 4000000
 }

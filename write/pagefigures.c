@@ -9,9 +9,10 @@ static void find_tasks(struct figures *f)
 	const struct profile *p = f->report->profile;
 	struct map index = {0};
 	f->task_of = mem_zero(p->contexts.n, sizeof *f->task_of);
+	uint32_t *task = f->task_of;
 	vec_each (c, p->contexts)
-		f->task_of[c - p->contexts.at] = vec_index_for(
-			f->tasks, &index, c->tid, (uintptr_t)c->program ^ c->pid << 48, c);
+		*task++ = vec_index_for(f->tasks, &index, c->tid,
+					(uintptr_t)c->program ^ c->pid << 48, c);
 	map_destroy(&index);
 }
 

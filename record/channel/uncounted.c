@@ -157,8 +157,10 @@ void uncounted_look(struct uncounted_runs *s)
 		return;
 	uint64_t used_ns = own_cpu_ns();
 	find_processes(s, rec->target);
-	vec_each (pid, s->processes)
+	vec_each (pid, s->processes) {
 		look_at_process(s, *pid);
+		TELL_SOURCES(rec, on_process, *pid);
+	}
 	s->look_at_ns = next_look_by_cpu_ns(began_ns, used_ns, LOOK_SHARE, LOOK_EVERY_NS);
 }
 

@@ -27,7 +27,8 @@ void uncounted_destroy(struct uncounted_runs *s);
 /* Counts the loads that an agent has had time to announce. With thorough, it also counts the latest
  * loads of processes that have ended. Take the channel's notes after this. */
 void uncounted_take_loads(struct uncounted_runs *s, bool thorough);
-/* Checks the processes in /proc now and then, unless the kernel reports their loads. */
+/* Checks the processes in /proc now and then, and tells the sources of each, unless the kernel
+ * reports their loads. */
 void uncounted_look(struct uncounted_runs *s);
 /* m is known to have run uncounted. */
 void uncounted_add(struct uncounted_runs *s, const struct module *m);

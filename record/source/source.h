@@ -38,9 +38,10 @@ struct source_kind {
 	void (*on_charge)(struct source *s, const struct charge *charge);
 	/* The kernel has reported that a file's code was mapped. */
 	void (*on_load)(struct source *s, const struct load *load);
-	/* The kernel has reported a new task, with that key, in the process of that address space.
-	 */
+	/* The kernel has reported a new task, with that key, in that address space. */
 	void (*on_birth)(struct source *s, const struct space *space, uint64_t key);
+	/* The kernel reports no births, and a process of the target was found in /proc. */
+	void (*on_process)(struct source *s, pid_t pid);
 	/* A thread of the target was found in /proc. One thread may be reported many times. */
 	void (*on_thread)(struct source *s, pid_t pid, pid_t tid);
 };

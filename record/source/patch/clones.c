@@ -15,8 +15,6 @@
 enum {
 	BUSY_SAMPLES = 3,
 	BUSY_NS = 20000000, /* in /proc, which has only hundredths of a second */
-	LOOK_EVERY_NS = 15000000,
-	LOOK_SHARE = 100,
 };
 
 /* The kernel's own threads for io_uring run none of the program's code. */
@@ -104,7 +102,7 @@ static bool has_agent(const struct channel *c, pid_t pid)
 	       st.st_ino == proc_program_inode(pid);
 }
 
-static void look_at_process(struct clones *s, pid_t pid)
+void clones_note_process(struct clones *s, pid_t pid)
 {
 	struct proc_status status;
 	if (!proc_status(pid, &status))
@@ -122,27 +120,10 @@ static void look_at_process(struct clones *s, pid_t pid)
 	free(threads.at);
 }
 
-static void look(struct clones *s)
-{
-	uint64_t began_ns = monotonic_ns();
-	if (began_ns < s->look_at_ns)
-		return;
-	uint64_t used_ns = own_cpu_ns();
-	pid_list processes = {0};
-	vec_push(processes, s->channel->rec->target->pid);
-	proc_add_descendants(&processes);
-	vec_each (pid, processes)
-		look_at_process(s, *pid);
-	free(processes.at);
-	s->look_at_ns = next_look_by_cpu_ns(began_ns, used_ns, LOOK_SHARE, LOOK_EVERY_NS);
-}
-
 /* ---- The verdict ---- */
 
 void clones_tend(struct clones *s, bool all)
 {
-	if (!s->channel->rec->tasks.births_told)
-		look(s);
 	count_threads(s, all ? UINT64_MAX : monotonic_ns() - NS_PER_SECOND);
 	while (s->busy_children.n)
 		judge_busy_child(s, s->busy_children.at[--s->busy_children.n]);

@@ -139,14 +139,14 @@ struct clones {
 	struct map seen;     /* by id: those met in /proc */
 	struct map children; /* by id, until its exec: the samples that it lacks to be a busy one */
 	VEC(pid_t) busy_children;
-	uint64_t look_at_ns;
 	bool found; /* a busy child had no counters of its own */
 };
 
-/* As a source's on_birth, on_load and on_charge. */
+/* As a source's on_birth, on_load, on_charge and on_process. */
 void clones_note_birth(struct clones *s, const struct space *space, uint64_t key);
 void clones_note_load(struct clones *s, const struct load *load);
 void clones_note_charge(struct clones *s, const struct charge *charge);
+void clones_note_process(struct clones *s, pid_t pid);
 /* With all, it brings clones_found up to date. */
 void clones_tend(struct clones *s, bool all);
 /* Whether two tasks may have counted in the same counters at once. */

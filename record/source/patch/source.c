@@ -277,6 +277,11 @@ static void on_charge(struct source *s, const struct charge *charge)
 	clones_note_charge(&((struct patching *)s)->clones, charge);
 }
 
+static void on_process(struct source *s, pid_t pid)
+{
+	clones_note_process(&((struct patching *)s)->clones, pid);
+}
+
 static void destroy(struct source *s)
 {
 	struct patching *p = (struct patching *)s;
@@ -301,7 +306,8 @@ struct source *patching_create(struct recording *rec, struct error *e)
 						destroy,
 						.on_charge = on_charge,
 						.on_load = on_load,
-						.on_birth = on_birth};
+						.on_birth = on_birth,
+						.on_process = on_process};
 	struct channel *channel = rec->channel;
 	if (!channel || !rec->recipe->counting.calls)
 		return NULL;

@@ -18,7 +18,7 @@ static int chosen(void)
 	return 0;
 }
 
-static int (*choose(void))(void)
+static __attribute__((used)) int (*choose(void))(void)
 {
 	uint8_t *code = (uint8_t *)hidden;
 	long result = SYS_mprotect;

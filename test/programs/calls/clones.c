@@ -10,13 +10,15 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../truth.h"
+
 #define THREAD (CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD)
 
 static _Alignas(16) char stack[65536];
 static volatile int running = 1;
 static long milliseconds;
 
-__attribute__((noipa)) long step(long x)
+APART long step(long x)
 {
 	for (int i = 0; i < 100; i++)
 		__asm__ volatile("" : "+r"(x));

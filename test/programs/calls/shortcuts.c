@@ -5,7 +5,7 @@
 #include <string.h>
 #include <ucontext.h>
 
-#define APART __attribute__((noipa))
+#include "../truth.h"
 
 APART long leaf(long x)
 {
