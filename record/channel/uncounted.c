@@ -161,7 +161,9 @@ void uncounted_look(struct uncounted_runs *s)
 		look_at_process(s, *pid);
 		TELL_SOURCES(rec, on_process, *pid);
 	}
-	s->look_at_ns = next_look_by_cpu_ns(began_ns, used_ns, LOOK_SHARE, LOOK_EVERY_NS);
+	/* The first look meets all of /proc for the first time, so it is no guide to the next. */
+	s->look_at_ns = next_look_by_cpu_ns(began_ns, used_ns, s->look_at_ns ? LOOK_SHARE : 0,
+					    LOOK_EVERY_NS);
 }
 
 /* ---- The verdict ---- */

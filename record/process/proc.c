@@ -11,7 +11,6 @@ _Thread_local char proc_path[64];
 #include <unistd.h>
 
 #include "perf/perf.h"
-#include "util/map.h"
 #include "util/progress.h"
 #include "util/text.h"
 
@@ -189,31 +188,6 @@ void proc_add_threads(pid_t pid, pid_list *list)
 void proc_add_descriptors(pid_t pid, pid_list *list)
 {
 	add_numbered_entries(PROC_PATH("%d/fd", pid), list);
-}
-
-void proc_add_descendants(pid_list *list)
-{
-	pid_list all = {0};
-	add_numbered_entries("/proc", &all);
-	pid_t *parents = mem_zero(all.n, sizeof *parents);
-	struct proc_status status;
-	for (size_t i = 0; i < all.n; i++)
-		parents[i] = proc_status(all.at[i], &status) ? status.parent : 0;
-
-	struct map listed = {0};
-	vec_each (pid, *list)
-		*map_slot(&listed, (uint64_t)*pid, 0) = 1;
-	/* Children mostly come after their parents, so few rounds are needed. */
-	for (size_t before = 0; before != list->n;) {
-		before = list->n;
-		for (size_t i = 0; i < all.n; i++)
-			if (map_get(&listed, (uint64_t)parents[i], 0) &&
-			    !(*map_slot(&listed, (uint64_t)all.at[i], 0))++)
-				vec_push(*list, all.at[i]);
-	}
-	map_destroy(&listed);
-	free(parents);
-	free(all.at);
 }
 
 /* Anonymous code between two parts of one file lies inside that file's image. */

@@ -66,7 +66,7 @@ bool proc_descends_from(pid_t pid, pid_t ancestor);
 /* Release with free(list.at). */
 typedef VEC(pid_t) pid_list;
 
-/* Appends the living descendants of those in the list. */
+/* Appends the living descendants of those in the list. Only the main thread may call it. */
 void proc_add_descendants(pid_list *list);
 void proc_add_threads(pid_t pid, pid_list *list);
 void proc_add_descriptors(pid_t pid, pid_list *list);
