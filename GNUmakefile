@@ -113,7 +113,7 @@ deps:
 		$(if $(filter check-guests check-bursts,$(MAKECMDGOALS)),guests)
 
 deps-dev:
-	@tools/deps.sh build check consumers bench lint
+	@tools/deps.sh build check consumers lint
 	@tools/sysroot.sh build/sysroot
 
 demo: all

@@ -16,7 +16,7 @@ declare -A groups=(
 		postgresql redis-server redis-tools nlohmann-json3-dev heaptrack clang ffmpeg pandoc
 		perl ruby php-cli jq mawk libxml2-utils gawk zsh tcl8.6 guile-3.0 cmake m4 bc git libc6-dbg"
 	[guests]="mmdebstrap debian-archive-keyring e2fsprogs cpio python3"
-	[lint]="python3 clang clang-format clang-tidy libclang-rt-dev shellcheck libcjson-dev"
+	[lint]="python3 clang clang-format clang-tidy libclang-rt-dev shellcheck libcjson-dev nlohmann-json3-dev"
 )
 
 wanted=()

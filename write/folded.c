@@ -62,7 +62,8 @@ static void push_level(struct line *l, const struct report *r, const uint8_t *ma
 static struct level move_to(struct line *l, const struct report *r, const uint8_t *marks,
 			    uint32_t leaf)
 {
-	for (uint32_t at = leaf;; at = r->paths.at[at].caller) {
+	vec_push(l->further, leaf);
+	for (uint32_t at = r->paths.at[leaf].caller;; at = r->paths.at[at].caller) {
 		while (l->levels.n &&
 		       (at == NO_FUNCTION || l->levels.at[l->levels.n - 1].path > at))
 			l->levels.n--;

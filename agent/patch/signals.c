@@ -136,7 +136,8 @@ static APART void call_with_own_context(int signal, siginfo_t *info, ucontext_t 
 	}
 	uintptr_t at = (uintptr_t)shown[REG_RIP] - m->stubs;
 	restore(shown, quick, way_saved(way, at));
-	shown[REG_RIP] = (greg_t)(m->info.dlpi_addr + way_origin(way, at));
+	uintptr_t origin = m->info.dlpi_addr + way_origin(way, at);
+	shown[REG_RIP] = (greg_t)origin;
 	shown[REG_RSP] += way->pushed;
 	for (size_t i = 0; i <= REG_RIP; i++)
 		now[i] = shown[i];

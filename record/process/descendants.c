@@ -1,6 +1,6 @@
-/* Finding a process's descendants among all that /proc lists. Reading a process's parent is slow, so
- * the answer is kept from one listing to the next. It holds for as long as both processes are listed
- * with the same inode numbers, which a new process with an old id does not get. */
+/* Finding a process's descendants among all that /proc lists. Reading a process's parent is slow,
+ * so the answer is kept from one listing to the next. It holds for as long as both processes are
+ * listed with the same inode numbers, which a new process with an old id does not get. */
 #include <dirent.h>
 
 #include "record/process/proc.h"

@@ -101,13 +101,12 @@ static void charge_all_unplaced(struct estimate *e, struct wait_place place)
  * the brief ones take the rest. */
 static void share_between(struct estimate *e)
 {
-	const struct edge *edges[] = {&e->ended, &e->begun};
+	const struct edge edges[] = {e->ended, e->begun};
 	bool has_others = e->unplaced.unseen;
 	uint64_t all_ns = unplaced_ns(e) + (has_others ? e->left_ns : 0);
 	uint64_t gaps_ns = e->ended.gap_ns + e->begun.gap_ns, shared_ns = all_ns;
-	size_t brief = e->ended.is_brief + e->begun.is_brief;
 	for (size_t i = 0; i < COUNT_OF(edges); i++) {
-		const struct edge *edge = edges[i];
+		const struct edge *edge = &edges[i];
 		uint64_t ns =
 			has_others ? edge->likely_ns : part_of(shared_ns, edge->gap_ns, gaps_ns);
 		if (edge->place.stack && !(has_others && edge->is_brief))
@@ -115,8 +114,9 @@ static void share_between(struct estimate *e)
 				    (struct when){edge->time_ns, edge->gap_ns});
 	}
 	for (size_t i = 0; i < COUNT_OF(edges) && has_others; i++)
-		if (edges[i]->is_brief)
-			charge_part(e, edges[i]->place, all_ns / brief--, &all_ns,
+		if (edges[i].is_brief)
+			charge_part(e, edges[i].place,
+				    !i && edges[1].is_brief ? all_ns / 2 : all_ns, &all_ns,
 				    since_sighting(e, e->begun.place.stack ? e->begun.time_ns
 									   : e->looked_ns));
 	e->left_ns = has_others ? all_ns : e->left_ns;
@@ -278,7 +278,7 @@ static void charge_switching(struct estimate *e, const struct gap *gap)
 	uint64_t period = rec->profile->main.period;
 	e->unsampled_ns += (int64_t)gap->ran_ns;
 	e->switching_ns = MIN(e->switching_ns, period) + gap->waits * LONGEST_SWITCH_NS;
-	if (!gap->waited.stack || e->switching_ns < period || !rec->tasks.births_told ||
+	if (!gap->waited.stack || !period || e->switching_ns < period || !rec->tasks.births_told ||
 	    rec->tasks.kernel_hidden || rec->profile->lost[PROF_LOST_SAMPLES])
 		return;
 	static int cpus;

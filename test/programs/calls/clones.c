@@ -60,8 +60,8 @@ static int harmless(void)
 	syscall(SYS_io_uring_setup, 4, &ring);
 	usleep(100000);
 	for (int i = 0; i < 5; i++) {
-		if (!vfork()) /* NOLINT */
-			_exit((int)step(0));
+		if (!vfork())                /* NOLINT */
+			_exit((int)step(0)); /* NOLINT */
 		wait(NULL);
 	}
 	pthread_t thread;
