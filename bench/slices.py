@@ -13,8 +13,8 @@ from typing import Iterator
 import duktape
 from harness import PROF, RECORD, Command, check, figure, output, peak_mb, race, rows
 
-# At 10 kHz, nearly the samples of two threads in ten minutes at the default rate, and more than are stored one by one.
-XZ_CPU_SECONDS = 110
+# At 10 kHz, the samples of two threads in ten minutes at the default rate, which is more than are stored one by one.
+XZ_CPU_SECONDS = 130
 SHORT_SECONDS = 2.5
 RATES = 1000, 10000
 SLICE_KINDS = 18, 19

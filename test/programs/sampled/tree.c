@@ -91,6 +91,7 @@ static void big_fork(void)
 	char *big = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	REQUIRE(big != MAP_FAILED);
+	madvise(big, size, MADV_NOHUGEPAGE); /* or all of it would be filled */
 	/* Copying these page tables takes the kernel longer than a tick. */
 	for (size_t at = 0; at < size; at += 1 << 21)
 		big[at] = 1;
