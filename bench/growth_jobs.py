@@ -1,6 +1,6 @@
 """The jobs of the benchmark of growth. Each one's right answer follows from its algorithm, and was
-written down before prof-diff saw the job. The rules were shaped on SHAPING; doc/benchmarks.md says
-which two also owe something to HELD_OUT."""
+written down before prof-diff saw the job. The rules were shaped on SHAPING. A job of HELD_OUT that
+leads to a change in the rules must move there, and be replaced."""
 import random
 from dataclasses import dataclass
 from typing import Callable, Optional
@@ -107,9 +107,7 @@ SHAPING = [
     Job("xmllint-parse", ["xmllint", "--noout", "in-{size}"], text=elements),
     Job("sort", ["sort", "--parallel=1", "in-{size}"], text=words),
     Job("bash-loop", ["bash", "-c", "declare -A h; for ((i = 0; i < {size}; i++)); do h[k$i]=$i; done"]),
-]
 
-HELD_OUT = [
     # Each of these copies all that it has so far, for each item.
     Job("gawk-prepend", ["gawk", '{ all = $0 "\\n" all } END { print length(all) }', "in-{size}"], COPY, words),
     Job("sed-reverse", ["sed", "1!G;h;$!d", "in-{size}"], COPY, words),
@@ -154,4 +152,52 @@ HELD_OUT = [
     Job("zsh-count", ["zsh", "-fc", "typeset -A h; for ((i = 0; i < {size}; i++)); do h[k$i]=$i; done"]),
     Job("sqlite-window", sqlite("select sum(r) from (select rank() over (order by k) as r from t)")),
     Job("python-json", python("import json\njson.loads(json.dumps([{'id': i, 'tags': [str(i)]} for i in range(n)]))")),
+]
+
+HELD_OUT = [
+    # Each of these moves or copies all that it has, for each item.
+    Job("ruby-prepend", ruby("s = +''; n.times { s.prepend('abcdefgh') }"), f"{COPY}|rb_str_(update|prepend)"),
+    Job("perl-splice", perl("my @a = (0, 0); splice @a, @a / 2, 0, $_ for 1 .. $n"), f"{COPY}|Perl_pp_splice"),
+    Job("perl-recopy", perl("my @a; @a = ($_, @a) for 1 .. $n"),
+        "Perl_(pp_aassign|sv_setsv_flags|newSVsv_flags|sv_mortalcopy|av_clear)"),
+    Job("mawk-consume", ["mawk", "{ while ($0 != \"\") $0 = substr($0, 7) }", "in-{size}"], COPY,
+        lambda n: "token " * n + "\n"),
+    Job("sqlite-concat", ["sqlite3", ":memory:", "with recursive n(i, s) as (select 1, '' union all select i + 1, "
+                          "s || 'abcdefgh' from n where i < {size}) select max(i) from n"], COPY),
+    # Each of these walks a list or a text from its start, for each item.
+    Job("ruby-index", ruby("a = (0...n).map { |i| [i] }; a.each { |x| a.index(x) }"),
+        "rb_(ary_index|equal|exec_recursive)"),
+    Job("ruby-characters", ruby('s = "\\u00e9" * n; n.times { |i| s[i] }'), "rb_str_(subpos|substr)|str_utf8_nth"),
+    Job("bash-characters", ["bash", "-c", "printf -v s %{size}s; for ((i = 0; i < {size}; i++)); do c=${s:i:1}; done"],
+        f"strlen|strcpy|{COPY}|parameter_brace_substring"),
+    Job("perl-environment", perl("$ENV{\"k$_\"} = 1 for 1 .. $n"), "setenv|putenv|__add_to_environ|strncmp"),
+    Job("sqlite-pages", ["sqlite3", ":memory:", ".read in-{size}"], SCAN,
+        lambda n: f"create table t as select value as k from generate_series(1, {n});\n" +
+        "".join(f"select k from t limit 10 offset {i};\n" for i in range(0, n, 10))),
+    Job("jq-subtract", ["jq", "-n", "[range({size})] as $a | $a - $a | length"], "jv_(equal|array_get)"),
+    Job("guile-ref", guile("(define l (iota n)) (for-each (lambda (i) (list-ref l i)) l)"), "scm_list_ref"),
+    Job("xmllint-union", ["xmllint", "--xpath", "count(/r/a[@k mod 2 = 0] | /r/a[@k mod 2 = 1])", "in-{size}"],
+        "xmlXPathNodeSetMerge", elements),
+    Job("sed-loop", ["sed", ":a;s/x/y/;ta", "in-{size}"], "re_search|regexec|mem(chr|move|cpy)", lambda n: "x" * n + "\n"),
+    # Each few digits multiply the whole number so far.
+    Job("python-parse", python("import sys\nsys.set_int_max_str_digits(0)\nint('7' * n)"), "PyLong_FromString"),
+
+    Job("ruby-sort", ruby("srand 1; Array.new(n) { rand.to_s }.sort.uniq")),
+    Job("ruby-scan", ruby("('word 12 ' * n).scan(/[a-z]+|[0-9]+/).tally")),
+    Job("perl-split", perl("my $s = join ',', 1 .. $n; my @a = reverse split /,/, $s; $s =~ s/1/one/g")),
+    Job("python-heap", python("import heapq\nh = []\nfor i in range(n): heapq.heappush(h, i * 7919 % 100003)\n"
+                              "while h: heapq.heappop(h)")),
+    Job("php-words", php("$w = explode(' ', str_repeat('a bb ccc ', $n)); sort($w); array_count_values($w);")),
+    Job("lua-gsub", lua("local s = ('one two '):rep(n) for w in s:gsub('o', '0'):gmatch('%w+') do end")),
+    Job("jq-unique", ["jq", "-Rn", "[inputs | split(\" \")[0]] | unique | length", "in-{size}"], text=words),
+    Job("sqlite-group", sqlite("select count(*) from (select k % 1000, group_concat(id) from t group by 1)")),
+    Job("xmllint-format", ["xmllint", "--format", "in-{size}"], text=elements),
+    Job("tcl-append", ["tclsh8.6", "in-{size}"],
+        text=script("for {set i 0} {$i < {size}} {incr i} { lappend l $i; append s $i }; join [lreverse $l]")),
+    Job("make-patterns", ["make", "-f", "in-{size}"],
+        text=lambda n: f"L := {' '.join(f'f{i}.c' for i in range(n))}\nX := $(sort $(L:.c=.o))\nall:;@:\n"),
+    Job("bash-array", ["bash", "-c", "mapfile a <in-{size}; for x in \"${a[@]}\"; do b+=(\"${x%% *}\"); done"], text=words),
+    Job("xz", ["xz", "-1", "-T1", "-c", "in-{size}"], text=words),
+    Job("git-hash", ["git", "hash-object", "in-{size}"], text=lambda n: "a line of a long file\n" * n),
+    Job("tsort", ["tsort", "in-{size}"], text=lambda n: "".join(f"t{i // 2} t{i}\n" for i in range(1, n))),
 ]
