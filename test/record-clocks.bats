@@ -138,6 +138,15 @@ on_240_cpus() {
 	sampled "$(rows total_seconds --total --match='^work$')" 0.08 0.115
 	sampled "$(rows self_seconds --mine --match='^<system>$')" 0.08 0.13
 	same "$(rows name --callers='<system>' --match='^<unseen')" "<unseen-frames>"
+
+	# Threads that take turns on one CPU exchange their events.
+	"${AS_NOBODY[@]}" taskset -c "$(cut -d " " -f 39 /proc/$$/stat)" ./prof-record --stacks ./waiter kernel-in-turn
+	sampled "$(rows total_seconds --total --match='^<unseen')" 0.16 0.26
+	sampled "$(rows total_seconds --total --match='^main$')" 0.17 0.22
+
+	strip waiter
+	"${AS_NOBODY[@]}" ./prof-record --stacks ./waiter kernel-between
+	sampled "$(rows total_seconds --total --match='^<unseen')" 0.08 0.13
 }
 
 @test "buffers that do not fit in locked memory shrink, and that is said" {

@@ -29,7 +29,7 @@ struct thread {
 	stack_id stack; /* of its last sample */
 	context_id context;
 	struct entry_span entry; /* only where the kernel is hidden */
-	uint64_t born_ns;
+	uint64_t born_ns, exited_ns;
 	/* These are used only in a process's first thread, and cover the whole process. */
 	uint64_t user_ns, system_ns, mapped;
 };
@@ -264,6 +264,8 @@ static void take_task_record(struct perfclock *c, const struct perf_record *r, u
 	if (r->type == PERF_RECORD_FORK) {
 		uint64_t key = tasks_born(&c->rec->tasks, born, time_ns);
 		thread_of(c, key)->born_ns = time_ns;
+	} else if (r->type == PERF_RECORD_EXIT) {
+		thread_of(c, key_now(c, born))->exited_ns = time_ns;
 	}
 	perf_tasks_follow(&c->processes, r);
 	if (r->type == PERF_RECORD_FORK)
@@ -290,6 +292,8 @@ static void take_record(void *receiver, const struct perf_record *r)
 		uint64_t pid = key_now(c, cur_u32(&body)), tid = key_now(c, cur_u32(&body));
 		struct thread *t = thread_of(c, tid);
 		t->total_ns += cur_u64(&body);
+		if (tid == (uint64_t)c->events.pid && !c->events.attached)
+			t->born_ns = c->rec->target->start_ns;
 		if (++t->totals == c->events.totals_per_thread)
 			settle(c, pid, tid, t->total_ns, time_ns);
 	} else if (r->type == PERF_RECORD_LOST) {
@@ -426,6 +430,29 @@ static void renew(struct source *source)
 	c->unsampled_ns = c->overflowed = c->throttled = 0;
 }
 
+/* The kernel reports no total for the thread that ends with the events that we opened. That total
+ * is their count, which covers all threads, less those that have ended. The first thread starts
+ * with them, but the kernel may exchange them with another's when the two take turns on a CPU. */
+static void settle_holder(struct perfclock *c, uint64_t pid)
+{
+	const struct target *target = c->rec->target;
+	struct tasks *tasks = &c->rec->tasks;
+	struct thread *first = thread_of(c, pid), *holder = NULL;
+	first->born_ns = tasks->outliving ? 0 : target->start_ns;
+	size_t unsettled = 0;
+	vec_each (t, c->threads)
+		if (t->stack && t->exited_ns && !unsettled++)
+			holder = t;
+	uint64_t all_ns = events_total_ns(&c->events), rest_ns = all_ns - MIN(c->ended_ns, all_ns);
+	if (first->stack)
+		settle(c, pid, pid, rest_ns, target->end_ns);
+	else if (unsettled == 1 && !tasks->outliving)
+		settle(c, c->profile->contexts.at[holder->context].pid, holder->key, rest_ns,
+		       holder->exited_ns);
+	else
+		tasks_facts(tasks, pid)->has_usage = false;
+}
+
 static void stop(struct source *source)
 {
 	struct perfclock *c = (struct perfclock *)source;
@@ -447,13 +474,7 @@ static void stop(struct source *source)
 				    proc_status((pid_t)prof_task_id(key), &status) &&
 				    status.state != 'Z';
 	}
-	/* The kernel reports no total for the first thread. It is the event's count, which covers
-	 * all threads, less those that have ended. */
-	uint64_t all_ns = events_total_ns(&c->events);
-	struct thread *first = thread_of(c, pid);
-	first->born_ns = tasks->outliving ? 0 : c->rec->target->start_ns;
-	if (first->stack)
-		settle(c, pid, pid, all_ns - MIN(c->ended_ns, all_ns), c->rec->target->end_ns);
+	settle_holder(c, pid);
 }
 
 static void explain(struct source *source, uint64_t missing_ns)

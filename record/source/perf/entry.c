@@ -26,8 +26,8 @@ static struct entry_function entry_of(struct profile *p, stack_id stack)
 		return (struct entry_function){0};
 	site_id site = p->frames.at[outer[i]].site;
 	const struct nl *nl = site_symbol(p, site);
-	return nl ? (struct entry_function){outer[i - 1], p->sites.at[site].module, nl->value}
-		  : (struct entry_function){0};
+	return (struct entry_function){outer[i - 1], nl ? p->sites.at[site].module : NULL,
+				       nl ? nl->value : 0};
 }
 
 static bool is_same(struct entry_function a, struct entry_function b)
@@ -63,7 +63,9 @@ uint64_t entry_span_least(const struct entry_span *s, uint64_t hidden_ns, uint64
 
 stack_id entry_span_stack(const struct entry_span *s, struct profile *p)
 {
-	site_id entry = profile_module_site(p, s->usual.module, s->usual.addr);
-	return profile_push(p, profile_push(p, s->usual.caller, entry),
-			    profile_marker(p, MARKER_GAP));
+	stack_id stack = s->usual.caller;
+	if (s->usual.module)
+		stack = profile_push(p, stack,
+				     profile_module_site(p, s->usual.module, s->usual.addr));
+	return profile_push(p, stack, profile_marker(p, MARKER_GAP));
 }

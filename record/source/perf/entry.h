@@ -9,8 +9,8 @@
 #include "core/profile.h"
 
 struct entry_function {
-	stack_id caller; /* 0 if a stack shows no entry function */
-	struct module *module;
+	stack_id caller;       /* 0 if a stack shows no entry function */
+	struct module *module; /* NULL if it has no symbol; its caller then stands for it */
 	uint64_t addr;
 };
 

@@ -138,6 +138,12 @@ static void kernel_between(void)
 		pthread_join(thread, NULL) == 0);
 }
 
+static void kernel_in_turn(void)
+{
+	kernel_between();
+	work_around_kernel(NULL);
+}
+
 static void paused(void)
 {
 	moncontrol(0);
@@ -194,6 +200,7 @@ int main(int argc, char **argv)
 							       {"paused", paused},
 							       {"late-kernel", late_kernel},
 							       {"kernel-between", kernel_between},
+							       {"kernel-in-turn", kernel_in_turn},
 							       {"restarted", restarted},
 							       {"exec", exec_from_thread},
 							       {"one-nap", one_nap},
