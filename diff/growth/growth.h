@@ -117,19 +117,10 @@ void growth_choose_time_sums(struct growth *g);
 /* ---- words.c. The strings are in the arena of g. ---- */
 
 extern const char *const outcome_names[];
-extern const enum tone outcome_tones[];
 
 /* A sentence with a function's name in it, which each output escapes in its own way. */
 struct sentence {
 	const char *before, *name, *after; /* name may be "" */
-};
-
-enum { GROWTH_CELLS = 7 };
-struct row_text {
-	const char *cells[GROWTH_CELLS]; /* NULL for a column that is left out */
-	const char *name, *called_by;    /* called_by may be "" */
-	enum tone tone;
-	bool is_beneath;
 };
 
 bool growth_is_undecided(const struct growth *g);

@@ -172,7 +172,7 @@ static void put_row(FILE *out, struct growth *g, const struct row_text *row,
 		fputs("</small>", out);
 	}
 	fprintf(out, "</%s>", tag);
-	for (int i = 1; i < GROWTH_CELLS; i++) {
+	for (int i = 1; i < CELLS; i++) {
 		if (row->cells[i]) {
 			fprintf(out, "<%s data-label=\"%s\">", tag, headings->cells[i]);
 			put_name(out, g, row->cells[i]);

@@ -13,57 +13,9 @@ void growth_print_text(FILE *out, struct growth *g)
 	free(summary);
 	size_t n;
 	const struct row_text *rows = growth_table(g, &n);
-	fputs(n ? "\n\n" : "\n", out);
-	int widths[GROWTH_CELLS] = {0};
-	for (const struct row_text *row = rows; row < rows + n; row++)
-		for (int i = 0; i < GROWTH_CELLS; i++)
-			widths[i] =
-				MAX(widths[i], row->cells[i] ? visible_width(row->cells[i]) : 0);
-	for (const struct row_text *row = rows; row < rows + n; row++) {
-		put_coloured(out, g->limits, row->tone, widths[0], row->cells[0]);
-		for (int i = 1; i < GROWTH_CELLS; i++) {
-			if (row->cells[i]) {
-				fprintf(out, "%*s", 2 + widths[i] - visible_width(row->cells[i]),
-					"");
-				put_visible(out, row->cells[i]);
-			}
-		}
-		fputs(row->is_beneath ? "  \u2514 " : "  ", out);
-		put_visible(out, row->name);
-		fputs(*row->called_by ? ", called by " : "", out);
-		put_visible(out, row->called_by);
-		fputc('\n', out);
-	}
-	fputs(n ? "\n" : "", out);
-	put_visible(out, growth_remarks(g));
 	fputc('\n', out);
-}
-
-/* A unit comes from the profile, so even the words around a name may hold markup. */
-static void put_markdown_words(FILE *out, const char *words)
-{
-	put_visible_except(out, words, "`|<[*@");
-}
-
-static void put_markdown_row(FILE *out, const struct row_text *row, bool is_heading)
-{
-	const char *strong = row->tone == TONE_WORSE ? "**" : "";
-	fprintf(out, "| %s%s%s | %s", strong, row->cells[0], strong,
-		row->is_beneath ? "\u2514 " : "");
-	(is_heading ? put_markdown_words : put_markdown_name)(out, row->name);
-	if (*row->called_by) {
-		fputs(", called by ", out);
-		put_markdown_name(out, row->called_by);
-	}
-	for (int i = 1; i < GROWTH_CELLS; i++) {
-		if (row->cells[i]) {
-			fputs(" | ", out);
-			put_markdown_words(out, row->cells[i]);
-		}
-	}
-	fputs(is_heading ? " |\n|---|---|" : " |", out);
-	for (int i = 1; is_heading && i < GROWTH_CELLS; i++)
-		fputs(row->cells[i] ? "--:|" : "", out);
+	put_text_table(out, g->limits, rows, n);
+	put_visible(out, growth_remarks(g));
 	fputc('\n', out);
 }
 
@@ -77,9 +29,7 @@ void growth_print_markdown(FILE *out, struct growth *g)
 	fprintf(out, "%s**\n\n", headline.after);
 	size_t n;
 	const struct row_text *rows = growth_table(g, &n);
-	for (size_t i = 0; i < n; i++)
-		put_markdown_row(out, &rows[i], i == 0);
-	fputs(n ? "\n" : "", out);
+	put_markdown_table(out, rows, n);
 	put_markdown_words(out, growth_remarks(g));
 	fputc('\n', out);
 }

@@ -9,7 +9,8 @@
 enum { MOST_CAUSES = 12, MOST_BENEATH = 4 };
 
 const char *const outcome_names[] = {"too-fast", "unsure", "as-in-base", "step", "within"};
-const enum tone outcome_tones[] = {TONE_WORSE, TONE_DOUBTFUL, TONE_PLAIN, TONE_PLAIN, TONE_PLAIN};
+static const enum tone outcome_tones[] = {TONE_WORSE, TONE_DOUBTFUL, TONE_PLAIN, TONE_PLAIN,
+					  TONE_PLAIN};
 
 const char *growth_name(struct growth *g, uint32_t subject)
 {

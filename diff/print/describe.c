@@ -48,7 +48,7 @@ enum tone tone_of(const struct comparison *c, const struct change *change)
 	return change->verdict < GONE ? TONE_DOUBTFUL : TONE_BETTER;
 }
 
-static bool is_time(const struct comparison *c)
+bool is_time(const struct comparison *c)
 {
 	return c->unit && strcmp(c->unit, "seconds") == 0;
 }
@@ -58,13 +58,14 @@ static bool is_bytes(const struct comparison *c)
 	return measure_is_bytes(&empty_measures[c->heap]);
 }
 
-const char *amount_text(const struct comparison *c, double amount, char text[NUMBER_MAX])
+const char *amount_text(struct comparison *c, double amount)
 {
+	char text[NUMBER_MAX];
 	if (is_bytes(c))
 		format_bytes(text, amount);
 	else
 		snprintf(text, NUMBER_MAX, "%.*f", is_time(c) ? 3 : 0, amount);
-	return text;
+	return arena_string(&c->arena, text);
 }
 
 static const char *plural(size_t n)
@@ -72,7 +73,7 @@ static const char *plural(size_t n)
 	return n == 1 ? "" : "s";
 }
 
-static double percent_of(double part, double whole)
+double percent_of(double part, double whole)
 {
 	return whole > 0 ? 100 * part / whole : 0;
 }
@@ -89,15 +90,14 @@ static const char *describe_whole(struct comparison *c)
 	if (!c->unit)
 		return arena_printf(&c->arena, "calls in all %.0f -> %.0f", s[BASE].calls,
 				    s[NEW].calls);
-	char before[NUMBER_MAX], after[NUMBER_MAX];
-	return arena_printf(
-		&c->arena, "in all %s -> %s%s, %+.1f%% (%+.1f%% to %+.1f%%)",
-		amount_text(c, s[BASE].amount, before), amount_text(c, s[NEW].amount, after),
-		is_time(c) ? " s"
-		: c->heap  ? heap_phrases[c->heap]
-			   : "",
-		percent_of(s[NEW].amount - s[BASE].amount, s[BASE].amount),
-		percent_of(w->low, s[BASE].amount), percent_of(w->high, s[BASE].amount));
+	return arena_printf(&c->arena, "in all %s -> %s%s, %+.1f%% (%+.1f%% to %+.1f%%)",
+			    amount_text(c, s[BASE].amount), amount_text(c, s[NEW].amount),
+			    is_time(c) ? " s"
+			    : c->heap  ? heap_phrases[c->heap]
+				       : "",
+			    percent_of(s[NEW].amount - s[BASE].amount, s[BASE].amount),
+			    percent_of(w->low, s[BASE].amount),
+			    percent_of(w->high, s[BASE].amount));
 }
 
 static const char *verdict_of(struct comparison *c)
@@ -290,9 +290,10 @@ static bool is_program(const struct comparison *c, const char *module)
 	return false;
 }
 
-/* The two programs' names differ and say nothing. Any other comes after "in", so that a module
- * called "new" does not read as a verdict. */
-const char *full_name(struct comparison *c, const struct change *change)
+/* A function's name, with what tells it from others and what explains it. The two programs' names
+ * differ and say nothing. Any other comes after "in", so that a module called "new" does not read
+ * as a verdict. */
+static const char *full_name(struct comparison *c, const struct change *change)
 {
 	const char *module = is_program(c, change->module) || change->name[0] == '<'
 				     ? ""
@@ -306,82 +307,84 @@ const char *full_name(struct comparison *c, const struct change *change)
 			    shown_name(c, change->name), place, explanation(c, change));
 }
 
-#define CELL(cells, column, ...) snprintf((cells).at[column], sizeof(cells).at[column], __VA_ARGS__)
-
-static struct cells headings(const struct comparison *c)
+struct row_text heading_row(const struct comparison *c)
 {
-	struct cells cells = {{"Verdict"}};
+	struct row_text row = {{"Verdict"}, "Name", .called_by = ""};
 	if (c->unit) {
-		CELL(cells, CELL_KIND, "%s", is_time(c) ? "Time" : is_bytes(c) ? "Bytes" : "Count");
-		CELL(cells, CELL_BASE, "%s", is_time(c) ? "Base s" : "Base");
-		CELL(cells, CELL_NEW, "%s", is_time(c) ? "New s" : "New");
-		CELL(cells, CELL_CHANGE, "Change");
-		CELL(cells, CELL_INTERVAL, "95%% interval");
+		row.cells[CELL_KIND] = is_time(c) ? "Time" : is_bytes(c) ? "Bytes" : "Count";
+		row.cells[CELL_BASE] = is_time(c) ? "Base s" : "Base";
+		row.cells[CELL_NEW] = is_time(c) ? "New s" : "New";
+		row.cells[CELL_CHANGE] = "Change";
+		row.cells[CELL_INTERVAL] = "95% interval";
 	}
 	if (c->side_has_calls[BASE] || c->side_has_calls[NEW]) {
-		CELL(cells, CELL_CALLS, "Calls");
-		CELL(cells, CELL_PER_CALL, "%s", c->unit ? "Per call" : "");
+		row.cells[CELL_CALLS] = "Calls";
+		row.cells[CELL_PER_CALL] = c->unit ? "Per call" : NULL;
 	}
-	return cells;
+	return row;
 }
 
-static void describe_calls(const struct comparison *c, const struct series *s, char calls[32],
-			   char per_call[32])
+static const char *calls_text(struct comparison *c, const struct series *s)
+{
+	return s->calls_known ? arena_printf(&c->arena, "%.0f", s->calls) : "-";
+}
+
+static const char *per_call_text(struct comparison *c, const struct series *s)
 {
 	static const char *const units[] = {"s", "ms", "us", "ns"};
-	snprintf(calls, 32, s->calls_known ? "%.0f" : "-", s->calls);
 	double each = s->calls > 0 ? s->amount / s->calls : 0;
+	if (each <= 0)
+		return "-";
 	size_t unit = 0;
 	for (; is_time(c) && each < 1 && unit + 1 < COUNT_OF(units); unit++)
 		each *= 1000;
-	snprintf(per_call, 32,
-		 each <= 0    ? "-"
-		 : each < 100 ? "%.3g%s"
-			      : "%.0f%s",
-		 each, is_time(c) ? units[unit] : "");
+	return arena_printf(&c->arena, each < 100 ? "%.3g%s" : "%.0f%s", each,
+			    is_time(c) ? units[unit] : "");
 }
 
-struct cells change_cells(const struct comparison *c, const struct change *change)
+static const char *verdict_text(struct comparison *c, const struct change *f)
 {
-	struct cells cells = headings(c);
-	if (!change)
-		return cells;
-	const struct series *s = change->side;
-	bool tolerated =
-		!change->regression && !change->explained_by && change->verdict <= MORE_CALLS;
-	CELL(cells, CELL_VERDICT, "%s%s",
-	     change->excuse == BY_LAYOUT ? "layout" : verdict_name(c, change->verdict),
-	     change->excuse == BY_LAYOUT  ? ""
-	     : change->excuse == AS_PRICE ? " (price)"
-	     : change->runs_needed        ? " (undecided)"
-	     : tolerated                  ? " (tolerated)"
-					  : "");
+	if (f->excuse == BY_LAYOUT)
+		return "layout";
+	bool tolerated = !f->regression && !f->explained_by && f->verdict <= MORE_CALLS;
+	return arena_printf(&c->arena, "%s%s", verdict_name(c, f->verdict),
+			    f->excuse == AS_PRICE ? " (price)"
+			    : f->runs_needed      ? " (undecided)"
+			    : tolerated           ? " (tolerated)"
+						  : "");
+}
 
-	double base = s[BASE].amount, growth = s[NEW].amount - base;
+struct row_text change_row(struct comparison *c, const struct change *f)
+{
+	struct arena *a = &c->arena;
+	const struct series *s = f->side;
+	struct row_text row = {{verdict_text(c, f)}, full_name(c, f), "", .tone = tone_of(c, f)};
+	double base = s[BASE].amount;
 	int decimals = is_time(c) ? 3 : 0;
 	if (c->unit) {
-		CELL(cells, CELL_KIND, "%s", change->is_inclusive ? "inclusive" : "own");
-		char text[NUMBER_MAX];
-		CELL(cells, CELL_BASE, "%s", amount_text(c, base, text));
-		CELL(cells, CELL_NEW, "%s", amount_text(c, s[NEW].amount, text));
+		row.cells[CELL_KIND] = f->is_inclusive ? "inclusive" : "own";
+		row.cells[CELL_BASE] = amount_text(c, base);
+		row.cells[CELL_NEW] = amount_text(c, s[NEW].amount);
 	}
 	if (c->unit && base > 0) {
-		CELL(cells, CELL_CHANGE, "%+.1f%%", percent_of(growth, base));
-		CELL(cells, CELL_INTERVAL, "%+.0f%% to %+.0f%%", percent_of(change->low, base),
-		     percent_of(change->high, base));
+		row.cells[CELL_CHANGE] =
+			arena_printf(a, "%+.1f%%", percent_of(difference_of(f), base));
+		row.cells[CELL_INTERVAL] =
+			arena_printf(a, "%+.0f%% to %+.0f%%", percent_of(f->low, base),
+				     percent_of(f->high, base));
 	} else if (c->unit) {
-		CELL(cells, CELL_CHANGE, "%+.*f", decimals, growth);
-		CELL(cells, CELL_INTERVAL, "%+.*f to %+.*f", decimals, fabs(change->low), decimals,
-		     change->high);
+		row.cells[CELL_CHANGE] = arena_printf(a, "%+.*f", decimals, difference_of(f));
+		row.cells[CELL_INTERVAL] = arena_printf(a, "%+.*f to %+.*f", decimals, fabs(f->low),
+							decimals, f->high);
 	}
 
-	char calls[SIDES][32], per_call[SIDES][32];
-	for (size_t side = 0; side < SIDES; side++)
-		describe_calls(c, &s[side], calls[side], per_call[side]);
-	bool known = s[BASE].calls_known || s[NEW].calls_known;
-	if (*cells.at[CELL_CALLS])
-		CELL(cells, CELL_CALLS, known ? "%s -> %s" : "-", calls[BASE], calls[NEW]);
-	if (*cells.at[CELL_PER_CALL])
-		CELL(cells, CELL_PER_CALL, known ? "%s -> %s" : "-", per_call[BASE], per_call[NEW]);
-	return cells;
+	struct row_text headings = heading_row(c);
+	const char *format = s[BASE].calls_known || s[NEW].calls_known ? "%s -> %s" : "-";
+	if (headings.cells[CELL_CALLS])
+		row.cells[CELL_CALLS] =
+			arena_printf(a, format, calls_text(c, &s[BASE]), calls_text(c, &s[NEW]));
+	if (headings.cells[CELL_PER_CALL])
+		row.cells[CELL_PER_CALL] = arena_printf(a, format, per_call_text(c, &s[BASE]),
+							per_call_text(c, &s[NEW]));
+	return row;
 }

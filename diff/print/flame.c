@@ -59,11 +59,9 @@ static void put_frame(FILE *out, struct comparison *c, const struct node *node, 
 {
 	const char *name = label_of(c, node);
 	double width = 100 * node->total[NEW] / all;
-	bool is_time = strcmp(c->unit, "seconds") == 0;
-	char before[NUMBER_MAX], after[NUMBER_MAX];
 	const char *figures =
-		arena_printf(&c->arena, "%s \u2192 %s%s", amount_text(c, node->total[BASE], before),
-			     amount_text(c, node->total[NEW], after), is_time ? " s" : "");
+		arena_printf(&c->arena, "%s \u2192 %s%s", amount_text(c, node->total[BASE]),
+			     amount_text(c, node->total[NEW]), is_time(c) ? " s" : "");
 	fprintf(out,
 		"<div tabindex=\"0\" class=\"frame %s\" style=\"left:%.2f%%;width:%.2f%%;top:%upx\">"
 		"<span class=\"end\"><bdi dir=\"ltr\">",

@@ -31,7 +31,7 @@ static enum section section_of(const struct comparison *c, const struct change *
  * base. */
 static double percent_of_base(const struct change *f, double amount)
 {
-	return f->side[BASE].amount > 0 ? 100 * amount / f->side[BASE].amount : 0;
+	return percent_of(amount, f->side[BASE].amount);
 }
 
 /* In whole percent, so that the axis is just what its heading says. */
@@ -63,12 +63,12 @@ static void put_interval(struct page *p, const struct change *f)
 
 static void put_headings(struct page *p)
 {
-	struct cells cells = change_cells(p->comparison, NULL);
+	struct row_text headings = heading_row(p->comparison);
 	fputs("<tr class=\"headings\"><th class=\"verdict\">Verdict</th><th class=\"name\">Name</th>",
 	      p->out);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
-		if (*cells.at[i])
-			fprintf(p->out, "<th>%s</th>", cells.at[i]);
+		if (headings.cells[i])
+			fprintf(p->out, "<th>%s</th>", headings.cells[i]);
 	if (p->reach > 0)
 		fprintf(p->out,
 			"<th class=\"interval\"><p><span>&minus;%.0f%%</span> 0 <span>+%.0f%%</span></p></th>",
@@ -87,23 +87,23 @@ static void put_row(struct page *p, const struct change *change)
 {
 	struct comparison *c = p->comparison;
 	FILE *out = p->out;
-	struct cells cells = change_cells(c, change), headings = change_cells(c, NULL);
 	size_t number = (size_t)(change - c->changes.at);
 	struct change unpaired = *change;
 	unpaired.moved_to = change->verdict == MOVED ? NULL : change->moved_to;
+	struct row_text row = change_row(c, &unpaired), headings = heading_row(c);
 	fprintf(out,
 		"<tr id=\"f%zu\" class=\"%s\"><td class=\"verdict\">%s</td><td class=\"name\"><a href=\"#f%zu\">",
-		number, tone_classes[tone_of(c, change)], cells.at[CELL_VERDICT], number);
-	put_name(p, full_name(c, &unpaired));
+		number, tone_classes[row.tone], row.cells[CELL_VERDICT], number);
+	put_name(p, row.name);
 	fputs("</a>", out);
 	if (*page_explanation(change->name))
 		fprintf(out, "<small>%s</small>", page_explanation(change->name));
 	fputs("</td>", out);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++) {
-		if (!*headings.at[i])
+		if (!headings.cells[i])
 			continue;
-		fprintf(out, "<td data-label=\"%s\">", headings.at[i]);
-		put_html(out, cells.at[i]);
+		fprintf(out, "<td data-label=\"%s\">", headings.cells[i]);
+		put_html(out, row.cells[i]);
 		fputs("</td>", out);
 	}
 	if (p->reach > 0)

@@ -1,16 +1,8 @@
-/* A comparison as text, Markdown, TSV or JSON. */
+/* A comparison as text, Markdown, TSV or JSON. --growth prints its tables with the same code. */
 #include "diff/print/print.h"
 #include "write/fields.h"
 
 enum { JSON_VERSION = 1, MAX_MARKDOWN_ROWS = 100 /* a comment on a pull request has a limit */ };
-
-static size_t count_shown(const struct comparison *c)
-{
-	size_t n = 0;
-	vec_each (change, c->changes)
-		n += is_shown(c, change);
-	return n;
-}
 
 void put_coloured(FILE *out, const struct limits *limits, enum tone tone, int width,
 		  const char *text)
@@ -20,46 +12,32 @@ void put_coloured(FILE *out, const struct limits *limits, enum tone tone, int wi
 	fprintf(out, "%s%-*s%s", on ? colours[tone] : "", width, text, on ? "\033[0m" : "");
 }
 
-static void put_text_row(FILE *out, struct comparison *c, const struct change *change,
-			 const int *widths)
+void put_text_table(FILE *out, const struct limits *limits, const struct row_text *rows, size_t n)
 {
-	struct cells cells = change_cells(c, change);
-	put_coloured(out, c->limits, change ? tone_of(c, change) : TONE_PLAIN, widths[CELL_VERDICT],
-		     cells.at[CELL_VERDICT]);
-	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
-		if (widths[i])
-			fprintf(out, "  %*s", widths[i], cells.at[i]);
-	fputs("  ", out);
-	put_visible(out, change ? full_name(c, change) : "Name");
+	if (n < 2)
+		return;
 	fputc('\n', out);
-}
-
-static void widen(int *widths, struct cells cells)
-{
-	for (int i = 0; i < CELLS; i++)
-		widths[i] = MAX(widths[i], (int)strlen(cells.at[i]));
-}
-
-void print_text(FILE *out, struct comparison *c)
-{
-	put_coloured(out, c->limits, tone_of(c, NULL), 0, headline(c));
-	fputc('\n', out);
-	if (count_shown(c)) {
-		int widths[CELLS] = {0};
-		widen(widths, change_cells(c, NULL));
-		vec_each (change, c->changes)
-			if (is_shown(c, change))
-				widen(widths, change_cells(c, change));
-		fputc('\n', out);
-		put_text_row(out, c, NULL, widths);
-		vec_each (change, c->changes)
-			if (is_shown(c, change))
-				put_text_row(out, c, change, widths);
+	int widths[CELLS] = {0};
+	for (const struct row_text *row = rows; row < rows + n; row++)
+		for (int i = 0; i < CELLS; i++)
+			widths[i] =
+				MAX(widths[i], row->cells[i] ? visible_width(row->cells[i]) : 0);
+	for (const struct row_text *row = rows; row < rows + n; row++) {
+		put_coloured(out, limits, row->tone, widths[0], row->cells[0]);
+		for (int i = 1; i < CELLS; i++) {
+			if (row->cells[i]) {
+				fprintf(out, "%*s", 2 + widths[i] - visible_width(row->cells[i]),
+					"");
+				put_visible(out, row->cells[i]);
+			}
+		}
+		fputs(row->is_beneath ? "  \u2514 " : "  ", out);
+		put_visible(out, row->name);
+		fputs(*row->called_by ? ", called by " : "", out);
+		put_visible(out, row->called_by);
 		fputc('\n', out);
 	}
-	if (*remarks(c))
-		fprintf(out, "%s\n", remarks(c));
-	fprintf(out, "%s\n", sensitivity(c));
+	fputc('\n', out);
 }
 
 /* In a code span nothing is markup, a link or a mention. What could end the span or the cell
@@ -71,44 +49,79 @@ void put_markdown_name(FILE *out, const char *name)
 	fputs(" `", out);
 }
 
-static void put_markdown_row(FILE *out, struct comparison *c, const struct change *change)
+/* A unit comes from the profile, so even the words around a name may hold markup. */
+void put_markdown_words(FILE *out, const char *words)
 {
-	struct cells cells = change_cells(c, change);
-	const char *strong = change && change->regression ? "**" : "";
-	fprintf(out, "| %s%s%s | ", strong, cells.at[CELL_VERDICT], strong);
-	if (change)
-		put_markdown_name(out, full_name(c, change));
-	else
-		fputs("Name", out);
-	for (int i = CELL_VERDICT + 1; i < CELLS; i++)
-		if (*cells.at[i])
-			fprintf(out, " | %s", cells.at[i]);
-	fputs(" |\n", out);
+	put_visible_except(out, words, "`|<[*@");
+}
+
+static void put_markdown_row(FILE *out, const struct row_text *row, bool is_heading)
+{
+	const char *strong = row->tone == TONE_WORSE ? "**" : "";
+	fprintf(out, "| %s%s%s | %s", strong, row->cells[0], strong,
+		row->is_beneath ? "\u2514 " : "");
+	(is_heading ? put_markdown_words : put_markdown_name)(out, row->name);
+	if (*row->called_by) {
+		fputs(", called by ", out);
+		put_markdown_name(out, row->called_by);
+	}
+	for (int i = 1; i < CELLS; i++) {
+		if (row->cells[i]) {
+			fputs(" | ", out);
+			put_markdown_words(out, row->cells[i]);
+		}
+	}
+	fputs(is_heading ? " |\n|---|---|" : " |", out);
+	for (int i = 1; is_heading && i < CELLS; i++)
+		fputs(row->cells[i] ? "--:|" : "", out);
+	fputc('\n', out);
+}
+
+void put_markdown_table(FILE *out, const struct row_text *rows, size_t n)
+{
+	if (n < 2)
+		return;
+	for (size_t i = 0; i < n; i++)
+		put_markdown_row(out, &rows[i], i == 0);
+	fputc('\n', out);
+}
+
+typedef VEC(struct row_text) row_list;
+
+/* The headings, and a row for each change that is shown. */
+static row_list list_rows(struct comparison *c)
+{
+	row_list rows = {0};
+	vec_push(rows, heading_row(c));
+	vec_each (change, c->changes)
+		if (is_shown(c, change))
+			vec_push(rows, change_row(c, change));
+	return rows;
+}
+
+void print_text(FILE *out, struct comparison *c)
+{
+	put_coloured(out, c->limits, tone_of(c, NULL), 0, headline(c));
+	fputc('\n', out);
+	row_list rows = list_rows(c);
+	put_text_table(out, c->limits, rows.at, rows.n);
+	free(rows.at);
+	if (*remarks(c))
+		fprintf(out, "%s\n", remarks(c));
+	fprintf(out, "%s\n", sensitivity(c));
 }
 
 void print_markdown(FILE *out, struct comparison *c)
 {
 	fprintf(out, "**%s**\n\n", headline(c));
-	size_t listed = count_shown(c), shown = 0;
-	if (listed) {
-		put_markdown_row(out, c, NULL);
-		struct cells headings = change_cells(c, NULL);
-		fputs("|---|---|", out);
-		for (int i = CELL_VERDICT + 1; i < CELLS; i++)
-			fputs(*headings.at[i] ? "--:|" : "", out);
-		fputc('\n', out);
-		vec_each (change, c->changes) {
-			if (is_shown(c, change) && (shown < MAX_MARKDOWN_ROWS || c->limits->all)) {
-				put_markdown_row(out, c, change);
-				shown++;
-			}
-		}
-		fputc('\n', out);
-	}
+	row_list rows = list_rows(c);
+	size_t shown = c->limits->all ? rows.n : MIN(rows.n, 1 + MAX_MARKDOWN_ROWS);
+	put_markdown_table(out, rows.at, shown);
+	free(rows.at);
 	if (*remarks(c))
 		fprintf(out, "%s\n\n", remarks(c));
-	if (shown < listed)
-		fprintf(out, "%zu lesser changes are left out. ", listed - shown);
+	if (shown < rows.n)
+		fprintf(out, "%zu lesser changes are left out. ", rows.n - shown);
 	fprintf(out, "%s\n", sensitivity(c));
 }
 
@@ -120,7 +133,7 @@ static void change_fields(struct fields *f, const struct comparison *c, const st
 	static const char *const per_call[] = {"base_per_call", "new_per_call"};
 	static const char *const excuses[] = {"", "layout", "price"};
 	const struct series *s = change->side;
-	bool time = !c->unit || strcmp(c->unit, "seconds") == 0;
+	bool time = !c->unit || is_time(c);
 	f->n = 0;
 	add_text(f, "name", change->name);
 	add_text(f, "verdict", verdict_name(c, change->verdict));
@@ -129,7 +142,7 @@ static void change_fields(struct fields *f, const struct comparison *c, const st
 	add_count(f, "regression", true, change->regression);
 	for (size_t side = 0; side < SIDES; side++)
 		add_real(f, time ? seconds[side] : counts[side], c->unit, s[side].amount);
-	add_real(f, "change", c->unit, s[NEW].amount - s[BASE].amount);
+	add_real(f, "change", c->unit, difference_of(change));
 	add_real(f, "change_low", c->unit, change->low);
 	add_real(f, "change_high", c->unit, change->high);
 	for (size_t side = 0; side < SIDES; side++)

@@ -7,8 +7,11 @@
 /* ---- describe.c: the words and figures that the outputs share ---- */
 
 const char *verdict_name(const struct comparison *c, enum verdict verdict);
-/* An amount in the comparison's unit, which is named only if it is bytes. Returns text. */
-const char *amount_text(const struct comparison *c, double amount, char text[NUMBER_MAX]);
+bool is_time(const struct comparison *c);
+/* An amount in the comparison's unit, which is named only if it is bytes; in its arena. */
+const char *amount_text(struct comparison *c, double amount);
+/* 0 if whole is. */
+double percent_of(double part, double whole);
 /* A function that is only ever a caller has no figure of its own. */
 bool is_used(const struct change *change);
 /* Whether it has a row: in the outputs for programs, and in those for people. */
@@ -26,9 +29,6 @@ const char *remarks(struct comparison *c);
 
 /* A name for people: brief, unless whole names were asked for. */
 const char *shown_name(struct comparison *c, const char *name);
-/* A function's name with what tells it from others and what explains it, in the comparison's arena.
- */
-const char *full_name(struct comparison *c, const struct change *change);
 
 enum {
 	CELL_VERDICT,
@@ -41,11 +41,16 @@ enum {
 	CELL_PER_CALL,
 	CELLS
 };
-struct cells {
-	char at[CELLS][96];
+/* A row of a table for people. Under --growth the cells after the verdict are others. */
+struct row_text {
+	const char *cells[CELLS];     /* NULL for a column that is left out */
+	const char *name, *called_by; /* called_by may be "" */
+	enum tone tone;
+	bool is_beneath;
 };
-/* A row for people to read; with no change, the headings. A column that says nothing is "". */
-struct cells change_cells(const struct comparison *c, const struct change *change);
+struct row_text heading_row(const struct comparison *c);
+/* Its texts are in the comparison's arena. */
+struct row_text change_row(struct comparison *c, const struct change *change);
 
 /* ---- print.c, page.c, flame.c ---- */
 
@@ -59,6 +64,10 @@ void print_flame(FILE *out, struct comparison *c);
 void put_coloured(FILE *out, const struct limits *limits, enum tone tone, int width,
 		  const char *text);
 void put_markdown_name(FILE *out, const char *name);
+void put_markdown_words(FILE *out, const char *words);
+/* The first row has the headings. With no other row, these print nothing. */
+void put_text_table(FILE *out, const struct limits *limits, const struct row_text *rows, size_t n);
+void put_markdown_table(FILE *out, const struct row_text *rows, size_t n);
 /* By tone. */
 extern const char *const tone_classes[];
 
