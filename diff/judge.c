@@ -162,7 +162,6 @@ static void excuse_other_peak(struct comparison *c)
 static struct comparison apply_rules(const struct comparison *checked, bool inclusive)
 {
 	struct comparison c = *checked;
-	c.arena = (struct arena){0};
 	c.inclusive = inclusive;
 	match_functions(&c);
 	struct noise n;

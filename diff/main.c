@@ -227,7 +227,6 @@ static int compare(struct options *o, struct error *e)
 	}
 	int status = !ok ? EXIT_TROUBLE : has_regression(&c) ? EXIT_REGRESSION : 0;
 	comparison_destroy(&c);
-	comparison_destroy(&checked);
 	return status;
 }
 

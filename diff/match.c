@@ -76,6 +76,12 @@ static uint32_t key_of(struct matcher *m, const char *name)
 	return (successor ? successor : *slot) - 1;
 }
 
+/* 1 + the number of a module's key; 0 if path is NULL. */
+static uint32_t number_module(struct matcher *m, const char *path)
+{
+	return path ? strings_number(&m->keys, module_key(&m->comparison->arena, path)) + 1 : 0;
+}
+
 static void add_side(struct matcher *m, uint32_t side)
 {
 	struct comparison *c = m->comparison;
@@ -88,14 +94,10 @@ static void add_side(struct matcher *m, uint32_t side)
 		item.key = number_name(m, &item);
 		*map_slot(&m->key_of, (uintptr_t)entry->name, 0) = item.key + 1;
 		item.group = item.key + 1;
-		if (entry->module) {
-			uint32_t *known = map_slot(&modules, (uintptr_t)entry->module, 0);
-			if (!*known)
-				*known = strings_number(&m->keys,
-							module_key(&c->arena, entry->module)) +
-					 1;
-			item.module = *known;
-		}
+		uint32_t *module = map_slot(&modules, (uintptr_t)entry->module, 0);
+		if (!*module)
+			*module = number_module(m, entry->module);
+		item.module = *module;
 		vec_push(m->items, item);
 	}
 	map_destroy(&modules);
@@ -166,18 +168,13 @@ static void pair_renamed_functions(struct matcher *m)
 
 /* ---- Modules that were renamed, as the program often is ---- */
 
-static uint32_t program_module(struct matcher *m, uint32_t side)
-{
-	struct comparison *c = m->comparison;
-	const char *program = c->sides[side].program;
-	return program ? strings_number(&m->keys, module_key(&c->arena, program)) + 1 : 0;
-}
-
 /* A module that only the new side has becomes the one that only the base has and that shares most
  * of its functions. The two programs are paired whatever they share. */
 static void pair_renamed_modules(struct matcher *m)
 {
-	uint32_t programs[SIDES] = {program_module(m, BASE), program_module(m, NEW)};
+	const struct diff_side *sides = m->comparison->sides;
+	uint32_t programs[SIDES] = {number_module(m, sides[BASE].program),
+				    number_module(m, sides[NEW].program)};
 	size_t n = m->keys.all.n + 1;
 	struct module_facts {
 		uint32_t functions[SIDES], partner, shared;

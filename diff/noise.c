@@ -13,8 +13,6 @@
 #define PRIOR_RUN_DF 1
 #define PRIOR_OWN_DF 8
 #define POWER_Z 0.84 /* "would probably have been found" is four times in five */
-/* The kernel's accounting of time is itself sampled, by its tick, at worst this often. */
-#define ACCOUNTING_PERIOD 0.01
 
 /* A difference, with its variance. */
 struct estimate {

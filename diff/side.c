@@ -109,7 +109,6 @@ static void add_entries(struct diff_side *side, const struct diff_run *run, cons
 			vec_push(side->postings,
 				 (struct posting){index, number, row->amount, row->total});
 		summary->amount += row->is_overhead ? 0 : row->amount;
-		summary->calls += (double)row->calls;
 	}
 	for (size_t i = 0; i < side->accounts.n; i++)
 		if (calls[i] > 0)

@@ -25,7 +25,7 @@ struct posting {
 struct run_summary {
 	const char *path;
 	const char *unit;
-	double amount, calls; /* of all that is not ignored or overhead */
+	double amount; /* of all that is not ignored or overhead */
 	double period, variance, stack_period;
 	uint64_t end, pair, size;
 	struct seconds seconds;

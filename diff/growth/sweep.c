@@ -9,7 +9,6 @@
  * cache, and with the machine's speed in each run. */
 #define EXACT_ROUGHNESS 0.02
 #define SAMPLED_ROUGHNESS 0.1
-#define ACCOUNTING_PERIOD 0.01
 enum { INCLUSIVE_COST = KINDS, FIGURES }; /* a subject has a figure of each kind, and this one */
 
 static const char *const starting_functions[] = {"_start",

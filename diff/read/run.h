@@ -5,6 +5,9 @@
 #include "read/options.h"
 #include "report/report.h"
 
+/* The kernel's accounting of time is itself sampled, by its tick, at worst this often. */
+#define ACCOUNTING_PERIOD 0.01
+
 /* One row. */
 struct entry {
 	const char *name;

@@ -48,27 +48,33 @@ static char *next_field(char **rest, char separator)
 	return bare(field);
 }
 
-/* What each column means, or KNOWN. Returns how many there are. */
-static size_t read_header(const char *line, int meanings[MAX_COLUMNS], bool has[KNOWN + 1])
+struct tsv {
+	int meanings[MAX_COLUMNS]; /* of each column; KNOWN for one that is not */
+	bool has[KNOWN + 1];
+	size_t columns;
+	char separator;
+	double amount, samples;
+};
+
+static struct tsv read_header(const char *line)
 {
+	struct tsv t = {.separator = separator_of(line)};
 	char *copy = mem_printf("%s", line), *rest = copy;
-	size_t n = 0;
-	for (char *field; n < MAX_COLUMNS && (field = next_field(&rest, separator_of(line))); n++) {
+	for (char *field; t.columns < MAX_COLUMNS && (field = next_field(&rest, t.separator));) {
 		int meaning = 0;
 		while (meaning < KNOWN && strcasecmp(field, column_names[meaning]) != 0)
 			meaning++;
-		meanings[n] = meaning;
-		has[meaning] = true;
+		t.meanings[t.columns++] = meaning;
+		t.has[meaning] = true;
 	}
 	free(copy);
-	return n;
+	return t;
 }
 
 bool tsv_is_header(const char *line)
 {
-	int meanings[MAX_COLUMNS];
-	bool has[KNOWN + 1] = {false};
-	return read_header(line, meanings, has) && has[NAME] && (has[SECONDS] || has[CALLS]);
+	struct tsv t = read_header(line);
+	return t.has[NAME] && (t.has[SECONDS] || t.has[CALLS]);
 }
 
 /* An empty field is unknown, and reads as 0. */
@@ -86,14 +92,6 @@ static bool read_whole(const char *field, uint64_t *value)
 	*value = strtoull(field, &end, 10);
 	return !*field || (isdigit((unsigned char)*field) && !*end && !errno);
 }
-
-struct tsv {
-	int meanings[MAX_COLUMNS];
-	bool has[KNOWN + 1];
-	size_t columns;
-	char separator;
-	double amount, samples;
-};
 
 /* Our CSV puts a quote mark before a text that a spreadsheet would run as a formula. */
 static const char *read_text(struct saved *s, const struct tsv *t, char *field)
@@ -148,8 +146,7 @@ static const char *read_row(struct saved *s, struct tsv *t, char *line)
 
 bool tsv_read(struct saved *s, size_t header)
 {
-	struct tsv t = {.separator = separator_of(s->lines.at[header])};
-	t.columns = read_header(s->lines.at[header], t.meanings, t.has);
+	struct tsv t = read_header(s->lines.at[header]);
 	for (size_t i = header + 1; i < s->lines.n; i++) {
 		if (saved_is_noise(s, i))
 			continue;
