@@ -127,18 +127,13 @@ static void collect_edges(struct report *r, const uint32_t *location_of, const b
 	map_destroy(&index);
 }
 
-static void collect_around(struct report *r, const bool *chosen)
+void collect_graph(struct report *r, const bool *chosen)
 {
 	uint32_t *location_of = collect_locations(r);
 	collect_paths(r, location_of);
 	if (r->view->form >= FORM_GRAPH || chosen)
 		collect_edges(r, location_of, chosen);
 	free(location_of);
-}
-
-void collect_graph(struct report *r)
-{
-	collect_around(r, NULL);
 }
 
 bool collect_neighbours(struct report *r, struct error *error)
@@ -153,7 +148,7 @@ bool collect_neighbours(struct report *r, struct error *error)
 	}
 	vec_push(r->rows, (struct profrec){MARKER_UNKNOWN, &no_module, .function = NO_FUNCTION});
 
-	collect_around(r, chosen);
+	collect_graph(r, chosen);
 	vec_each (e, r->edges) {
 		uint32_t asked_for = callers ? e->callee : e->caller,
 			 other = callers ? e->caller : e->callee;

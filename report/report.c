@@ -13,7 +13,6 @@ const struct module no_module = {.kind = MODULE_NAMED, .path = ""};
 struct table {
 	struct report *report;
 	enum by by;
-	bool unsplit;
 	VEC(struct profrec) rows;
 	struct map index;
 };
@@ -54,7 +53,7 @@ static const char *shown_name(const struct report *r, struct arena *arena, const
  * MARKER_SYSTEM, keeps its own row. */
 static bool is_whole(const struct table *t, struct group group)
 {
-	return t->unsplit && (*group.text || group.number != PROF_NONE);
+	return t->report->view->unsplit && (*group.text || group.number != PROF_NONE);
 }
 
 /* The row of a whole group. It gets a made-up module, whose path under --by=program is the
@@ -247,20 +246,9 @@ static int compare_groups(const void *left, const void *right)
 		      b->group->inlined ? b->group->inlined : "");
 }
 
-static struct table sum_by(struct report *r, enum by by)
-{
-	struct table t = {.report = r, .by = by, .unsplit = r->view->unsplit};
-	for (site_id i = 1; r->view->kind == VIEW_ANNOTATE && i < r->profile->sites.n; i++)
-		row_of(&t, i, 0);
-	sum_table(&t);
-	vec_sort(t.rows, compare_groups);
-	map_destroy(&t.index);
-	return t;
-}
-
 static void sum_functions(struct report *r)
 {
-	struct table t = {r, BY_FUNCTION, false, {r->functions.at, r->functions.n, 0}, {0}};
+	struct table t = {r, BY_FUNCTION, .rows = {r->functions.at, r->functions.n, 0}};
 	sum_table(&t);
 
 	bool *listed = mem_zero(r->profile->catalog.modules.n + 1, sizeof *listed);
@@ -307,18 +295,23 @@ void collect_rows(struct report *r)
 	if (r->view->by == BY_FUNCTION) {
 		r->rows.at = r->functions.at;
 		r->rows.n = r->functions.n;
-	} else {
-		struct table t = sum_by(r, r->view->by);
-		r->rows.at = t.rows.at;
-		r->rows.n = t.rows.n;
+		return;
 	}
+	struct table t = {.report = r, .by = r->view->by};
+	for (site_id i = 1; r->view->kind == VIEW_ANNOTATE && i < r->profile->sites.n; i++)
+		row_of(&t, i, 0);
+	sum_table(&t);
+	vec_sort(t.rows, compare_groups);
+	map_destroy(&t.index);
+	r->rows.at = t.rows.at;
+	r->rows.n = t.rows.n;
 }
 
 static bool collect_view(struct report *r, struct error *e)
 {
 	const struct view *v = r->view;
 	if (v->form >= FORM_TREE)
-		collect_graph(r);
+		collect_graph(r, NULL);
 	if (view_has(v, OPT_EMBED_SOURCE))
 		collect_hot_sources(r);
 	if (view_rows[v->kind].collect)
@@ -449,9 +442,4 @@ const char *profrec_sharers(const struct report *r, const struct profrec *row, s
 	const char *kept = arena_string(arena, text);
 	free(text);
 	return kept;
-}
-
-uint64_t profrec_fingerprint(const struct report *r, const struct profrec *row)
-{
-	return row->nl ? profile_fingerprint(r->profile, row->name) : 0;
 }

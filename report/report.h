@@ -110,7 +110,5 @@ const char *profrec_sharers(const struct report *r, const struct profrec *row, s
 bool profrec_is_cut_marker(const struct profrec *row);
 /* The link-time address of a row's function; 0 if it has none. */
 uint64_t profrec_address(const struct profrec *row);
-/* The hash of a row's machine code, or 0 if unknown. The view must fold clones and not demangle. */
-uint64_t profrec_fingerprint(const struct report *r, const struct profrec *row);
 
 #endif

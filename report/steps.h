@@ -22,8 +22,8 @@ bool find_function(struct report *r, struct error *e);
 bool function_is(const struct profrec *function, const char *word);
 
 /* report/graph.c: fills in the report's locations and paths, and its edges if the view needs
- * them. */
-void collect_graph(struct report *r);
+ * them. chosen is NULL, or marks the functions whose edges must be timed. */
+void collect_graph(struct report *r, const bool *chosen);
 /* Makes the rows the callers or callees that the view asks for. */
 bool collect_neighbours(struct report *r, struct error *e);
 

@@ -166,7 +166,7 @@ static void list_children(struct tree *t, uint32_t parent, uint16_t depth)
 bool collect_tree(struct report *r, struct error *e)
 {
 	(void)e;
-	collect_graph(r);
+	collect_graph(r, NULL);
 	struct tree t = {r, .is_root = mem_zero(r->functions.n, sizeof *t.is_root),
 			 .open = mem_zero(r->functions.n, sizeof *t.open)};
 	vec_each (f, r->functions)

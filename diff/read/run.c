@@ -30,14 +30,14 @@ static void take_rows(struct diff_run *run, const struct report *r, uint32_t *en
 			build = build_of(module);
 		}
 		uint32_t flags = row->nl ? row->nl->flags : 0;
+		/* Under --mine, the time is also that of code which the hash does not cover. */
+		bool has_code = row->nl && !view_has(r->view, OPT_MINE);
 		struct entry entry = {
 			.name = arena_string(&strings->arena, row->name),
 			.module = path,
 			.source = strings_add(strings, row->nl ? row->nl->source : ""),
 			.address = profrec_address(row),
-			/* Under --mine, the time is also that of code which the hash does not
-			   cover. */
-			.code = view_has(r->view, OPT_MINE) ? 0 : profrec_fingerprint(r, row),
+			.code = has_code ? profile_fingerprint(r->profile, row->name) : 0,
 			.build = build,
 			.amount = report_units(r, row->self.weight),
 			.total = view_has(r->view, OPT_TOTAL) ? report_units(r, row->total) : 0,
