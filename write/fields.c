@@ -2,8 +2,6 @@
  * been released stays. */
 #include "write/fields.h"
 
-const char *const loss_names[PROF_LOSSES] = {"samples", "calls", "cut_stacks", "failed_stacks"};
-
 struct field *add_text(struct fields *f, const char *name, const char *text)
 {
 	struct field *field = &f->at[f->n++];
@@ -47,7 +45,6 @@ static void add_group(struct fields *f, enum by by, const struct group *g)
 
 void row_fields(struct fields *f, const struct report *r, const struct profrec *row)
 {
-	static const struct module no_module = {.path = ""};
 	static const struct group no_group = {.text = ""};
 	static const struct profrec no_row = {"", &no_module, .group = &no_group};
 	const struct profile *p = r->profile;

@@ -28,8 +28,6 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 void timeline_fields(struct fields *f, const struct report *r, const struct profrec *leader);
 void usage_fields(struct fields *f, const struct usage *u);
 
-extern const char *const loss_names[PROF_LOSSES];
-
 /* write/delimited.c: a line of the fields' names, or of their values. */
 void put_tsv_fields(FILE *out, const struct fields *f, bool header);
 
@@ -39,6 +37,8 @@ void put_json_fields(FILE *out, const struct fields *f);
 void put_json_members(FILE *out, const struct fields *f);
 /* A string member, or null, on a line of its own with a comma. */
 void put_json_member(FILE *out, const char *name, const char *text);
+/* Likewise, a member that is an object. */
+void put_json_object(FILE *out, const char *name, const struct fields *f);
 /* The members that say what was measured, and how much, each followed by a comma. */
 void put_json_facts(FILE *out, const struct report *r);
 

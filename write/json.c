@@ -1,6 +1,4 @@
 /* --format=json, as doc/outputs.md specifies it. */
-#include <inttypes.h>
-
 #include "write/fields.h"
 #include "write/write.h"
 
@@ -34,33 +32,37 @@ void put_json_member(FILE *out, const char *name, const char *text)
 	fputs(",\n", out);
 }
 
-static void put_real(FILE *out, const char *before, bool known, double value)
+void put_json_object(FILE *out, const char *name, const struct fields *f)
 {
-	char text[NUMBER_MAX] = "null";
-	if (known)
-		format_exact(text, value);
-	fprintf(out, "%s%s", before, text);
+	fprintf(out, "  \"%s\": ", name);
+	put_json_fields(out, f);
+	fputs(",\n", out);
 }
 
 static void put_totals(FILE *out, const struct report *r)
 {
+	static const char *const losses[PROF_LOSSES] = {"samples", "calls", "cut_stacks",
+							"failed_stacks"};
 	const struct profile *p = r->profile;
+	char period[NUMBER_MAX] = "null";
+	if (r->measure->period)
+		format_exact(period, report_units(r, r->measure->period));
+	fprintf(out, "  \"period\": %s,\n", period);
+
 	uint64_t used_ns = r->selection->is_cut ? PROF_NONE : profile_used_ns(p);
-	put_real(out, "  \"period\": ", r->measure->period, report_units(r, r->measure->period));
-	put_real(out, ",\n  \"totals\": {\"self\": ", true, report_units(r, r->all.weight));
-	put_real(out, ", \"unnamed\": ", true, report_units(r, r->missed.weight));
-	put_real(out, ", \"cpu_seconds_used\": ", used_ns != PROF_NONE, (double)used_ns / 1e9);
+	struct fields f = {.n = 0};
+	add_real(&f, "self", true, report_units(r, r->all.weight));
+	add_real(&f, "unnamed", true, report_units(r, r->missed.weight));
+	add_real(&f, "cpu_seconds_used", used_ns != PROF_NONE, (double)used_ns / 1e9);
 	if (p->flags & PROF_HAS_WAITS)
-		put_real(out, ", \"seconds_waited\": ", true,
-			 report_units(r, r->selection->waited));
-	char calls[NUMBER_MAX] = "null";
-	if (!r->selection->is_cut)
-		format_count(calls, r->all_calls);
-	fprintf(out, ", \"samples\": %" PRIu64 ", \"calls\": %s},\n  \"losses\": {", r->all.samples,
-		calls);
+		add_real(&f, "seconds_waited", true, report_units(r, r->selection->waited));
+	add_count(&f, "samples", true, r->all.samples);
+	add_count(&f, "calls", !r->selection->is_cut, r->all_calls);
+	put_json_object(out, "totals", &f);
+	f.n = 0;
 	for (int i = 0; i < PROF_LOSSES; i++)
-		fprintf(out, "%s\"%s\": %" PRIu64, i ? ", " : "", loss_names[i], p->lost[i]);
-	fputs("},\n", out);
+		add_count(&f, losses[i], true, p->lost[i]);
+	put_json_object(out, "losses", &f);
 }
 
 static void put_stretch(FILE *out, const struct report *r)
@@ -72,9 +74,7 @@ static void put_stretch(FILE *out, const struct report *r)
 	add_real(&f, "to_seconds", true, (double)s->to_ns / 1e9);
 	add_real(&f, "slice_seconds", true, (double)t->width_ns / 1e9);
 	add_real(&f, "end_seconds", true, (double)t->end_ns / 1e9);
-	fputs("  \"stretch\": ", out);
-	put_json_fields(out, &f);
-	fputs(",\n", out);
+	put_json_object(out, "stretch", &f);
 }
 
 void put_json_facts(FILE *out, const struct report *r)

@@ -185,20 +185,18 @@ void print_json(FILE *out, struct comparison *c)
 	put_json_member(out, "unit", c->unit);
 	fprintf(out, "  \"paired\": %s,\n  \"inclusive\": %s,\n", c->paired ? "true" : "false",
 		c->inclusive ? "true" : "false");
-	fprintf(out,
-		"  \"base_runs\": %zu,\n  \"new_runs\": %zu,\n  \"whole\": ", c->sides[BASE].runs.n,
+	fprintf(out, "  \"base_runs\": %zu,\n  \"new_runs\": %zu,\n", c->sides[BASE].runs.n,
 		c->sides[NEW].runs.n);
 	struct fields f;
 	change_fields(&f, c, &c->whole);
-	put_json_fields(out, &f);
+	put_json_object(out, "whole", &f);
 	bool timed = c->waiting.side[BASE].present;
 	f.n = 0;
 	add_count(&f, "regression", timed, c->waiting.regression);
 	add_real(&f, "base_seconds", timed, c->elapsed[BASE]);
 	add_real(&f, "new_seconds", timed, c->elapsed[NEW]);
-	fputs(",\n  \"elapsed\": ", out);
-	put_json_fields(out, &f);
-	fputs(",\n  \"functions\": [", out);
+	put_json_object(out, "elapsed", &f);
+	fputs("  \"functions\": [", out);
 	const char *separator = "\n    ";
 	vec_each (change, c->changes) {
 		if (!is_listed(c, change))
