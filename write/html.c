@@ -2,7 +2,6 @@
  * the scripts of write/page/ put the whole profile in their place. */
 #include <inttypes.h>
 
-#include "write/embed.h"
 #include "write/page.h"
 #include "write/write.h"
 

@@ -3,7 +3,6 @@
 
 #include "report/names.h"
 #include "util/text.h"
-#include "write/embed.h"
 
 EMBED(page_style, "write/page/style.css");
 

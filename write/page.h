@@ -7,6 +7,12 @@
 /* A page stays under 10 MB: this is what its rows or data may take. */
 enum { PAGE_BUDGET = 7 << 20, PAGE_NAME_BYTES = 4096 };
 
+/* Makes a file of write/page/ a string of the program. */
+#define EMBED(symbol, path)                                                                        \
+	__asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol          \
+		":\n.incbin \"" path "\"\n.byte 0\n.popsection");                                  \
+	extern const char symbol[]
+
 /* Everything up to the body: the style, and a policy that lets the page load nothing. */
 void page_start(FILE *out, const char *title);
 /* Text for an element or a quoted attribute. */

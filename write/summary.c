@@ -1,18 +1,17 @@
-/* The text of -s, --uncounted and --shared. */
+/* The text of -s, --usage, --uncounted and --shared. */
 #include <inttypes.h>
 
 #include "report/names.h"
-#include "write/fields.h"
-#include "write/summary.h"
+#include "write/write.h"
 
 enum { MANY_OLD_SLOTS = 250 };
 
-int summary_indent(const struct report *r)
+static int summary_indent(const struct report *r)
 {
 	return r->view->radix ? 19 : 3;
 }
 
-void summary_count(FILE *out, const struct report *r, const char *label, uint64_t value)
+static void summary_count(FILE *out, const struct report *r, const char *label, uint64_t value)
 {
 	fprintf(out, "%*s%-25s%7" PRIu64 "\n", summary_indent(r), "", label, value);
 }
@@ -27,10 +26,101 @@ static void put_line(FILE *out, const struct report *r, const char *label, const
 	fputc('\n', out);
 }
 
-void summary_real(FILE *out, const struct report *r, const char *label, double value)
+static void summary_real(FILE *out, const struct report *r, const char *label, double value)
 {
 	fprintf(out, "%*s%-25s%7.3f\n", summary_indent(r), "", label, value);
 }
+
+/* ---- Resource usage: whole for --usage, and in brief for -s ---- */
+
+static void write_one_usage(FILE *out, const struct report *r, const struct usage *u, size_t count)
+{
+	static const char *const labels[PROF_USAGE_FIELDS] = {
+		"Wall seconds",         "User seconds",     "System seconds", "Minor faults",
+		"Major faults",         "Input blocks",     "Output blocks",  "Voluntary switches",
+		"Involuntary switches", "Peak memory (KB)", "Sleep seconds",
+	};
+	if (count > 1)
+		fprintf(out, "%*sResource usage of %zu more %s", summary_indent(r), "", count,
+			u->of.pid == PROF_NONE ? "runs" : "processes");
+	else if (u->of.pid == PROF_NONE)
+		fprintf(out, "%*sResource usage of the whole run", summary_indent(r), "");
+	else
+		fprintf(out, "%*sResource usage of process %" PRIu64, summary_indent(r), "",
+			prof_task_id(u->of.pid));
+	fputs(*u->name ? ": " : "", out);
+	put_visible(out, u->name);
+	fputc('\n', out);
+	for (size_t i = 0; i < PROF_USAGE_FIELDS; i++) {
+		uint64_t value = u->of.value[i];
+		if (value != PROF_NONE && ends_with(labels[i], "seconds"))
+			summary_real(out, r, labels[i], (double)value / 1e9);
+		else if (value != PROF_NONE)
+			summary_count(out, r, labels[i], value);
+	}
+}
+
+void write_usage(FILE *out, const struct report *r)
+{
+	vec_each (u, r->profile->usage) {
+		if (u != r->profile->usage.at)
+			fputc('\n', out);
+		write_one_usage(out, r, u, 1);
+	}
+}
+
+struct usage_sum {
+	struct usage usage;
+	size_t count;
+};
+
+static void add_usage(struct usage_sum *sum, struct usage_sum more)
+{
+	sum->count += more.count;
+	usage_add(&sum->usage.of, &more.usage.of);
+}
+
+static int compare_sums(const void *left, const void *right)
+{
+	const ProfUsage *a = &((const struct usage_sum *)left)->usage.of,
+			*b = &((const struct usage_sum *)right)->usage.of;
+	int order = ORDER(b->pid == PROF_NONE, a->pid == PROF_NONE);
+	return order ? order
+		     : ORDER(b->value[PROF_USER_NS] + b->value[PROF_SYSTEM_NS],
+			     a->value[PROF_USER_NS] + a->value[PROF_SYSTEM_NS]);
+}
+
+/* Past the first few, records are summed by program; and past the busiest programs, all together.
+ */
+static void write_brief_usage(FILE *out, const struct report *r)
+{
+	enum { FEW_RECORDS = 5, FEW_PROGRAMS = 8 };
+	VEC(struct usage_sum) sums = {0};
+	struct map index = {0};
+	vec_each (u, r->profile->usage) {
+		uint32_t *slot = map_slot(&index, (uintptr_t)u->name, u->of.pid == PROF_NONE);
+		if (u < r->profile->usage.at + FEW_RECORDS) {
+			fputc('\n', out);
+			write_one_usage(out, r, u, 1);
+		} else if (*slot && sums.n) {
+			add_usage(&sums.at[*slot - 1], (struct usage_sum){*u, 1});
+		} else {
+			vec_push(sums, (struct usage_sum){*u, 1});
+			*slot = (uint32_t)sums.n;
+		}
+	}
+	vec_sort(sums, compare_sums);
+	for (; sums.n > FEW_PROGRAMS + 1; sums.at[FEW_PROGRAMS].usage.name = "other programs")
+		add_usage(&sums.at[FEW_PROGRAMS], sums.at[--sums.n]);
+	vec_each (sum, sums) {
+		fputc('\n', out);
+		write_one_usage(out, r, &sum->usage, sum->count);
+	}
+	free(sums.at);
+	map_destroy(&index);
+}
+
+/* ---- The summary ---- */
 
 static void write_patching(FILE *out, const struct report *r)
 {
@@ -56,42 +146,6 @@ static void write_heap(FILE *out, const struct report *r)
 		if (m->flag & r->selection->flags)
 			summary_count(out, r, labels[i], m->weight);
 	}
-}
-
-static void put_three(FILE *out, const char *first, const char *second, const char *third)
-{
-	const char *fields[] = {first, second, third};
-	for (size_t i = 0; i < COUNT_OF(fields); i++) {
-		put_tsv(out, fields[i]);
-		fputc(i + 1 < COUNT_OF(fields) ? '\t' : '\n', out);
-	}
-}
-
-void write_uncounted(FILE *out, const struct report *r)
-{
-	struct arena arena = {0};
-	vec_each (u, r->profile->uncounted) {
-		const struct view *v = r->view;
-		const char *name = u->addr == PROF_NONE ? "*"
-				   : !*u->name          ? arena_printf(&arena, "%#" PRIx64, u->addr)
-				   : view_has(v, OPT_DEMANGLE) ? plain_name(&arena, u->name)
-							       : u->name;
-		if (v->module && !regex_matches(v->module, u->module->path))
-			continue;
-		put_three(out, name, u->module->path, u->reason);
-	}
-	arena_destroy(&arena);
-}
-
-void write_shared(FILE *out, const struct report *r)
-{
-	struct arena arena = {0};
-	vec_each (row, r->rows) {
-		char *names = arena_string(&arena, profrec_sharers(r, row, &arena, "\n"));
-		for (const char *other; names && *names && (other = strsep(&names, "\n"));)
-			put_three(out, row->name, row->module->path, other);
-	}
-	arena_destroy(&arena);
 }
 
 static void write_recording(FILE *out, const struct report *r)
@@ -189,4 +243,42 @@ void write_old_summary(FILE *out, const struct report *r)
 	if (printed < qualified)
 		fprintf(out, ", %zu had zero time and zero call-counts", qualified - printed);
 	fprintf(out, "\n%#" PRIx64 " scale factor\n", p->catalog.old.scale);
+}
+
+/* ---- --uncounted and --shared ---- */
+
+static void put_three(FILE *out, const char *first, const char *second, const char *third)
+{
+	const char *fields[] = {first, second, third};
+	for (size_t i = 0; i < COUNT_OF(fields); i++) {
+		put_tsv(out, fields[i]);
+		fputc(i + 1 < COUNT_OF(fields) ? '\t' : '\n', out);
+	}
+}
+
+void write_uncounted(FILE *out, const struct report *r)
+{
+	struct arena arena = {0};
+	vec_each (u, r->profile->uncounted) {
+		const struct view *v = r->view;
+		const char *name = u->addr == PROF_NONE ? "*"
+				   : !*u->name          ? arena_printf(&arena, "%#" PRIx64, u->addr)
+				   : view_has(v, OPT_DEMANGLE) ? plain_name(&arena, u->name)
+							       : u->name;
+		if (v->module && !regex_matches(v->module, u->module->path))
+			continue;
+		put_three(out, name, u->module->path, u->reason);
+	}
+	arena_destroy(&arena);
+}
+
+void write_shared(FILE *out, const struct report *r)
+{
+	struct arena arena = {0};
+	vec_each (row, r->rows) {
+		char *names = arena_string(&arena, profrec_sharers(r, row, &arena, "\n"));
+		for (const char *other; names && *names && (other = strsep(&names, "\n"));)
+			put_three(out, row->name, row->module->path, other);
+	}
+	arena_destroy(&arena);
 }

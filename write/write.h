@@ -41,7 +41,7 @@ void write_folded(FILE *out, const struct report *r);
 void write_callgrind(FILE *out, const struct report *r);
 void write_dot(FILE *out, const struct report *r);
 
-/* write/summary.c, write/usage.c */
+/* write/summary.c */
 void write_summary(FILE *out, const struct report *r);
 void write_uncounted(FILE *out, const struct report *r);
 void write_shared(FILE *out, const struct report *r);
