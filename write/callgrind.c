@@ -7,12 +7,6 @@
 #include "util/text.h"
 #include "write/write.h"
 
-/* Each name is written as "(number) name" once, and by its number after that. */
-struct names {
-	struct strings known;
-	FILE *out;
-};
-
 /* Writes before, and then the number. There can be millions of lines, so printf is spared. */
 static void put_count(FILE *out, const char *before, uint64_t value)
 {
@@ -32,25 +26,27 @@ static void put_numbered(FILE *out, const char *key, uint32_t number, const char
 	putc_unlocked('\n', out);
 }
 
-/* Returns the name's number, from 1. */
-static uint32_t put_name(struct names *names, const char *key, const char *name)
-{
-	name = *name ? name : "???";
-	size_t before = names->known.all.n;
-	uint32_t number = strings_number(&names->known, name);
-	put_numbered(names->out, key, number + 1, number == before ? name : NULL);
-	return number + 1;
-}
-
 enum { OBJECTS, FILES, FUNCTIONS, KINDS };
 
 struct exporter {
 	const struct report *report;
-	struct names names[KINDS];
+	FILE *out;
+	struct strings names[KINDS];
 	uint32_t (*numbers)[KINDS];   /* by function: of its names, once they are written */
 	const struct location **home; /* by function: its first line in its own file, or NULL */
 	const char *file; /* of the lines being written; NULL if the function has no known file */
 };
+
+/* Each name is written as "(number) name" once, and by its number after that. Returns the number,
+ * from 1. */
+static uint32_t put_name(struct exporter *x, int kind, const char *key, const char *name)
+{
+	name = *name ? name : "???";
+	size_t before = x->names[kind].all.n;
+	uint32_t number = strings_number(&x->names[kind], name);
+	put_numbered(x->out, key, number + 1, number == before ? name : NULL);
+	return number + 1;
+}
 
 /* callgrind_annotate tells functions apart by file and name alone, so where the file is not known,
  * what stands for it includes the module's name. */
@@ -59,7 +55,7 @@ static uint32_t put_file(struct exporter *x, const char *key, const struct profr
 {
 	const char *source = f->nl ? f->nl->source : "", *module = base_name(f->module->path);
 	char *made_up = mem_printf(*module ? "[%s]%s" : "%s%s", module, source);
-	uint32_t number = put_name(&x->names[FILES], key, file ? file : made_up);
+	uint32_t number = put_name(x, FILES, key, file ? file : made_up);
 	free(made_up);
 	return number;
 }
@@ -75,12 +71,12 @@ static void put_function(struct exporter *x, const char *const keys[KINDS], cons
 	uint32_t *numbers = x->numbers[MIN(f->function, x->report->functions.n)];
 	if (numbers[FUNCTIONS]) {
 		for (int kind = 0; kind < KINDS; kind++)
-			put_numbered(x->names[kind].out, keys[kind], numbers[kind], NULL);
+			put_numbered(x->out, keys[kind], numbers[kind], NULL);
 		return;
 	}
-	numbers[OBJECTS] = put_name(&x->names[OBJECTS], keys[OBJECTS], f->module->path);
+	numbers[OBJECTS] = put_name(x, OBJECTS, keys[OBJECTS], f->module->path);
 	numbers[FILES] = put_file(x, keys[FILES], f, home_of(x, f->function).file);
-	numbers[FUNCTIONS] = put_name(&x->names[FUNCTIONS], keys[FUNCTIONS], f->name);
+	numbers[FUNCTIONS] = put_name(x, FUNCTIONS, keys[FUNCTIONS], f->name);
 }
 
 static void find_homes(struct exporter *x)
@@ -151,7 +147,7 @@ void write_callgrind(FILE *out, const struct report *r)
 {
 	static const char *const own[KINDS] = {"ob", "fl", "fn"};
 	const struct profrec unknown = {MARKER_UNKNOWN, &no_module, .function = NO_FUNCTION};
-	struct exporter x = {r, .names = {{.out = out}, {.out = out}, {.out = out}}};
+	struct exporter x = {r, .out = out};
 	x.numbers = mem_zero(r->functions.n + 1, sizeof *x.numbers);
 	find_homes(&x);
 	uint64_t *costs = mem_zero(r->locations.n, sizeof *costs);
@@ -184,7 +180,7 @@ void write_callgrind(FILE *out, const struct report *r)
 			fprintf(out, "%" PRIu32 " %" PRIu64 "\n", location.line, costs[index]);
 	}
 	for (size_t i = 0; i < KINDS; i++)
-		strings_destroy(&x.names[i].known);
+		strings_destroy(&x.names[i]);
 	free(items);
 	free(costs);
 	free(x.numbers);

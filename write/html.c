@@ -24,19 +24,12 @@ static const char *const scripts[] = {page_words,  page_model,   page_selection,
 
 enum { PLAIN_ROWS = 40 };
 
-static void put_amount(FILE *out, const struct report *r, uint64_t weight)
-{
-	char text[NUMBER_MAX];
-	fputs(report_amount(r, weight, text), out);
-}
-
 static void put_heading(FILE *out, const struct report *r, const char *title)
 {
 	fputs("<header><h1 tabindex=\"0\">", out);
 	put_html(out, title);
-	fputs("</h1>\n<p id=\"totals\">", out);
-	put_amount(out, r, r->all.weight);
-	fputc(' ', out);
+	char amount[NUMBER_MAX];
+	fprintf(out, "</h1>\n<p id=\"totals\">%s ", report_amount(r, r->all.weight, amount));
 	put_html(out, page_phrase(page_shown_measure(r), r->measure));
 	fputs("</p>\n<ul id=\"warnings\" tabindex=\"0\">", out);
 	if (view_is_filtered(r->view))
@@ -59,12 +52,12 @@ static void put_heading(FILE *out, const struct report *r, const char *title)
 static void put_plain_row(FILE *out, const struct report *r, const struct profrec *row,
 			  struct arena *arena)
 {
-	if (profrec_is_measured(r, row)) {
-		fprintf(out, "<tr><td>%.1f%%</td><td>", report_percent(r, row->self.weight));
-		put_amount(out, r, row->self.weight);
-	} else {
+	char amount[NUMBER_MAX];
+	if (profrec_is_measured(r, row))
+		fprintf(out, "<tr><td>%.1f%%</td><td>%s", report_percent(r, row->self.weight),
+			report_amount(r, row->self.weight, amount));
+	else
 		fputs("<tr><td></td><td>", out);
-	}
 	if (r->all_calls)
 		fprintf(out, row->calls_known ? "</td><td>%" PRIu64 : "</td><td>", row->calls);
 	fputs("</td><td class=\"name\">", out);

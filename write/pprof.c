@@ -42,61 +42,59 @@ enum { WIRE_VARINT = 0, WIRE_BYTES = 2, MAX_VARINT_BYTES = 10, BLOCK_BYTES = 655
 /* Each module is shown at addresses of its own, since a profile may cover many processes. */
 enum { MODULE_SHIFT = 44 };
 
-struct message {
-	VEC(uint8_t) bytes;
-};
+typedef VEC(uint8_t) message;
 
 struct encoder {
 	const struct report *report;
 	FILE *out;
 	z_stream gzip;
-	struct message profile;    /* what has yet to be compressed */
-	struct message part, list; /* emptied as they are nested */
+	message profile;    /* what has yet to be compressed */
+	message part, list; /* emptied as they are nested */
 	struct strings strings;
 	struct map mapped;  /* the modules that have a mapping */
 	struct map written; /* the id of each function in each file */
 	bool is_time;
 };
 
-static inline void put_varint(struct message *m, uint64_t value)
+static inline void put_varint(message *m, uint64_t value)
 {
-	vec_reserve(m->bytes, MAX_VARINT_BYTES);
-	uint8_t *at = m->bytes.at + m->bytes.n;
+	vec_reserve(*m, MAX_VARINT_BYTES);
+	uint8_t *at = m->at + m->n;
 	for (; value >= 0x80; value >>= 7)
 		*at++ = (uint8_t)(value | 0x80);
 	*at++ = (uint8_t)value;
-	m->bytes.n = (size_t)(at - m->bytes.at);
+	m->n = (size_t)(at - m->at);
 }
 
-static void put_number(struct message *m, unsigned field, uint64_t value)
+static void put_number(message *m, unsigned field, uint64_t value)
 {
 	put_varint(m, field << 3 | WIRE_VARINT);
 	put_varint(m, value);
 }
 
-static void put_bytes(struct message *m, unsigned field, const void *bytes, size_t n)
+static void put_bytes(message *m, unsigned field, const void *bytes, size_t n)
 {
 	put_varint(m, field << 3 | WIRE_BYTES);
 	put_varint(m, n);
-	vec_reserve(m->bytes, n);
+	vec_reserve(*m, n);
 	if (n)
-		memcpy(m->bytes.at + m->bytes.n, bytes, n);
-	m->bytes.n += n;
+		memcpy(m->at + m->n, bytes, n);
+	m->n += n;
 }
 
-static void nest(struct message *m, unsigned field, struct message *inner)
+static void nest(message *m, unsigned field, message *inner)
 {
-	put_bytes(m, field, inner->bytes.at, inner->bytes.n);
-	inner->bytes.n = 0;
+	put_bytes(m, field, inner->at, inner->n);
+	inner->n = 0;
 }
 
 /* Compresses and writes e->profile, and empties it. flush is Z_NO_FLUSH, or at the end Z_FINISH. */
 static void put_gzipped(struct encoder *e, int flush)
 {
-	if (e->profile.bytes.n > UINT32_MAX)
+	if (e->profile.n > UINT32_MAX)
 		mem_exhausted();
-	e->gzip.next_in = e->profile.bytes.at;
-	e->gzip.avail_in = (uInt)e->profile.bytes.n;
+	e->gzip.next_in = e->profile.at;
+	e->gzip.avail_in = (uInt)e->profile.n;
 	uint8_t block[BLOCK_BYTES];
 	do {
 		e->gzip.next_out = block;
@@ -104,11 +102,11 @@ static void put_gzipped(struct encoder *e, int flush)
 		deflate(&e->gzip, flush);
 		fwrite(block, 1, sizeof block - e->gzip.avail_out, e->out);
 	} while (!e->gzip.avail_out);
-	e->profile.bytes.n = 0;
+	e->profile.n = 0;
 }
 
 /* A protobuf string must be UTF-8. */
-static void put_string(struct encoder *e, struct message *m, unsigned field, const char *text)
+static void put_string(struct encoder *e, message *m, unsigned field, const char *text)
 {
 	char *visible = visible_copy(text);
 	put_number(m, field, strings_number(&e->strings, visible));
@@ -194,7 +192,7 @@ static void put_sample(struct encoder *e, const uint64_t *values, size_t n, cont
 	put_id(e, "tid", who->tid);
 	put_id(e, "pid", who->pid);
 	nest(&e->profile, SAMPLE, &e->part);
-	if (e->profile.bytes.n >= BLOCK_BYTES)
+	if (e->profile.n >= BLOCK_BYTES)
 		put_gzipped(e, Z_NO_FLUSH);
 }
 
@@ -332,9 +330,9 @@ void write_pprof(FILE *out, const struct report *r)
 		put_bytes(&e.profile, STRING_TABLE, *text, strlen(*text));
 	put_gzipped(&e, Z_FINISH);
 	deflateEnd(&e.gzip);
-	free(e.profile.bytes.at);
-	free(e.part.bytes.at);
-	free(e.list.bytes.at);
+	free(e.profile.at);
+	free(e.part.at);
+	free(e.list.at);
 	map_destroy(&e.mapped);
 	map_destroy(&e.written);
 	strings_destroy(&e.strings);
