@@ -44,10 +44,8 @@ static int compare_changes(const void *left, const void *right)
 		strcmp(a->module, b->module),
 		strcmp(a->source, b->source),
 	};
-	for (size_t i = 0; i < COUNT_OF(orders); i++)
-		if (orders[i])
-			return orders[i];
-	return ORDER(b->side[BASE].amount, a->side[BASE].amount);
+	const int *first_apart = array_find(order, orders, *order);
+	return first_apart ? *first_apart : ORDER(b->side[BASE].amount, a->side[BASE].amount);
 }
 
 void rank_changes(struct comparison *c)

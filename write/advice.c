@@ -61,9 +61,8 @@ static void warn_of_cut_stacks(const struct report *r)
 
 static void warn_if_none_is_mine(const struct report *r)
 {
-	vec_each (f, r->functions)
-		if (f->is_mine)
-			return;
+	if (vec_find(f, r->functions, f->is_mine))
+		return;
 	const struct module *program = r->profile->catalog.program;
 	if (r->view->mine)
 		say("warning: --mine fits no function's name or module, so no time was moved");

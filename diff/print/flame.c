@@ -94,10 +94,8 @@ void print_flame(FILE *out, struct comparison *c)
 		return;
 	}
 	struct box *boxes = mem_zero(n, sizeof *boxes), root = {0};
-	struct keyed *widest = mem_zero(n, sizeof *widest);
-	for (size_t i = 0; i < n; i++)
-		widest[i] = (struct keyed){~(uint64_t)ldexp(tree[i].total[NEW] / all, 40), i};
-	sort_keyed(widest, n);
+	struct keyed *widest =
+		vec_order(node, c->graph.tree, ~(uint64_t)ldexp(node->total[NEW] / all, 40));
 	colour(c, boxes);
 
 	fprintf(out,

@@ -215,13 +215,9 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 
 void run_drop_times(struct diff_run *run)
 {
-	size_t kept = 0;
-	vec_each (entry, run->entries) {
+	vec_keep(entry, run->entries, entry->calls);
+	vec_each (entry, run->entries)
 		entry->amount = entry->total = 0;
-		if (entry->calls)
-			run->entries.at[kept++] = *entry;
-	}
-	run->entries.n = kept;
 	vec_each (link, run->links)
 		link->total = 0;
 	run->steps.n = 0;

@@ -308,18 +308,14 @@ static bool read_rows(struct table *t, size_t line)
 static void finish_run(struct table *t)
 {
 	struct diff_run *run = t->saved->run;
-	size_t kept = 0;
 	double amount = 0;
 	for (size_t i = 0; i < t->module_ids.n; i++) {
-		struct entry entry = run->entries.at[i];
 		unsigned long id = t->module_ids.at[i];
 		if (id && id <= t->modules.n)
-			entry.module = t->modules.at[id - 1];
-		if (entry.amount || entry.calls)
-			run->entries.at[kept++] = entry;
-		amount += entry.amount;
+			run->entries.at[i].module = t->modules.at[id - 1];
+		amount += run->entries.at[i].amount;
 	}
-	run->entries.n = kept;
+	vec_keep(entry, run->entries, entry->amount || entry->calls);
 	run->program = t->modules.n ? t->modules.at[0] : NULL;
 	/* A count of events does not say how many samples it rests on: take a thousand. */
 	run->period = run->unit ? amount / 1000 : TEXT_PERIOD;
