@@ -226,9 +226,5 @@ void name_causes(struct comparison *c, const struct comparison *inclusive)
 			vec_push(c->changes, row);
 		}
 	}
-	free(unseen);
-	free(leads);
-	free(causes);
-	free(carriers);
-	free(t.through);
+	free_all(unseen, leads, causes, carriers, t.through);
 }

@@ -400,9 +400,6 @@ void match_functions(struct comparison *c)
 
 void comparison_destroy(struct comparison *c)
 {
-	free(c->changes.at);
-	free(c->graph.calls.at);
-	free(c->graph.tree.at);
-	free(c->graph.names);
+	free_all(c->changes.at, c->graph.calls.at, c->graph.tree.at, c->graph.names);
 	arena_destroy(&c->arena);
 }

@@ -207,10 +207,7 @@ struct balance *find_moves(struct comparison *c, struct noise *n)
 			tie_to_sibling(&m, f);
 	double *sums = share_losses(&m);
 	struct balance *balances = weigh(&m, n, sums);
-	free(sums);
-	free(m.is_tied);
-	free(m.visited);
-	free(m.ties.at);
+	free_all(sums, m.is_tied, m.visited, m.ties.at);
 	map_destroy(&m.tied);
 	return balances;
 }

@@ -178,9 +178,7 @@ void noise_measure(struct noise *n, const struct comparison *c)
 
 void noise_destroy(struct noise *n)
 {
-	free(n->speed[BASE]);
-	free(n->speed[NEW]);
-	free(n->references.at);
+	free_all(n->speed[BASE], n->speed[NEW], n->references.at);
 }
 
 /* ---- Testing ---- */

@@ -287,12 +287,8 @@ void side_add_debug_info(struct diff_side *side, struct run_options o)
 
 void side_clear(struct diff_side *side)
 {
-	free(side->runs.at);
-	free(side->accounts.at);
-	free(side->postings.at);
-	free(side->links.at);
-	free(side->steps.at);
-	free(side->codes.at);
+	free_all(side->runs.at, side->accounts.at, side->postings.at, side->links.at,
+		 side->steps.at, side->codes.at);
 	maps_destroy(&side->account_index, &side->link_index, &side->place_index, &side->step_index,
 		     &side->code_index, &side->builds, &side->libraries);
 	strings_destroy(&side->strings);

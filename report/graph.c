@@ -105,9 +105,7 @@ static void time_edges(struct report *r, struct map *index, const bool *chosen)
 		if (nodes[i].key && outermost[i])
 			r->edges.at[nodes[i].key - 1].total += total;
 	}
-	free(below);
-	free(outermost);
-	free(nodes);
+	free_all(below, outermost, nodes);
 }
 
 static void collect_edges(struct report *r, const uint32_t *location_of, const bool *chosen)

@@ -36,10 +36,7 @@ static void shorten(struct report *r)
 					 ? arena_printf(&r->arena, "%s #%u", name, place[i])
 					 : arena_string(&r->arena, name);
 	}
-	free(sharing);
-	free(place);
-	free(number);
-	free(order);
+	free_all(sharing, place, number, order);
 	strings_destroy(&names);
 }
 

@@ -172,9 +172,7 @@ static void sum_site_totals(struct table *t)
 		if (nodes[i].key && outermost[i])
 			t->rows.at[nodes[i].key - 1].total += totals[i];
 	}
-	free(totals);
-	free(outermost);
-	free(nodes);
+	free_all(totals, outermost, nodes);
 }
 
 /* A function's calls are known if it has an arc, or if none of them can have been missed. Otherwise

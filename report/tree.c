@@ -184,10 +184,7 @@ bool collect_tree(struct report *r, struct error *e)
 			  ? r->view->min_percent * (double)r->all.weight / 100
 			  : LEAST_SHARE * (double)t.branches.at[0].total;
 	list_children(&t, 0, 0);
-	free(t.branches.at);
-	free(t.is_root);
-	free(t.open);
-	free(t.way.at);
+	free_all(t.branches.at, t.is_root, t.open, t.way.at);
 	map_destroy(&t.index);
 	return true;
 }

@@ -181,8 +181,5 @@ void write_callgrind(FILE *out, const struct report *r)
 	}
 	for (size_t i = 0; i < KINDS; i++)
 		strings_destroy(&x.names[i]);
-	free(items);
-	free(costs);
-	free(x.numbers);
-	free(x.home);
+	free_all(items, costs, x.numbers, x.home);
 }

@@ -92,9 +92,5 @@ void write_folded(FILE *out, const struct report *r)
 	}
 	for (size_t i = 0; i < r->functions.n; i++)
 		free(l.names[i]);
-	free(l.names);
-	free(l.levels.at);
-	free(l.further.at);
-	free(l.text.at);
-	free(marks);
+	free_all(l.names, l.levels.at, l.further.at, l.text.at, marks);
 }

@@ -347,9 +347,7 @@ static void attempt(const struct figures *f, double least, FILE *out)
 	fprintf(out,
 		"],\n\"merged\": {\"below\": %g, \"stacks\": %d, \"functions\": %d, \"threads\": %d},\n",
 		least, s.merged_frames, s.merged_functions, s.merged_tasks);
-	free(s.function_as);
-	free(s.task_as);
-	free(s.node_of);
+	free_all(s.function_as, s.task_as, s.node_of);
 	strings_destroy(&s.texts);
 	arena_destroy(&s.arena);
 }

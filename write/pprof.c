@@ -330,9 +330,7 @@ void write_pprof(FILE *out, const struct report *r)
 		put_bytes(&e.profile, STRING_TABLE, *text, strlen(*text));
 	put_gzipped(&e, Z_FINISH);
 	deflateEnd(&e.gzip);
-	free(e.profile.at);
-	free(e.part.at);
-	free(e.list.at);
+	free_all(e.profile.at, e.part.at, e.list.at);
 	map_destroy(&e.mapped);
 	map_destroy(&e.written);
 	strings_destroy(&e.strings);

@@ -238,13 +238,8 @@ bool sweep_load(struct sweep *s, const char *path, struct run_options o, const r
 
 void sweep_destroy(struct sweep *s)
 {
-	free(s->rungs.at);
-	free(s->runs.at);
-	free(s->subjects.at);
-	free(s->cells.at);
-	map_destroy(&s->subject_index);
-	map_destroy(&s->name_index);
-	map_destroy(&s->cell_index);
+	free_all(s->rungs.at, s->runs.at, s->subjects.at, s->cells.at);
+	maps_destroy(&s->subject_index, &s->name_index, &s->cell_index);
 	strings_destroy(&s->strings);
 	strings_destroy(&s->warnings);
 }

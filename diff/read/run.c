@@ -226,10 +226,7 @@ void run_drop_times(struct diff_run *run)
 
 void run_destroy(struct diff_run *run)
 {
-	free(run->entries.at);
-	free(run->links.at);
-	free(run->steps.at);
-	free(run->codes.at);
+	free_all(run->entries.at, run->links.at, run->steps.at, run->codes.at);
 	warnings_destroy(&run->warnings);
 	strings_destroy(&run->strings);
 }
