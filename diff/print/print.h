@@ -41,7 +41,7 @@ enum {
 	CELL_PER_CALL,
 	CELLS
 };
-/* A row of a table for people. Under --growth the cells after the verdict are others. */
+/* A row of a table for people. The first cell is the verdict; --growth has its own after that. */
 struct row_text {
 	const char *cells[CELLS];     /* NULL for a column that is left out */
 	const char *name, *called_by; /* called_by may be "" */
