@@ -142,7 +142,12 @@ on_240_cpus() {
 	# Threads that take turns on one CPU exchange their events.
 	"${AS_NOBODY[@]}" taskset -c "$(cut -d " " -f 39 /proc/$$/stat)" ./prof-record --stacks ./waiter kernel-in-turn
 	sampled "$(rows total_seconds --total --match='^<unseen')" 0.16 0.26
-	sampled "$(rows total_seconds --total --match='^main$')" 0.17 0.22
+	sampled "$(rows total_seconds --total --match='^main$')" 0.18 0.23
+
+	if [ "$(uname -m)" = x86_64 ]; then
+		"${AS_NOBODY[@]}" ./prof-record --stacks ./waiter script
+		sampled "$(rows total_seconds --total --match='^Py_RunMain$')" 0.17 0.22
+	fi
 
 	strip waiter
 	"${AS_NOBODY[@]}" ./prof-record --stacks ./waiter kernel-between

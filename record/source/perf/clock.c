@@ -28,7 +28,7 @@ struct thread {
 	uint64_t total_ns, totals;
 	stack_id stack; /* of its last sample */
 	context_id context;
-	struct entry_span entry; /* only where the kernel is hidden */
+	struct entries entries; /* only where the kernel is hidden */
 	uint64_t born_ns, exited_ns;
 	/* These are used only in a process's first thread, and cover the whole process. */
 	uint64_t user_ns, system_ns, mapped;
@@ -187,7 +187,7 @@ static void take_sample(struct perfclock *c, const struct perf_record *r)
 		fill_stack_holes(c, &s);
 	t->context = perf_context(&c->processes, &s);
 	if (c->events.attr.exclude_kernel && c->events.attr.sample_stack_user)
-		entry_span_add(&t->entry, c->profile, t->stack, s.time);
+		entries_add(&t->entries, c->profile, t->stack, s.time);
 	charge(c, t->stack, t->context, s.period);
 }
 
@@ -209,26 +209,12 @@ static void add_usage(struct perfclock *c, uint64_t pid, uint64_t total_ns, uint
 	facts->usage.value[PROF_SYSTEM_NS] = first->system_ns;
 }
 
-/* Notes the part of an ended thread's hidden time that is known to lie within its entry function.
- */
-static void place_hidden(struct perfclock *c, const struct thread *t, uint64_t hidden_ns,
-			 uint64_t time_ns)
-{
-	uint64_t ns = entry_span_least(&t->entry, hidden_ns, time_ns - MIN(t->born_ns, time_ns));
-	if (!ns || (c->profile->flags & PROF_WAS_PAUSED))
-		return;
-	struct context who = c->profile->contexts.at[t->context];
-	who.cpu = PROF_NONE;
-	vec_push(c->rec->hidden,
-		 (struct hidden_time){entry_span_stack(&t->entry, c->profile), who, ns});
-}
-
 static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t total_ns,
 		   uint64_t time_ns)
 {
 	struct thread *t = thread_of(c, tid), was = *t;
 	t->sampled_ns = t->in_kernel_ns = t->total_ns = t->totals = t->stack = 0;
-	t->entry = (struct entry_span){0};
+	t->entries = (struct entries){0};
 	uint64_t period = MAX(c->profile->main.period, 1);
 	c->ended_ns += total_ns;
 	c->recent.brief += total_ns < period;
@@ -244,7 +230,11 @@ static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t tot
 		  time_ns);
 	if (tasks_is_paused(&c->rec->tasks, pid, time_ns))
 		return;
-	place_hidden(c, &was, rest - tail, time_ns);
+	if (was.stack && !(c->profile->flags & PROF_WAS_PAUSED)) {
+		struct hidden_time all = {0, c->profile->contexts.at[was.context], rest - tail};
+		all.who.cpu = PROF_NONE;
+		entries_place(&was.entries, c->rec, all, time_ns - MIN(was.born_ns, time_ns));
+	}
 	/* Threads that take turns on a CPU can hand a part of a period to each other. */
 	if (total_ns < was.sampled_ns) {
 		c->carry_ns -= (int64_t)MIN(was.sampled_ns - total_ns, period);
@@ -421,7 +411,7 @@ static void renew(struct source *source)
 		if (!tasks_stays(&c->rec->tasks, t->key, NULL))
 			continue;
 		t->stack = 0;
-		t->entry = (struct entry_span){0};
+		t->entries = (struct entries){0};
 		c->threads.at[kept++] = *t;
 		*map_slot(&c->thread_by_key, t->key, 0) = (uint32_t)kept;
 	}

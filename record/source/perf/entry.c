@@ -30,6 +30,25 @@ static struct entry_function entry_of(struct profile *p, stack_id stack)
 				       nl ? nl->value : 0};
 }
 
+/* With -X perf, the outermost generated code below Py_RunMain is the script's trampoline. */
+static struct entry_function script_of(struct profile *p, stack_id stack)
+{
+	const struct frame *outermost = NULL;
+	for (stack_id at = stack; at; at = p->frames.at[at].caller)
+		if (p->sites.at[p->frames.at[at].site].module->kind == MODULE_ANONYMOUS)
+			outermost = &p->frames.at[at];
+	for (stack_id at = outermost ? outermost->caller : 0; at; at = p->frames.at[at].caller) {
+		site_id site = p->frames.at[at].site;
+		const struct nl *nl =
+			p->sites.at[site].module->kind == MODULE_FILE ? site_symbol(p, site) : NULL;
+		const struct site *script = &p->sites.at[outermost->site];
+		if (nl && strcmp(nl->name, "Py_RunMain") == 0)
+			return (struct entry_function){outermost->caller, script->module,
+						       script->addr};
+	}
+	return (struct entry_function){0};
+}
+
 static bool is_same(struct entry_function a, struct entry_function b)
 {
 	return a.caller == b.caller && a.module == b.module && a.addr == b.addr;
@@ -37,9 +56,8 @@ static bool is_same(struct entry_function a, struct entry_function b)
 
 /* A thread can have several entry functions in turn: constructors, main, and those of a program
  * that it executes. Their times cancel out, which leaves the one that has most. */
-void entry_span_add(struct entry_span *s, struct profile *p, stack_id stack, uint64_t time_ns)
+static void add_to_span(struct entry_span *s, struct entry_function entry, uint64_t time_ns)
 {
-	struct entry_function entry = entry_of(p, stack);
 	if (!entry.caller)
 		return;
 	uint64_t gap_ns = is_same(entry, s->last) ? time_ns - MIN(s->last_ns, time_ns) : 0;
@@ -55,17 +73,33 @@ void entry_span_add(struct entry_span *s, struct profile *p, stack_id stack, uin
 	}
 }
 
-uint64_t entry_span_least(const struct entry_span *s, uint64_t hidden_ns, uint64_t life_ns)
+void entries_add(struct entries *e, struct profile *p, stack_id stack, uint64_t time_ns)
 {
-	uint64_t outside_ns = life_ns - MIN(s->within_ns, life_ns);
-	return s->within_ns ? hidden_ns - MIN(outside_ns, hidden_ns) : 0;
+	add_to_span(&e->thread, entry_of(p, stack), time_ns);
+	add_to_span(&e->script, script_of(p, stack), time_ns);
 }
 
-stack_id entry_span_stack(const struct entry_span *s, struct profile *p)
+/* Places the part of the time that cannot have been outside the span, and returns it. */
+static uint64_t place(const struct entry_span *s, struct recording *rec, struct hidden_time time,
+		      uint64_t life_ns)
 {
+	struct profile *p = rec->profile;
+	uint64_t outside_ns = life_ns - MIN(s->within_ns, life_ns);
+	if (!s->within_ns || time.ns <= outside_ns)
+		return 0;
 	stack_id stack = s->usual.caller;
 	if (s->usual.module)
 		stack = profile_push(p, stack,
 				     profile_module_site(p, s->usual.module, s->usual.addr));
-	return profile_push(p, stack, profile_marker(p, MARKER_GAP));
+	time.callers = profile_push(p, stack, profile_marker(p, MARKER_GAP));
+	time.ns -= outside_ns;
+	vec_push(rec->hidden, time);
+	return time.ns;
+}
+
+void entries_place(const struct entries *e, struct recording *rec, struct hidden_time all,
+		   uint64_t life_ns)
+{
+	all.ns -= place(&e->script, rec, all, life_ns);
+	place(&e->thread, rec, all, life_ns);
 }

@@ -140,9 +140,33 @@ static void kernel_between(void)
 
 static void kernel_in_turn(void)
 {
+	work(10 * MS); /* only what lies between two samples is placed */
 	kernel_between();
 	work_around_kernel(NULL);
 }
+
+#ifdef __x86_64__
+long evaluate(void) __asm__("_PyEval_EvalFrameDefault");
+void run_script(void) __asm__("Py_RunMain");
+
+APART long evaluate(void)
+{
+	return (long)work_around_kernel(NULL) + 1;
+}
+
+/* Calls evaluate through a trampoline, as Python does with -X perf. */
+APART void run_script(void)
+{
+	static const unsigned char code[] = {0x48, 0x83, 0xEC, 0x08, 0xFF, 0xD7,
+					     0x48, 0x83, 0xC4, 0x08, 0xC3};
+	void *page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(page, code, sizeof code);
+	REQUIRE(mprotect(page, PAGE, PROT_READ | PROT_EXEC) == 0);
+	REQUIRE(((long (*)(long (*)(void)))page)(evaluate) == 1);
+}
+#else
+#define run_script NULL
+#endif
 
 static void paused(void)
 {
@@ -201,6 +225,7 @@ int main(int argc, char **argv)
 							       {"late-kernel", late_kernel},
 							       {"kernel-between", kernel_between},
 							       {"kernel-in-turn", kernel_in_turn},
+							       {"script", run_script},
 							       {"restarted", restarted},
 							       {"exec", exec_from_thread},
 							       {"one-nap", one_nap},
