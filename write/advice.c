@@ -55,8 +55,8 @@ static void warn_of_cut_stacks(const struct report *r)
 	double percent = report_percent(r, weight);
 	if (percent >= LEAST_CUT_PERCENT)
 		say("warning: %.1f%% of the profile has stacks that end too soon, so a caller's "
-		    "total may be short by up to %.2f %s",
-		    percent, report_units(r, weight), r->measure->unit);
+		    "total may be short by up to %.*f %s",
+		    percent, report_is_time(r) ? 2 : 0, report_units(r, weight), r->measure->unit);
 }
 
 static void warn_if_none_is_mine(const struct report *r)
