@@ -60,12 +60,8 @@ static void explain_default(struct profile *p, const struct event *first, const 
 /* Appends more's tallies to the main measure, which p owns, and adds their timeline to p's. */
 static bool add_costs(struct profile *p, const struct measure *more, const struct timeline *t)
 {
-	uint32_t first_tally = (uint32_t)p->main.tallies.n;
-	vec_each (tally, more->tallies)
-		vec_push(p->main.tallies, *tally);
-	timeline_add_other(p, t, first_tally);
-	return !__builtin_add_overflow(p->main.weight, more->weight, &p->main.weight) ||
-	       fail(p->error, STATUS_MALFORMED, "the samples add up to more than 2^64");
+	timeline_add_other(p, t, (uint32_t)p->main.tallies.n);
+	return measure_append(&p->main, more, p->error);
 }
 
 static bool add_event(struct chosen_event *c, const struct event *event)

@@ -151,18 +151,11 @@ void ledger_charge(const struct ledger *l)
 
 /* ---- Withholding ---- */
 
-static struct measure take_measure(struct profile *p, enum measure_id id)
-{
-	struct measure old = p->measures[id];
-	map_destroy(&old.index);
-	p->measures[id] = empty_measures[id];
-	return old;
-}
-
 void profile_withhold_heap(struct profile *p, const bool *partial)
 {
 	for (enum measure_id id = FIRST_HEAP_MEASURE; id <= LAST_HEAP_MEASURE; id++) {
-		struct measure old = take_measure(p, id);
+		struct measure old = p->measures[id];
+		measure_forget(&p->measures[id]);
 		vec_each (t, old.tallies) {
 			bool hides = partial[p->sites.at[p->frames.at[t->stack].site].module->id];
 			stack_id stack =
@@ -170,7 +163,7 @@ void profile_withhold_heap(struct profile *p, const bool *partial)
 				      : t->stack;
 			profile_add_to(p, id, stack, t->context, t->cost);
 		}
-		free(old.tallies.at);
+		measure_destroy(&old);
 	}
 }
 
@@ -178,6 +171,6 @@ void profile_withhold_held(struct profile *p)
 {
 	for (enum measure_id id = FIRST_HEAP_MEASURE; id <= LAST_HEAP_MEASURE; id++)
 		if (empty_measures[id].is_held)
-			free(take_measure(p, id).tallies.at);
+			measure_destroy(&p->measures[id]);
 	p->flags &= ~(uint64_t)PROF_HAS_HELD;
 }

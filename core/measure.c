@@ -39,10 +39,26 @@ double measure_error(const struct measure *m)
 	return 2 * sqrt(variance);
 }
 
+void measure_forget(struct measure *m)
+{
+	memset(&m->tallies, 0, sizeof m->tallies);
+	m->index = (struct map){0};
+	m->weight = 0;
+}
+
 void measure_destroy(struct measure *m)
 {
 	free(m->tallies.at);
 	map_destroy(&m->index);
+	measure_forget(m);
+}
+
+bool measure_append(struct measure *m, const struct measure *more, struct error *e)
+{
+	vec_each (t, more->tallies)
+		vec_push(m->tallies, *t);
+	return !__builtin_add_overflow(m->weight, more->weight, &m->weight) ||
+	       fail(e, STATUS_MALFORMED, "the samples add up to more than 2^64");
 }
 
 bool profile_join_unit(struct profile *p, const char *path, const struct measure *input,

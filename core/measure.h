@@ -54,7 +54,12 @@ struct measure {
 /* The measures of a new profile. */
 extern const struct measure empty_measures[MEASURES];
 
+/* Frees the tallies. m keeps its name and unit, and can be charged again. */
 void measure_destroy(struct measure *m);
+/* Leaves m with no tallies, and frees nothing: they are borrowed, or the caller has a copy of m. */
+void measure_forget(struct measure *m);
+/* Appends more's tallies, unmerged and with no index. Fails if the weight overflows. */
+bool measure_append(struct measure *m, const struct measure *more, struct error *e);
 /* How far its weight is from the truth at most, 19 times in 20; 0 unless it is of the heap. */
 double measure_error(const struct measure *m);
 

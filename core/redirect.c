@@ -4,17 +4,15 @@
 
 static void move_tallies(struct profile *p, enum measure_id id, const stack_id *moved)
 {
-	struct measure *m = &p->measures[id], old = *m;
-	memset(&m->tallies, 0, sizeof m->tallies);
-	map_destroy(&m->index);
-	m->weight = 0;
+	struct measure old = p->measures[id];
+	measure_forget(&p->measures[id]);
 	uint32_t *to = mem_zero(old.tallies.n, sizeof *to);
 	vec_each (t, old.tallies)
 		to[t - old.tallies.at] =
 			(uint32_t)profile_add_to(p, id, moved[t->stack], t->context, t->cost);
 	timeline_renumber(p, id, to);
 	free(to);
-	free(old.tallies.at);
+	measure_destroy(&old);
 }
 
 void profile_rebuild_stacks(struct profile *p, stack_id (*push)(void *, stack_id, site_id),

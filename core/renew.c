@@ -7,10 +7,8 @@ void profile_renew(struct profile *p, map_filter *is_living, void *asker)
 	p->sites.n = p->frames.n = p->contexts.n = 1;
 	p->frames.at[0] = (struct frame){0};
 	p->arcs.n = p->unindexed.n = 0;
-	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++) {
-		m->weight = m->tallies.n = 0;
-		map_destroy(&m->index);
-	}
+	for (struct measure *m = p->measures; m < p->measures + MEASURES; m++)
+		measure_destroy(m);
 	timeline_destroy(&p->timeline);
 	memset(p->lost, 0, sizeof p->lost);
 	maps_destroy(&p->site_index, &p->timed_index, &p->frame_index, &p->context_index,

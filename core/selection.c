@@ -58,8 +58,7 @@ static bool is_chosen(const struct profile *p, const struct choice *c, const str
 static void keep_tallies(struct measure *m, const bool *chosen)
 {
 	const struct measure all = *m;
-	memset(&m->tallies, 0, sizeof m->tallies);
-	m->weight = 0;
+	measure_forget(m);
 	vec_each (t, all.tallies) {
 		if (!chosen[t->context])
 			continue;
@@ -95,15 +94,9 @@ static bool select_tasks(struct selection *s, const struct choice *c, struct err
 /* Wall time is CPU time and waiting together. */
 static bool show_wall_time(struct selection *s, struct error *e)
 {
-	struct measure *wall = &s->shown;
-	*wall = (struct measure){"wall", wall->unit, .scale = wall->scale};
-	for (int id = MEASURE_MAIN; id <= MEASURE_WAIT; id++) {
-		vec_each (t, s->measures[id].tallies)
-			vec_push(wall->tallies, *t);
-		if (__builtin_add_overflow(wall->weight, s->measures[id].weight, &wall->weight))
-			return fail(e, STATUS_MALFORMED, "the samples add up to more than 2^64");
-	}
-	return true;
+	s->shown = (struct measure){"wall", s->shown.unit, .scale = s->shown.scale};
+	return measure_append(&s->shown, &s->measures[MEASURE_MAIN], e) &&
+	       measure_append(&s->shown, &s->measures[MEASURE_WAIT], e);
 }
 
 static void select_stretch(struct selection *s)

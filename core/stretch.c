@@ -96,12 +96,6 @@ static void add_tally(struct measure *m, struct tally t)
 		vec_push(m->tallies, t);
 }
 
-static void start_tallies(struct measure *m)
-{
-	memset(&m->tallies, 0, sizeof m->tallies);
-	m->weight = 0;
-}
-
 void stretch_sum(const struct selection *s, enum measure_id id, bool elapsed, struct measure *m)
 {
 	const struct measure *all = &s->profile->measures[id];
@@ -112,7 +106,7 @@ void stretch_sum(const struct selection *s, enum measure_id id, bool elapsed, st
 		vec_each (entry, list)
 			cost_add(&costs[entry->tally], &entry->cost);
 	}
-	start_tallies(m);
+	measure_forget(m);
 	for (size_t i = 0; i < all->tallies.n; i++) {
 		struct tally t = all->tallies.at[i];
 		t.cost = costs[i];
@@ -188,7 +182,7 @@ void stretch_find_idle(struct selection *s)
 
 void stretch_fold_idle(const struct selection *s, struct measure *m)
 {
-	start_tallies(m);
+	measure_forget(m);
 	vec_each (wait, s->measures[MEASURE_WAIT].tallies)
 		add_tally(m, s->idle[wait->context]
 				     ? (struct tally){s->profile->idle_stack, wait->context, true,
