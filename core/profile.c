@@ -215,11 +215,6 @@ site_id profile_marker(struct profile *p, const char *name)
 	return profile_named_site(p, "", name, NULL, 0);
 }
 
-void profile_add_idle_row(struct profile *p, const char *marker)
-{
-	p->idle_stack = profile_push(p, 0, profile_marker(p, marker));
-}
-
 /* ---- Stacks and contexts ---- */
 
 stack_id profile_push(struct profile *p, stack_id caller, site_id site)

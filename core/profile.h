@@ -138,7 +138,7 @@ struct profile {
 	struct timeline timeline;
 	VEC(struct event) events; /* see core/events.h */
 	event_id event;           /* the one in use, or 0 */
-	stack_id idle_stack;      /* see profile_add_idle_row */
+	stack_id idle_stack;      /* a marker's, to which a selection can charge idle time; or 0 */
 	const char *clock;        /* what took the samples, or NULL */
 	const char *command;      /* what was run, or NULL */
 	uint64_t flags;           /* PROF_HAS_*, PROF_WAS_PAUSED */
@@ -231,8 +231,6 @@ site_id profile_marker(struct profile *p, const char *name);
 #define MARKER_GAP "<unseen-frames>"
 #define MARKER_IDLE "<idle>"
 #define MARKER_IDLE_THREADS "<idle-threads>"
-/* Sets idle_stack to a marker's, to which a selection can then charge idle time. */
-void profile_add_idle_row(struct profile *p, const char *marker);
 
 /* The stack of site called from caller, which is 0 for an outermost or only frame. */
 stack_id profile_push(struct profile *p, stack_id caller, site_id site);

@@ -88,7 +88,7 @@ static inline bool selection_has(const struct selection *s, context_id context)
 	return !s->chosen || s->chosen[context];
 }
 
-/* ---- core/stretch.c ---- */
+/* ---- Slices of time ---- */
 
 /* The slices from first up to end. */
 struct stretch stretch_of(const struct timeline *t, size_t first, size_t end);
