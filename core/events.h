@@ -72,9 +72,7 @@ void profile_destroy_events(struct profile *p);
 struct chosen_event {
 	struct profile profile;
 	bool is_sum; /* of unlike inputs, and so its main measure and timeline are its own */
-	/* What it owns, beside its arena and its warnings. */
-	struct tally *summed_tallies;
-	struct map function_files;
+	struct tally *summed_tallies; /* it owns these, its arena and its warnings */
 };
 
 /* name is as --event has it; NULL for the default. Returns NULL if an input lacks the event, or the
@@ -82,7 +80,5 @@ struct chosen_event {
 struct chosen_event *chosen_event_create(const struct profile *p, const char *name,
 					 struct error *e);
 void chosen_event_destroy(struct chosen_event *c);
-/* core/narrow.c: takes out the sites, stacks, contexts and modules of the other events. */
-void chosen_event_narrow(struct chosen_event *c);
 
 #endif

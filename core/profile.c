@@ -42,8 +42,7 @@ void profile_destroy(struct profile *p)
 		 p->uncounted.at);
 	maps_destroy(&p->site_index, &p->timed_index, &p->name_index, &p->frame_index,
 		     &p->context_index, &p->arc_index, &p->task_names, &p->code_index,
-		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->function_files,
-		     &p->started);
+		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->started);
 	strings_destroy(&p->strings);
 	arena_destroy(&p->arena);
 	free(p);

@@ -26,6 +26,7 @@ struct site {
 	site_id outer;  /* with DETAIL_OUTER_LINES, of inlined code: the line of nl that it stands
 			   for */
 	stack_id alone; /* the stack of just this site, once there is one */
+	uint32_t function_file; /* for profile_function_file: 1 + the number of a string, or 0 */
 };
 
 struct frame {
@@ -161,9 +162,8 @@ struct profile {
 
 	struct map site_index, timed_index, name_index, frame_index, context_index, arc_index,
 		task_names, frameless, trampoline_pages, code_index, uncounted_index, event_index;
-	VEC(site_id) unindexed;    /* the sites that site_index has yet to get */
-	struct map started;        /* by the number of a string: 1 if a process ran that program */
-	struct map function_files; /* by site: the number of a string */
+	VEC(site_id) unindexed; /* the sites that site_index has yet to get */
+	struct map started;     /* by the number of a string: 1 if a process ran that program */
 };
 
 /* Input past a limit sets *e, and later calls are harmless; check profile_failed in loops. */
