@@ -170,6 +170,9 @@ struct profile {
 struct profile *profile_create(const struct dialect *dialect, const struct places *places,
 			       unsigned detail, struct error *e);
 void profile_destroy(struct profile *p);
+/* Empties a live profile for its next period, so that no site, stack or context is valid. Only what
+ * is known of files, and the names of the tasks that are left, stays. */
+void profile_renew(struct profile *p, map_filter *is_living, void *asker);
 
 static inline bool profile_failed(const struct profile *p)
 {
@@ -320,9 +323,6 @@ void profile_redirect_sites(struct profile *p, const site_id *to);
  * returns the stack that replaces the frame. */
 void profile_rebuild_stacks(struct profile *p, stack_id (*push)(void *, stack_id, site_id),
 			    void *pusher);
-
-/* core/renew.c: takes out all that was recorded, so that no site, stack or context is valid. */
-void profile_renew(struct profile *p, map_filter *is_living, void *asker);
 
 /* core/finish.c: names every site. May be repeated as a live profile grows. */
 void profile_finish(struct profile *p);
