@@ -81,6 +81,14 @@ const char *profile_string(struct profile *p, const char *s)
 	return p->strings.all.at[number];
 }
 
+const char *profile_text(struct profile *p, const char *s, size_t length)
+{
+	char *text = mem_printf("%.*s", (int)length, s);
+	const char *kept = profile_string(p, text);
+	free(text);
+	return kept;
+}
+
 void profile_mark(struct profile *p, uint64_t flags)
 {
 	p->flags |= flags;

@@ -182,6 +182,8 @@ static inline bool profile_failed(const struct profile *p)
 #define profile_warn(p, ...) warnings_add(&(p)->warnings, __VA_ARGS__)
 /* A lasting copy of s; equal strings give one pointer. */
 const char *profile_string(struct profile *p, const char *s);
+/* The same for at most length bytes of s. */
+const char *profile_text(struct profile *p, const char *s, size_t length);
 
 /* Gives the main measure its unit, which waits share. Each input calls this before it adds a cost.
  * Fails if an earlier input had another unit. Time is ("seconds", NS_PER_SECOND). period is the

@@ -72,7 +72,7 @@ const char *input_command(struct profile *p, const struct reading *reading, cons
 {
 	line += strspn(line, " \t");
 	size_t length = reading->keep_arguments ? strlen(line) : strcspn(line, " \t\n");
-	return profile_string(p, arena_text(&p->arena, line, length));
+	return profile_text(p, line, length);
 }
 
 static const struct format *recognise(const struct input *in)

@@ -126,19 +126,13 @@ static bool read_lines(struct callgrind *c, const struct file *f)
 
 bool callgrind_read(struct profile *p, const struct input *in)
 {
-	struct callgrind c = {p,
-			      in->path,
-			      in->reading,
-			      .pid = PROF_NONE,
-			      .program = "",
-			      .keep_lines = p->detail & (DETAIL_LINES | DETAIL_ADDRESSES)};
+	struct callgrind c = {p, in->path, in->reading, .pid = PROF_NONE, .program = ""};
 	vec_each (arc, p->arcs)
 		c.calls += arc->count;
 	strings_add(&c.names.strings, "");
 	part_open(&c);
 	bool ok = read_lines(&c, &in->file);
-	free(c.part.summary);
-	events_destroy(&c.events);
+	free(c.events.derived.at);
 	names_destroy(&c.names);
 	return ok;
 }

@@ -39,8 +39,7 @@ struct names {
 
 /* An event that an event: line defines. Its cost is the sum of each column times its factor. */
 struct derived {
-	const char *name;
-	char *formula;
+	const char *name, *formula;
 	uint64_t factors[LIMIT_COST_COLUMNS];
 };
 
@@ -49,11 +48,11 @@ struct events {
 	const char *names[LIMIT_COST_COLUMNS];
 	size_t columns;
 	VEC(struct derived) derived;
-	size_t n;           /* of both kinds */
-	event_id first;     /* in the profile */
-	char *own_unit;     /* in a file of prof's, the long name of its event */
-	uint64_t period;    /* in a file of prof's, the weight of a sample; or 0 */
-	bool period_varies; /* and that is only the mean */
+	size_t n;             /* of both kinds */
+	event_id first;       /* in the profile */
+	const char *own_unit; /* in a file of prof's, the long name of its event */
+	uint64_t period;      /* in a file of prof's, the weight of a sample; or 0 */
+	bool period_varies;   /* and that is only the mean */
 };
 
 /* A header and the body after it. */
@@ -65,7 +64,7 @@ struct part {
 	size_t positions, line_column; /* line_column is MAX_POSITIONS if there is none */
 	uint64_t last[MAX_POSITIONS];  /* the positions of the last cost line */
 	uint64_t weights[MAX_EVENTS];  /* of its self costs */
-	char *summary;
+	const char *summary;
 	size_t summary_line;
 	bool summary_ended;
 };
@@ -89,7 +88,6 @@ struct callgrind {
 	bool line_ended; /* with a newline */
 	enum producer producer;
 	bool extended; /* it has a line that cachegrind does not write */
-	bool keep_lines;
 	uint64_t pid;
 	const char *program;
 	uint64_t calls; /* all that the profile holds */
@@ -154,7 +152,6 @@ bool events_describe(struct callgrind *c, const char *text);
 bool events_declare(struct callgrind *c);
 /* Sets each event's weight from a list of costs. */
 bool events_weigh(struct callgrind *c, const char *costs, uint64_t weights[MAX_EVENTS]);
-void events_destroy(struct events *e);
 
 /* ---- body.c ---- */
 

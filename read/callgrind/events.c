@@ -2,23 +2,9 @@
 #include "read/callgrind/callgrind.h"
 #include "util/text.h"
 
-static void replace(char **text, const char *with, size_t length)
-{
-	free(*text);
-	*text = mem_printf("%.*s", (int)length, with);
-}
-
 static const char *next_word(const char *at)
 {
 	return skip_blanks(at + strcspn(at, " \t"));
-}
-
-static const char *keep_name(struct callgrind *c, const char *name, size_t length)
-{
-	char *text = mem_printf("%.*s", (int)length, name);
-	const char *kept = profile_string(c->profile, text);
-	free(text);
-	return kept;
 }
 
 bool events_list(struct callgrind *c, const char *names)
@@ -29,7 +15,7 @@ bool events_list(struct callgrind *c, const char *names)
 	for (e->columns = 0; *names; names = next_word(names)) {
 		if (e->columns == LIMIT_COST_COLUMNS)
 			return bad_line(c, "more than the limit of %d events", LIMIT_COST_COLUMNS);
-		e->names[e->columns++] = keep_name(c, names, strcspn(names, " \t"));
+		e->names[e->columns++] = profile_text(c->profile, names, strcspn(names, " \t"));
 	}
 	c->part.has_events = true;
 	return e->columns || bad_line(c, "events: names no event");
@@ -43,7 +29,7 @@ bool events_define(struct callgrind *c, const char *definition)
 	size_t length = strcspn(definition, " \t=:");
 	const char *rest = skip_blanks(definition + length);
 	if (*rest == ':' && c->producer == FROM_PROF)
-		replace(&e->own_unit, rest + 1, strlen(rest + 1));
+		e->own_unit = profile_string(c->profile, skip_blanks(rest + 1));
 	if (*rest != '=' || !length)
 		return true;
 
@@ -51,7 +37,7 @@ bool events_define(struct callgrind *c, const char *definition)
 	if (formula_bytes > LIMIT_FORMULA_BYTES)
 		return bad_line(c, "a formula is longer than the limit of %d bytes",
 				LIMIT_FORMULA_BYTES);
-	const char *name = keep_name(c, definition, length);
+	const char *name = profile_text(c->profile, definition, length);
 	while (i < e->derived.n && e->derived.at[i].name != name)
 		i++;
 	if (i == LIMIT_DERIVED_EVENTS)
@@ -59,7 +45,7 @@ bool events_define(struct callgrind *c, const char *definition)
 				LIMIT_DERIVED_EVENTS);
 	if (i == e->derived.n)
 		vec_push(e->derived, (struct derived){.name = name});
-	replace(&e->derived.at[i].formula, rest + 1, formula_bytes);
+	e->derived.at[i].formula = profile_text(c->profile, rest + 1, formula_bytes);
 	return true;
 }
 
@@ -135,7 +121,7 @@ bool events_declare(struct callgrind *c)
 	struct events *e = &c->events;
 	/* prof's export gives its unit as the event's long name: "1/1000000000 seconds", or
 	 * "cycles". */
-	const char *unit = e->own_unit ? skip_blanks(e->own_unit) : NULL;
+	const char *unit = e->own_unit;
 	uint64_t scale = 1;
 	if (unit && starts_with(unit, "1/")) {
 		unit += 2;
@@ -206,12 +192,4 @@ bool events_weigh(struct callgrind *c, const char *costs, uint64_t weights[MAX_E
 				bad_event(c, i, "the costs add up to more than 2^64");
 	}
 	return true;
-}
-
-void events_destroy(struct events *e)
-{
-	vec_each (d, e->derived)
-		free(d->formula);
-	free(e->derived.at);
-	free(e->own_unit);
 }

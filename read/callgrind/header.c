@@ -21,9 +21,7 @@ static bool read_creator(struct callgrind *c, const char *value)
 
 static bool read_command(struct callgrind *c, const char *value)
 {
-	char *program = mem_printf("%.*s", (int)strcspn(value, " "), value);
-	c->program = profile_string(c->profile, base_name(program));
-	free(program);
+	c->program = base_name(profile_text(c->profile, value, strcspn(value, " ")));
 	profile_set_command(c->profile, input_command(c->profile, c->reading, value));
 	c->part.in_command = !c->part.has_events;
 	if (c->producer == FROM_UNSTATED)
@@ -62,8 +60,7 @@ static bool read_positions(struct callgrind *c, const char *value)
 /* A summary may come before the events are known, so it is added up when the part ends. */
 static bool read_summary(struct callgrind *c, const char *value)
 {
-	free(c->part.summary);
-	c->part.summary = mem_printf("%s", value);
+	c->part.summary = profile_string(c->profile, value);
 	c->part.summary_line = c->line;
 	c->part.summary_ended = c->line_ended;
 	return true;
@@ -140,7 +137,6 @@ bool header_read(struct callgrind *c, const char *line)
 
 void part_open(struct callgrind *c)
 {
-	free(c->part.summary);
 	c->part = (struct part){.thread = PROF_NONE, .positions = 1};
 }
 

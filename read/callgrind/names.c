@@ -138,7 +138,7 @@ site_id names_function_site(struct callgrind *c, struct function f)
 site_id names_line_site(struct callgrind *c, struct function f, site_id site, uint32_t file,
 			uint64_t line)
 {
-	if (!c->keep_lines || !file || !line)
+	if (!(c->profile->detail & (DETAIL_LINES | DETAIL_ADDRESSES)) || !file || !line)
 		return site;
 	site_id *known = map_slot(&c->names.lines, site, (uint64_t)file << 32 | line);
 	if (!*known)

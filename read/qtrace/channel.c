@@ -71,10 +71,7 @@ const char *channel_string(struct channel *c)
 	}
 	struct cursor in = stream_take(&c->in, length);
 	c->ran_out |= in.size < length;
-	char *text = mem_printf("%.*s", (int)in.size, (const char *)in.bytes);
-	const char *kept = profile_string(c->profile, text);
-	free(text);
-	return kept;
+	return profile_text(c->profile, (const char *)in.bytes, in.size);
 }
 
 bool channel_advance(struct channel *c, uint64_t time_delta, bool is_terminator)
