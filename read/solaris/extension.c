@@ -92,7 +92,7 @@ static bool read_module(struct versioned *v, struct cursor *c)
 	return true;
 }
 
-static bool read_name_list(struct versioned *v, struct cursor *c, bool sourced)
+static bool read_names(struct versioned *v, struct cursor *c)
 {
 	uint64_t n = cur_u64(c);
 	const char *module = cur_string(c);
@@ -101,7 +101,7 @@ static bool read_name_list(struct versioned *v, struct cursor *c, bool sourced)
 	for (uint64_t i = 0; i < n; i++) {
 		uint64_t pc = cur_u64(c), line = cur_u64(c);
 		const char *name = cur_string(c), *file = cur_string(c);
-		const char *source = sourced ? cur_string(c) : "";
+		const char *source = v->version == PROF_SOURCED_VER ? cur_string(c) : "";
 		if (cur_failed(c))
 			return false;
 		site_id site = profile_sourced_site(v->profile, module, name, source, file,
@@ -109,16 +109,6 @@ static bool read_name_list(struct versioned *v, struct cursor *c, bool sourced)
 		*map_slot(&v->named, pc, 0) = site;
 	}
 	return true;
-}
-
-static bool read_names(struct versioned *v, struct cursor *c)
-{
-	return read_name_list(v, c, false);
-}
-
-static bool read_sourced_names(struct versioned *v, struct cursor *c)
-{
-	return read_name_list(v, c, true);
 }
 
 static bool read_context(struct versioned *v, struct cursor *c)
@@ -137,7 +127,8 @@ static bool read_context(struct versioned *v, struct cursor *c)
 	return true;
 }
 
-bool versioned_frame(const struct versioned *v, uint64_t number, stack_id *stack)
+/* Turns a frame's number in the file into its stack. False if there is no such frame. */
+static bool numbered_frame(const struct versioned *v, uint64_t number, stack_id *stack)
 {
 	if (number > v->frames.n)
 		return false;
@@ -145,13 +136,18 @@ bool versioned_frame(const struct versioned *v, uint64_t number, stack_id *stack
 	return true;
 }
 
+bool versioned_stack(struct versioned *v, ProfFrame frame, stack_id *stack)
+{
+	if (!numbered_frame(v, frame.caller, stack))
+		return false;
+	*stack = profile_push(v->profile, *stack, versioned_site(v, frame.pc));
+	return true;
+}
+
 static bool read_frame(struct versioned *v, struct cursor *c, stack_id *stack)
 {
 	uint64_t caller = cur_u64(c), pc = cur_u64(c);
-	if (cur_failed(c) || !versioned_frame(v, caller, stack))
-		return false;
-	*stack = profile_push(v->profile, *stack, versioned_site(v, pc));
-	return true;
+	return !cur_failed(c) && versioned_stack(v, (ProfFrame){caller, pc}, stack);
 }
 
 static bool read_stacks(struct versioned *v, struct cursor *c)
@@ -170,15 +166,35 @@ static bool read_callers(struct versioned *v, struct cursor *c)
 	v->callers.n = 0;
 	for (uint64_t n = cur_u64(c); n > 0; n--) {
 		stack_id stack;
-		if (!versioned_frame(v, cur_u32(c), &stack) || cur_failed(c))
+		if (!numbered_frame(v, cur_u32(c), &stack) || cur_failed(c))
 			return false;
 		vec_push(v->callers, stack);
 	}
 	return true;
 }
 
-static bool read_tallies(struct versioned *v, struct cursor *c, enum measure_id id)
+static bool read_packed(struct versioned *v, struct cursor *c)
 {
+	ProfFrame frame = {0};
+	for (uint64_t n = cur_u64(c); n > 0; n--) {
+		frame.caller += cur_leb(c);
+		frame.pc += unzigzag(cur_leb(c));
+		struct cost cost = {.samples = cur_leb(c)};
+		stack_id stack;
+		if (cur_failed(c) ||
+		    __builtin_mul_overflow(cost.samples, v->period, &cost.weight) ||
+		    !versioned_stack(v, frame, &stack))
+			return false;
+		profile_add(v->profile, stack, v->context, cost);
+	}
+	return true;
+}
+
+static bool read_tallies(struct versioned *v, struct cursor *c)
+{
+	if (v->version == PROF_PACKED_VER)
+		return read_packed(v, c);
+	enum measure_id id = v->kind == PROF_EXT_WAITS ? MEASURE_WAIT : MEASURE_MAIN;
 	for (uint64_t n = cur_u64(c); n > 0; n--) {
 		stack_id stack;
 		if (!read_frame(v, c, &stack))
@@ -190,34 +206,6 @@ static bool read_tallies(struct versioned *v, struct cursor *c, enum measure_id 
 		for (enum measure_id figure = MEASURE_INSTRUCTIONS; figure <= MEASURE_STORES;
 		     figure++)
 			profile_add_count(v->profile, figure, stack, v->context, cur_u64(c));
-	}
-	return true;
-}
-
-static bool read_weights(struct versioned *v, struct cursor *c)
-{
-	return read_tallies(v, c, MEASURE_MAIN);
-}
-
-static bool read_waits(struct versioned *v, struct cursor *c)
-{
-	return read_tallies(v, c, MEASURE_WAIT);
-}
-
-static bool read_packed(struct versioned *v, struct cursor *c)
-{
-	ProfFrame frame = {0};
-	for (uint64_t n = cur_u64(c); n > 0; n--) {
-		frame.caller += cur_leb(c);
-		frame.pc += unzigzag(cur_leb(c));
-		struct cost cost = {.samples = cur_leb(c)};
-		stack_id caller;
-		if (cur_failed(c) || !versioned_frame(v, frame.caller, &caller) ||
-		    __builtin_mul_overflow(cost.samples, v->period, &cost.weight))
-			return false;
-		profile_add(v->profile,
-			    profile_push(v->profile, caller, versioned_site(v, frame.pc)),
-			    v->context, cost);
 	}
 	return true;
 }
@@ -245,11 +233,10 @@ static bool read_heap(struct versioned *v, struct cursor *c)
 		cost.samples = cur_leb(c);
 		cost.variance = read_variance(c);
 		cost.stack_variance = read_variance(c);
-		stack_id caller;
-		if (cur_failed(c) || !versioned_frame(v, frame.caller, &caller))
+		stack_id stack;
+		if (cur_failed(c) || !versioned_stack(v, frame, &stack))
 			return false;
-		profile_add_to(p, id, profile_push(p, caller, versioned_site(v, frame.pc)),
-			       v->context, cost);
+		profile_add_to(p, id, stack, v->context, cost);
 	}
 	return true;
 }
@@ -371,7 +358,7 @@ static const struct {
 	[PROF_EXT_CONTEXT] = {"context", read_context},
 	[PROF_EXT_STACKS] = {"list of stack frames", read_stacks},
 	[PROF_EXT_CALLERS] = {"list of callers", read_callers},
-	[PROF_EXT_WEIGHTS] = {"list of weighted samples", read_weights},
+	[PROF_EXT_WEIGHTS] = {"list of weighted samples", read_tallies},
 	[PROF_EXT_USAGE] = {"usage record", read_usage},
 	[PROF_EXT_NOTE] = {"note", read_note},
 	[PROF_EXT_END] = {"end mark", read_end},
@@ -379,7 +366,7 @@ static const struct {
 	[PROF_EXT_CODE] = {"list of fingerprints", read_code},
 	[PROF_EXT_DIRECT] = {"list of direct calls", read_direct_calls},
 	[PROF_EXT_COUNTED] = {"list of counted functions", read_counted},
-	[PROF_EXT_WAITS] = {"list of waits", read_waits},
+	[PROF_EXT_WAITS] = {"list of waits", read_tallies},
 	[PROF_EXT_SHARED] = {"list of folded functions", read_sharers},
 	[PROF_EXT_HEAP] = {"list of heap figures", read_heap},
 	[PROF_EXT_WITHHELD] = {"list of withheld counts", read_withheld},
@@ -389,7 +376,7 @@ static const struct {
 
 bool extension_read(struct versioned *v, struct cursor *c)
 {
-	uint32_t kind = cur_u32(c), version = cur_u32(c);
+	uint32_t kind = v->kind = cur_u32(c), version = v->version = cur_u32(c);
 	if (kind >= COUNT_OF(kinds) || !kinds[kind].read)
 		return true;
 	bool packed = kind == PROF_EXT_WEIGHTS && version == PROF_PACKED_VER;
@@ -397,8 +384,7 @@ bool extension_read(struct versioned *v, struct cursor *c)
 	if (version > PROF_EXT_VER && !packed && !sourced)
 		return fault(v, "version %" PRIu32 " of the %s needs a newer prof", version,
 			     kinds[kind].name);
-	bool ok = (packed ? read_packed : sourced ? read_sourced_names : kinds[kind].read)(v, c);
-	if (!ok || cur_failed(c))
+	if (!kinds[kind].read(v, c) || cur_failed(c))
 		return fault(v, "damaged %s", kinds[kind].name);
 	return true;
 }

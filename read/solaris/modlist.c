@@ -2,8 +2,8 @@
 #include "read/solaris/versioned.h"
 #include "util/text.h"
 
-/* Unmaps, whole, m and every library that overlaps [start, end). */
-static void displace(struct profile *p, struct space *s, const struct module *m, uint64_t start,
+/* Unmaps, whole, m and every library that overlaps [start, end). Then maps m there, unless NULL. */
+static void activate(struct profile *p, struct space *s, struct module *m, uint64_t start,
 		     uint64_t end)
 {
 	for (size_t i = s->mappings.n; i-- > 0;) {
@@ -12,12 +12,6 @@ static void displace(struct profile *p, struct space *s, const struct module *m,
 		if (map.module == m || (overlaps && map.module != p->catalog.program))
 			space_map(s, (struct mapping){map.start, .end = map.end});
 	}
-}
-
-static void activate(struct profile *p, struct space *s, struct module *m, uint64_t start,
-		     uint64_t end)
-{
-	displace(p, s, m, start, end);
 	if (m)
 		space_map(s, (struct mapping){start, end, m->layout.origin, true, m});
 }

@@ -81,14 +81,14 @@ static bool read_places(struct costs *r)
 		frame.caller += unzigzag(field[PROF_SLICE_CALLERS]);
 		frame.pc += unzigzag(field[PROF_SLICE_PCS]);
 		uint64_t number = field[PROF_SLICE_CONTEXTS], parts = field[PROF_SLICE_ELAPSED];
-		stack_id stack;
-		if (number > v->contexts.n || parts > PROF_ELAPSED_PARTS ||
-		    !versioned_frame(v, frame.caller, &stack))
+		if (number > v->contexts.n || parts > PROF_ELAPSED_PARTS)
 			return false;
 		struct stored_context who = {.pid = PROF_NONE};
 		who = number ? v->contexts.at[number - 1] : who;
 		v->space->pid = who.pid;
-		stack = profile_push(p, stack, versioned_site(v, frame.pc));
+		stack_id stack;
+		if (!versioned_stack(v, frame, &stack))
+			return false;
 		size_t tally = profile_add_to(p, r->id, stack, who.context, (struct cost){0});
 		vec_push(r->counts, (struct keyed){field[PROF_SLICE_COUNTS], r->places.n});
 		vec_push(r->places, (struct place){(uint32_t)tally, (uint32_t)parts});

@@ -19,8 +19,9 @@ struct versioned {
 	struct space *space;
 	VEC(struct run) pending; /* sample buffers not yet bucketed */
 
-	bool extended;         /* the file has our extensions, and they are being used */
-	bool described, ended; /* its first and last extensions have been seen */
+	bool extended;          /* the file has our extensions, and they are being used */
+	bool described, ended;  /* its first and last extensions have been seen */
+	uint32_t kind, version; /* of the extension being read */
 	uint64_t period, flags;
 	uint64_t stackless; /* PROF_FACT_STACKLESS */
 	context_id context;
@@ -35,8 +36,8 @@ struct versioned {
 #define fault(v, ...) malformed((v)->file, (v)->object_off, (v)->profile->error, __VA_ARGS__)
 
 site_id versioned_site(struct versioned *v, uint64_t pc);
-/* Turns a frame's number in the file into its stack. False if there is no such frame. */
-bool versioned_frame(const struct versioned *v, uint64_t number, stack_id *stack);
+/* The stack that a stored frame ends. False if the file has no frame with its caller's number. */
+bool versioned_stack(struct versioned *v, ProfFrame frame, stack_id *stack);
 /* slices.c: the bodies of PROF_EXT_AXIS and PROF_EXT_SLICES. False if one is damaged. */
 bool slices_read_axis(struct versioned *v, struct cursor *c);
 bool slices_read_live_bytes(struct versioned *v, struct cursor *c, uint64_t n);
