@@ -32,6 +32,8 @@ struct perf_sample {
 };
 
 enum { PERF_RECORD_HEAD = 8 };
+/* Of read_format. It is newer than some of the kernel headers that prof builds with. */
+#define FORMAT_LOST (1U << 4)
 
 /* The record whose head is at bytes. The caller checks its size before using its body. */
 static inline struct perf_record perf_record_at(const uint8_t *bytes, bool big_endian)

@@ -4,14 +4,6 @@
 /* Past this the older half of the queue is delivered, which bounds a file with no rounds. */
 enum { MAX_HELD_BYTES = 1 << 27 };
 
-static void hold(struct perf_queue *q, uint64_t time, const uint8_t *bytes, size_t size)
-{
-	vec_reserve(q->bytes, size);
-	memcpy(q->bytes.at + q->bytes.n, bytes, size);
-	vec_push(q->waiting, (struct keyed){time, q->bytes.n});
-	q->bytes.n += size;
-}
-
 /* Delivers the first n of the sorted records, and moves the rest to the front. */
 static void deliver(struct perf_queue *q, size_t n)
 {
@@ -34,7 +26,10 @@ static void deliver(struct perf_queue *q, size_t n)
 
 void perf_queue_add(struct perf_queue *q, uint64_t time, const struct perf_record *r)
 {
-	hold(q, time, r->bytes, r->size);
+	vec_reserve(q->bytes, r->size);
+	memcpy(q->bytes.at + q->bytes.n, r->bytes, r->size);
+	vec_push(q->waiting, (struct keyed){time, q->bytes.n});
+	q->bytes.n += r->size;
 	q->latest = MAX(q->latest, time);
 	if (q->bytes.n < MAX_HELD_BYTES)
 		return;
@@ -47,10 +42,7 @@ void perf_queue_add(struct perf_queue *q, uint64_t time, const struct perf_recor
 void perf_queue_round(struct perf_queue *q)
 {
 	sort_keyed(q->waiting.at, q->waiting.n);
-	size_t n = 0;
-	while (n < q->waiting.n && q->waiting.at[n].key <= q->settled)
-		n++;
-	deliver(q, n);
+	deliver(q, vec_bisect(record, q->waiting, record->key <= q->settled));
 	q->settled = q->latest;
 }
 

@@ -4,7 +4,6 @@
 #include "perf/perf.h"
 
 /* Newer than some of the kernel headers that prof builds with. */
-#define FORMAT_LOST (1U << 4)
 #define BRANCH_HW_INDEX (1U << 17)
 #define BRANCH_COUNTERS (1U << 19)
 

@@ -138,25 +138,6 @@ static bool read_samples(struct experiment *x)
 
 /* ---- Experiments ---- */
 
-static void name_process(struct experiment *x)
-{
-	struct profile *p = x->profile;
-	profile_set_command(p, x->command);
-	profile_name_process(
-		p, x->pid, base_name(arena_text(&x->arena, x->command, strcspn(x->command, " "))));
-}
-
-/* The first process of an experiment begins its time. */
-static bool read_log(struct experiment *x)
-{
-	if (!log_read(x))
-		return false;
-	if (!x->profile->timeline.is_open &&
-	    (x->clock.fields[FIELD_TSTAMP].size || x->heap.fields[FIELD_TSTAMP].size))
-		timeline_open(x->profile, x->start_ns, false);
-	return true;
-}
-
 /* Raises *end_ns to the process's end. */
 static bool read_process(struct profile *p, const struct reading *reading, const char *path,
 			 const char *top, uint64_t *end_ns)
@@ -168,9 +149,11 @@ static bool read_process(struct profile *p, const struct reading *reading, const
 			       .pid = PROF_NONE,
 			       .reading = reading,
 			       .command = ""};
-	bool ok = read_log(&x) && frames_read(&x) && java_read(&x) && regions_read(&x) &&
+	bool ok = log_read(&x) && frames_read(&x) && java_read(&x) && regions_read(&x) &&
 		  read_samples(&x) && overview_read(&x) && heap_read(&x);
-	name_process(&x);
+	profile_set_command(p, x.command);
+	profile_name_process(p, x.pid,
+			     base_name(profile_text(p, x.command, strcspn(x.command, " "))));
 	*end_ns = MAX(*end_ns, x.end_ns);
 	free_all(x.java_threads.at, x.regions.at, x.located.at, x.words.at, x.pieces.at,
 		 x.frames.at, x.scratch, x.methods.at, x.heap_packets.at);
@@ -196,23 +179,23 @@ static bool has_begun(struct profile *p, const char *path)
 	return false;
 }
 
-static bool read_experiment(struct profile *p, const struct reading *reading, const char *path)
+bool gprofng_read(struct profile *p, const struct input *in)
 {
 	profile_mark(p, PROF_HAS_STACKS);
 	uint64_t weight_before = p->main.weight;
-	size_t length = strlen(path);
-	while (length > 1 && path[length - 1] == '/')
+	size_t length = strlen(in->path);
+	while (length > 1 && in->path[length - 1] == '/')
 		length--;
-	path = arena_text(&p->arena, path, length);
+	const char *path = arena_text(&p->arena, in->path, length);
 	struct path_list inside = {0};
 	uint64_t end_ns = 0;
-	bool ok = read_process(p, reading, path,
+	bool ok = read_process(p, in->reading, path,
 			       is_descendant(path) ? arena_printf(&p->arena, "%s/..", path) : path,
 			       &end_ns) &&
 		  list_directory(path, &inside, p->error);
 	vec_each (child, inside.paths)
 		if (ok && is_descendant(*child) && has_begun(p, *child))
-			ok = read_process(p, reading, *child, path, &end_ns);
+			ok = read_process(p, in->reading, *child, path, &end_ns);
 	path_list_destroy(&inside);
 	timeline_cover(p, 0, end_ns, 0);
 	timeline_close(p);
@@ -223,11 +206,6 @@ static bool read_experiment(struct profile *p, const struct reading *reading, co
 bool gprofng_probe(const struct input *in)
 {
 	return directory_has(in->path, "log.xml");
-}
-
-bool gprofng_read(struct profile *p, const struct input *in)
-{
-	return read_experiment(p, in->reading, in->path);
 }
 
 bool gprofng_group_probe(const struct input *in)
@@ -252,7 +230,7 @@ bool gprofng_group_read(struct profile *p, const struct input *in)
 			error_set(p->error, STATUS_MALFORMED, "%s: it lists the experiment %s: %s",
 				  in->path, path, strerror(errno));
 		else if (!(*map_slot(&seen, st.st_dev, st.st_ino))++)
-			read_experiment(p, in->reading, path);
+			gprofng_read(p, &(struct input){path, .reading = in->reading});
 	}
 	if (!seen.n)
 		error_set(p->error, STATUS_MALFORMED, "%s: the group lists no experiment",

@@ -55,7 +55,6 @@ struct region {
 };
 
 struct java_thread {
-	uint64_t tid;
 	struct period life;
 	bool is_system;
 	uint32_t earlier; /* 1 + index of the one before it with this tid */

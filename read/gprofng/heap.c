@@ -65,8 +65,7 @@ static void replay(struct ledger *ledger, const struct profile *p, const struct 
 	uint64_t peaks = ledger_peaks(ledger);
 	ledger_allocate(ledger, key, packet->allocated,
 			(struct tracked_block){packet->size, weight, 0});
-	if (packet->stack)
-		ledger_add_stack(ledger, packet->allocated, packet->stack, weight, peaks);
+	ledger_add_stack(ledger, packet->allocated, packet->stack, weight, peaks);
 }
 
 bool heap_read(struct experiment *x)

@@ -33,8 +33,7 @@ static void take_java_thread(struct experiment *x, bool starts, const char **a)
 	uint32_t *newest = map_slot(&x->java_thread_by_tid, tid, 0);
 	if (starts) {
 		vec_push(x->java_threads,
-			 (struct java_thread){tid,
-					      {time, INT64_MAX},
+			 (struct java_thread){{time, INT64_MAX},
 					      !strcmp(xml_text(a, "grpname"), "system"),
 					      *newest});
 		*newest = (uint32_t)x->java_threads.n;
@@ -130,5 +129,9 @@ bool log_read(struct experiment *x)
 			p,
 			"%s: the process did not end in good order, so the experiment may be cut short",
 			x->path);
+	/* The first process of an experiment begins its time. */
+	if (!p->timeline.is_open &&
+	    (x->clock.fields[FIELD_TSTAMP].size || x->heap.fields[FIELD_TSTAMP].size))
+		timeline_open(p, x->start_ns, false);
 	return true;
 }

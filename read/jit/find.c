@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "read/jit/jit.h"
+#include "util/progress.h"
 
 /* File times come from a coarse clock, and some file systems keep only seconds. */
 #define CLOCK_SLACK_NS NS_PER_SECOND
@@ -12,19 +13,15 @@ static void consider(struct profile *p, const char *path, const struct jit_maker
 {
 	uint64_t pid = maker->key;
 	struct stat st;
-	if (lstat(path, &st) != 0)
+	if (lstat(path, &st) != 0 ||
+	    vec_find(known, p->side_files, known->pid == pid && strcmp(known->path, path) == 0))
 		return;
-	vec_each (known, p->side_files)
-		if (known->pid == pid && strcmp(known->path, path) == 0)
-			return;
-	uint64_t written_ns =
-		(uint64_t)st.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)st.st_mtim.tv_nsec;
 	if (!S_ISREG(st.st_mode))
 		profile_warn(p, "%s: not a regular file, so it is not used", path);
 	else if (st.st_uid != geteuid() && st.st_uid != 0 && st.st_uid != maker->user)
 		profile_warn(p, "%s: another user's, so it is not used; --jit=FILE would take it",
 			     path);
-	else if (written_ns + CLOCK_SLACK_NS < maker->since_unix_ns)
+	else if (timespec_ns(st.st_mtim) + CLOCK_SLACK_NS < maker->since_unix_ns)
 		profile_warn(p, "%s: older than the run, so it is not used", path);
 	else
 		profile_add_side_file(p, path, pid);

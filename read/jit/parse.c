@@ -192,10 +192,8 @@ static void read_oprofile_header(struct parser *r, struct cursor *c)
 {
 	/* 32-bit x86 has no padding before the time, which puts the target's name at 28. */
 	cur_seek(c, 28);
-	if (c->big_endian || !cur_u8(c))
-		cur_seek(c, 32);
-	else
-		cur_seek(c, 28);
+	bool is_padded = c->big_endian || !cur_u8(c);
+	cur_seek(c, is_padded ? 32 : 28);
 	r->word_bytes = starts_with(cur_string(c), "elf64") ? 8 : 4;
 	r->jit->clock = JIT_UNIX;
 }
@@ -230,12 +228,6 @@ static bool read_header(struct parser *r)
 	return true;
 }
 
-static void warn_of_cut(struct parser *r)
-{
-	profile_warn(r->profile, "%s: cut short at offset %#" PRIx64 "; using what is whole",
-		     r->in.file->path, r->in.at);
-}
-
 static bool read_dump(struct parser *r)
 {
 	if (!read_header(r))
@@ -246,7 +238,9 @@ static bool read_dump(struct parser *r)
 		uint64_t time = cur_u64(&c);
 		/* OProfile's writer leaves the size 0 until it has written the record. */
 		if (cur_failed(&c) || size < RECORD_HEAD || size > stream_left(&r->in)) {
-			warn_of_cut(r);
+			profile_warn(r->profile,
+				     "%s: cut short at offset %#" PRIx64 "; using what is whole",
+				     r->in.file->path, r->in.at);
 			break;
 		}
 		bool is_lines =

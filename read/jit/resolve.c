@@ -211,8 +211,7 @@ bool jit_apply(struct profile *p, const char *const *given, size_t ngiven)
 	do
 		warn_of_guesses(p, naming.guessed);
 	while (profile_next_event(p));
-	if (naming.to.n)
-		profile_redirect_sites(p, naming.to.at);
+	profile_redirect_sites(p, naming.to.at);
 	free(naming.to.at);
 	free(naming.guessed);
 	return !profile_failed(p);

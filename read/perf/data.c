@@ -14,7 +14,6 @@ enum {
 	LIMIT_INFLATION = 10000,  /* times the compressed bytes, beyond a first allowance */
 	FIRST_ALLOWANCE = 1 << 24,
 	MISC_LOST_BY_FILTER = 1 << 15,
-	FORMAT_LOST = 1 << 4,
 };
 
 struct reader {
@@ -407,8 +406,7 @@ bool perf_directory_probe(const struct input *in)
 
 bool perf_directory_read(struct profile *p, const struct input *in)
 {
-	struct stat st;
-	if (stat(arena_printf(&p->arena, "%s/data.0", in->path), &st) == 0)
+	if (directory_has(in->path, "data.0"))
 		return fail(p->error, STATUS_MALFORMED,
 			    "%s: the split files of perf record --threads are not supported",
 			    in->path);

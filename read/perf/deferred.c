@@ -18,11 +18,11 @@ static void charge(struct perf_deferred *d, struct held_sample *h, struct cursor
 	size_t own = h->sample.chain.size, size = own + (rest.size ? 8 + rest.size : 0);
 	bool big_endian = h->sample.chain.big_endian;
 	h->chain = mem_resize(h->chain, size, 1);
-	for (size_t i = 0; rest.size && i < 8; i++)
-		h->chain[own + (big_endian ? 7 - i : i)] =
-			(uint8_t)((uint64_t)PERF_CONTEXT_USER >> 8 * i);
-	if (rest.size)
-		memcpy(h->chain + own + 8, rest.bytes, rest.size);
+	if (rest.size) {
+		uint64_t marker =
+			big_endian ? htobe64(PERF_CONTEXT_USER) : htole64(PERF_CONTEXT_USER);
+		memcpy(mempcpy(h->chain + own, &marker, sizeof marker), rest.bytes, rest.size);
+	}
 	h->sample.chain = cur_make(h->chain, size, big_endian);
 	profile_use_event(d->tasks->profile, h->event);
 	perf_charge(d->tasks, &h->sample, h->weight);
