@@ -12,8 +12,8 @@ static void note_site(struct mon_writer *s, const struct site *site)
 {
 	const struct module *m = site->module;
 	struct placement *place = &s->places[m->id];
-	if (!place->used) {
-		*place = (struct placement){m, site->addr, site->addr, .used = true};
+	if (!place->module) {
+		*place = (struct placement){m, site->addr, .last = site->addr};
 		place->symbol_hit = mem_zero(m->nl.n, sizeof *place->symbol_hit);
 		if (m->file) {
 			place->origin = m->layout.origin;

@@ -102,7 +102,7 @@ static void put_counted(struct mon_writer *s, const struct placement *place)
 		mon_put_string(s->out, u->name);
 		mon_put_string(s->out, u->reason);
 	}
-	mon_end_extension(s->out, size);
+	mon_put_padding(s->out, size);
 }
 
 static void put_withheld(struct mon_writer *s, const struct placement *place)

@@ -6,13 +6,10 @@ enum { MAX_TICKS = 1 << 20 };
 /* Past that, the slices may be so many times the rest of the file, unless they are few already. */
 enum { SLICES_SHARE = 2, FEW_SLICES = 64 };
 
-/* How many of the n items from first on have the given key. */
+/* How many of the n sorted items from first on have the given key. None has a lower one. */
 static size_t run_length(const struct keyed *first, size_t n, uint64_t key)
 {
-	size_t length = 0;
-	while (length < n && first[length].key == key)
-		length++;
-	return length;
+	return bisect(item, first, n, item->key == key);
 }
 
 /* ---- Names ---- */
@@ -21,11 +18,9 @@ static void put_names(struct mon_writer *s)
 {
 	const struct profile *p = s->profile;
 	size_t n = p->sites.n;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 1; i < n; i++)
-		if (p->sites.at[i].module->kind == MODULE_NAMED)
-			order[i] = (struct keyed){p->sites.at[i].module->id, i};
-	sort_keyed(order, n);
+	struct keyed *order = vec_order(
+		site, p->sites,
+		site->module && site->module->kind == MODULE_NAMED ? site->module->id : 0);
 	for (size_t i = run_length(order, n, 0); i < n;) {
 		size_t count = run_length(order + i, n - i, order[i].key);
 		const struct module *m = p->catalog.modules.at[order[i].key - 1];
@@ -262,10 +257,7 @@ static void put_facts(struct mon_writer *s)
 	uint64_t stackless = selection_stackless(s->selection, s->main);
 	if (stackless)
 		facts[PROF_FACT_STACKLESS] = stackless;
-	bool any = false;
-	for (int i = 0; i < PROF_FACTS; i++)
-		any |= facts[i] != PROF_NONE;
-	if (any)
+	if (find_among(fact, facts, PROF_FACTS, *fact != PROF_NONE))
 		check(mon_put_extension(s->out, PROF_EXT_FACTS, body, sizeof body, NULL, 0));
 }
 

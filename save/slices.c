@@ -11,14 +11,12 @@ static bool is_kept(const struct mon_writer *s, enum measure_id id, uint32_t tal
 /* Of the chosen tasks alone. */
 static uint64_t busy_ns(const struct mon_writer *s, size_t slice, cost_list *list)
 {
-	const struct timeline *t = &s->profile->timeline;
 	if (!s->selection->chosen)
-		return t->slices.at[slice].busy_ns;
-	timeline_read(t, slice, MEASURE_MAIN, list);
-	elapsed_from_cpu(s->profile, slice, list);
+		return s->profile->timeline.slices.at[slice].busy_ns;
+	selection_read_slice(s->selection, slice, MEASURE_MAIN, true, list);
 	uint64_t ns = 0;
 	vec_each (entry, *list)
-		ns += is_kept(s, MEASURE_MAIN, entry->tally) ? entry->cost.weight : 0;
+		ns += entry->cost.weight;
 	return ns;
 }
 

@@ -9,10 +9,10 @@
 
 /* Where a module lies in the file's one address space. */
 struct placement {
-	const struct module *module;
-	uint64_t origin, last; /* link-time */
-	uint64_t start;        /* run-time, in the file */
-	bool used, placed;
+	const struct module *module; /* NULL if it is not in the file */
+	uint64_t origin, last;       /* link-time */
+	uint64_t start;              /* run-time, in the file */
+	bool placed;
 	bool *symbol_hit;
 };
 

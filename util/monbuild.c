@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void put_padding(FILE *out, size_t size)
+void mon_put_padding(FILE *out, uint64_t size)
 {
 	static const char zeros[8];
 	fwrite(zeros, 1, -size % 8, out);
@@ -42,11 +42,6 @@ void mon_start_extension(FILE *out, uint32_t kind, uint32_t version, uint64_t si
 	fwrite(&head, sizeof head, 1, out);
 }
 
-void mon_end_extension(FILE *out, uint64_t size)
-{
-	put_padding(out, size);
-}
-
 bool mon_open_extension(struct mon_object *o, uint32_t kind, uint32_t version)
 {
 	*o = (struct mon_object){0};
@@ -64,7 +59,7 @@ bool mon_close(struct mon_object *o, FILE *out)
 		uint64_t size = o->size + -o->size % 8;
 		memcpy(o->bytes + offsetof(ProfObject, size), &size, sizeof size);
 		fwrite(o->bytes, 1, o->size, out);
-		put_padding(out, o->size);
+		mon_put_padding(out, o->size);
 	}
 	free(o->bytes);
 	return ok;
@@ -110,5 +105,5 @@ void mon_put_module(FILE *out, const char *path, uint64_t start, uint64_t end)
 	fwrite(&list, sizeof list, 1, out);
 	fwrite(&(ProfModule){0, fixed, start, end}, sizeof(ProfModule), 1, out);
 	mon_put_string(out, path);
-	put_padding(out, size);
+	mon_put_padding(out, size);
 }

@@ -24,7 +24,7 @@ bool mon_close(struct mon_object *o, FILE *out);
 
 /* For an extension whose size is known beforehand: its size bytes of fields go between these. */
 void mon_start_extension(FILE *out, uint32_t kind, uint32_t version, uint64_t size);
-void mon_end_extension(FILE *out, uint64_t size);
+void mon_put_padding(FILE *out, uint64_t size);
 
 void mon_put_u64(FILE *body, uint64_t value);
 void mon_put_leb(FILE *body, uint64_t value);
