@@ -48,9 +48,11 @@ struct module *module_intern(struct catalog *c, enum module_kind kind, const cha
 	return m;
 }
 
-static struct module *intern_file(struct catalog *c, const char *path,
-				  const struct identity *expected)
+struct module *module_get(struct catalog *c, const char *path, const struct identity *expected)
 {
+	struct identity now;
+	if (c->live && !expected && identity_of(path, &now))
+		expected = &now;
 	if (!expected || (!expected->build_id_size && !expected->file_size))
 		return module_intern(c, MODULE_FILE, path, 0);
 	uint64_t build = expected->mtime_ns * 31 + expected->file_size;
@@ -62,14 +64,6 @@ static struct module *intern_file(struct catalog *c, const char *path,
 	struct module *m = module_intern(c, MODULE_FILE, path, build);
 	m->expected = *expected;
 	return m;
-}
-
-struct module *module_get(struct catalog *c, const char *path, const struct identity *expected)
-{
-	struct identity now;
-	if (c->live && !expected && identity_of(path, &now))
-		expected = &now;
-	return intern_file(c, path, expected);
 }
 
 struct module *module_twin(const struct module *m)

@@ -4,10 +4,9 @@
 #include "arch/x86_64/code.h"
 #include "debug/elffile.h"
 
-static void charge(struct profile *p, struct module *m, uint64_t addr, struct cost cost)
+static void charge(struct profile *p, site_id site, struct cost cost)
 {
-	if (cost.weight)
-		profile_add(p, profile_push(p, 0, profile_module_site(p, m, addr)), 0, cost);
+	profile_add(p, profile_push(p, 0, site), 0, cost);
 }
 
 /* nl is what nllookup gives for the address. */
@@ -40,7 +39,8 @@ void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64
 {
 	namelist_load(m);
 	if (high <= low) {
-		charge(p, m, low, cost);
+		if (cost.weight)
+			charge(p, profile_module_site(p, m, low), cost);
 		return;
 	}
 	/* Each share is a difference of running totals, so that the shares add up exactly. */
@@ -53,9 +53,9 @@ void profile_add_range(struct profile *p, struct module *m, uint64_t low, uint64
 		const struct nl *nl = next ? &m->nl.at[next - 1] : NULL;
 		site_id site =
 			coarse_site(p, m, nl && start - nl->value < nl->size ? nl : NULL, start);
-		profile_add(p, profile_push(p, 0, site), 0,
-			    (struct cost){so_far.weight - given.weight,
-					  .samples = so_far.samples - given.samples});
+		charge(p, site,
+		       (struct cost){so_far.weight - given.weight,
+				     .samples = so_far.samples - given.samples});
 		given = so_far;
 		start = end;
 	}
@@ -66,8 +66,8 @@ bool profile_add_runs(struct profile *p, const struct space *s, const struct fil
 {
 	uint64_t missed = space_bucket(s, f, big_endian, runs, nruns);
 	if (missed)
-		profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
-			    (struct cost){missed * PROF_TICK_NS, .samples = missed});
+		charge(p, profile_marker(p, MARKER_UNKNOWN),
+		       (struct cost){missed * PROF_TICK_NS, .samples = missed});
 	return !profile_failed(p);
 }
 
@@ -80,8 +80,8 @@ void profile_flush_buckets(struct profile *p)
 		vec_reserve(p->frames, n);
 		vec_reserve(p->main.tallies, n);
 		for (const struct keyed *h = hits; n && h < hits + n; h++)
-			profile_add(p, profile_push(p, 0, profile_new_site(p, *m, h->key)), 0,
-				    (struct cost){h->value * PROF_TICK_NS, .samples = h->value});
+			charge(p, profile_new_site(p, *m, h->key),
+			       (struct cost){h->value * PROF_TICK_NS, .samples = h->value});
 		free(hits);
 	}
 }
@@ -112,12 +112,14 @@ void old_add_histogram(struct profile *p, struct module *m, const uint64_t *sums
 			 end = i + 1 < m->nl.n ? m->values[i + 1] : p->catalog.old.high;
 		uint64_t weight = ticks_below(&p->catalog.old, sums, n, end) -
 				  ticks_below(&p->catalog.old, sums, n, start);
-		charge(p, m, start, (struct cost){weight, .samples = weight / OLD_TICK});
+		if (weight)
+			charge(p, profile_module_site(p, m, start),
+			       (struct cost){weight, .samples = weight / OLD_TICK});
 		left -= weight;
 	}
 	if (left)
-		profile_add(p, profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)), 0,
-			    (struct cost){left, .samples = left / OLD_TICK});
+		charge(p, profile_marker(p, MARKER_UNKNOWN),
+		       (struct cost){left, .samples = left / OLD_TICK});
 }
 
 /* Whether a counter at pc lies in one of the synonyms that end just before nl[after]. */

@@ -24,12 +24,11 @@ static bool cut_version(char *folder)
 
 void crates_find(const char *path, struct strings *crates)
 {
-	struct elffile f = {0};
+	struct elffile f;
+	if (!elffile_open(&f, path, NULL))
+		return;
 	GElf_Shdr header;
-	Elf_Scn *section = elffile_open(&f, path, &(struct error){0})
-				   ? elffile_section(&f, ".rodata", &header)
-				   : NULL;
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	Elf_Data *data = elf_getdata(elffile_section(&f, ".rodata", &header), NULL);
 	const char *at = data ? data->d_buf : NULL, *end = at ? at + data->d_size : NULL;
 	for (; at && (at = memmem(at, (size_t)(end - at), REGISTRY, strlen(REGISTRY))); at++) {
 		char text[MAX_PATH_BYTES + 1] = "", *rest = text, *folder;

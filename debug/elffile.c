@@ -6,6 +6,8 @@
 #include <lzma.h>
 #include <sys/auxv.h>
 
+#include "util/progress.h"
+
 enum { LIMIT_MINIDEBUG_BYTES = 1 << 28 };
 
 static bool check_header(struct elffile *f)
@@ -64,8 +66,7 @@ bool elffile_open_minidebug(const struct elffile *main, struct elffile *f)
 {
 	*f = (struct elffile){0};
 	GElf_Shdr header;
-	Elf_Scn *section = elffile_section(main, ".gnu_debugdata", &header);
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	Elf_Data *data = elf_rawdata(elffile_section(main, ".gnu_debugdata", &header), NULL);
 	if (!data || !data->d_buf)
 		return false;
 	for (size_t room = 1 << 20; room <= LIMIT_MINIDEBUG_BYTES; room *= 4) {
@@ -101,11 +102,8 @@ void elffile_close_fd(struct elffile *f)
 
 void elffile_identity(const struct elffile *f, struct identity *id)
 {
-	const struct timespec *mtime = &f->file.stat.st_mtim;
-	*id = (struct identity){
-		.file_size = f->file.size,
-		.mtime_ns = (uint64_t)mtime->tv_sec * NS_PER_SECOND + (uint64_t)mtime->tv_nsec,
-	};
+	*id = (struct identity){.file_size = f->file.size,
+				.mtime_ns = timespec_ns(f->file.stat.st_mtim)};
 	const void *bytes;
 	ssize_t size = dwelf_elf_gnu_build_id(f->elf, &bytes);
 	if (size > 0) {

@@ -91,8 +91,7 @@ static void find_stubs(plt_stubs *stubs, const struct elffile *f, const char *se
 		       const struct slots *slots)
 {
 	GElf_Shdr h;
-	Elf_Scn *section = elffile_section(f, section_name, &h);
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	Elf_Data *data = elf_rawdata(elffile_section(f, section_name, &h), NULL);
 	if (!data || !data->d_buf)
 		return;
 	unsigned machine = f->header.e_machine;
