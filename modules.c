@@ -209,8 +209,7 @@ void catalog_sweep(struct catalog *c)
 /* The index of the first mapping that ends above addr. */
 static size_t first_above(const struct space *s, uint64_t addr)
 {
-	size_t n = vec_bisect(map, s->mappings, map->start <= addr);
-	return n - (n && s->mappings.at[n - 1].end > addr);
+	return vec_bisect(map, s->mappings, map->end <= addr);
 }
 
 const struct mapping *space_find(const struct space *s, uint64_t addr)

@@ -223,8 +223,6 @@ bool module_open_debug(const struct module *m, const struct elffile *main, struc
 /* Looks for the debug file of a module whose own file is missing. True if it is found and has one
  * code segment; *code_addr is then the link-time address of that segment's first page. */
 bool module_find_debug_only(struct module *m, uint64_t *code_addr);
-/* The link-time value of any symbol in m's file. */
-bool module_symbol_value(struct module *m, const char *name, uint64_t *value);
 
 /* Has no effect once the namelist is loaded. */
 void namelist_choose_rules(struct module *m, enum rules rules);

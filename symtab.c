@@ -119,14 +119,6 @@ bool module_find_debug_only(struct module *m, uint64_t *code_addr)
 	return m->hints.debug_only = found == 1;
 }
 
-bool module_symbol_value(struct module *m, const char *name, uint64_t *value)
-{
-	struct elffile f;
-	bool found = module_open(m, &f) && elffile_symbol_value(&f, name, value);
-	elffile_close(&f);
-	return found;
-}
-
 /* ---- Reading symbols ---- */
 
 static bool is_mapping_symbol(const char *name, unsigned machine)

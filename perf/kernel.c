@@ -5,6 +5,7 @@
  * symbol's address for an offset; from that comes the distance to the addresses of the source. */
 #include <pthread.h>
 
+#include "debug/elffile.h"
 #include "perf/perf.h"
 #include "util/text.h"
 
@@ -188,12 +189,14 @@ static void name_from_file(struct perf_kernel *k)
 	struct profile *p = k->profile;
 	module_hint(k->image, (struct hints){.copies = {k->file}});
 	uint64_t value;
-	if (module_symbol_value(k->image, k->anchor, &value))
+	struct elffile f;
+	if (module_open(k->image, &f) && elffile_symbol_value(&f, k->anchor, &value))
 		k->image_map.offset += value;
 	else
 		error_set(p->error, STATUS_BAD_PROGRAM,
 			  "%s: not the kernel that was profiled, or it has no symbol %s", k->file,
 			  k->anchor);
+	elffile_close(&f);
 }
 
 static void find_names(struct perf_kernel *k)

@@ -138,7 +138,7 @@ static bool read_events(struct perf_header *h, struct cursor *header, uint64_t e
 	return !e->status;
 }
 
-/* ---- Features. Each reader returns false on a damaged one. ---- */
+/* ---- Features. A damaged one leaves its cursor failed. ---- */
 
 /* A u32 size, and a string padded to it. */
 static const char *sized_string(struct cursor *c)
@@ -169,17 +169,16 @@ static bool read_build_id(struct perf_header *h, const struct perf_record *r)
 	return !cur_failed(&c);
 }
 
-static bool read_build_ids(struct perf_header *h, struct cursor *c)
+static void read_build_ids(struct perf_header *h, struct cursor *c)
 {
 	while (cur_left(c)) {
 		const uint8_t *head = cur_bytes(c, PERF_RECORD_HEAD);
 		if (!head)
-			return false;
+			return;
 		struct perf_record r = perf_record_at(head, c->big_endian);
 		if (!cur_bytes(c, r.size - (uint64_t)PERF_RECORD_HEAD) || !read_build_id(h, &r))
-			return false;
+			c->failed = true;
 	}
-	return true;
 }
 
 static void read_event_names(struct perf_header *h, struct cursor *c)
@@ -234,7 +233,7 @@ static bool read_feature(struct perf_header *h, uint64_t feature, struct cursor 
 			    "%s: perf stat's counts are not supported: they hold no samples",
 			    h->file->path);
 	if (feature == FEATURE_BUILD_ID)
-		c.failed |= !read_build_ids(h, &c);
+		read_build_ids(h, &c);
 	else if (feature == FEATURE_ARCH)
 		h->tasks->machine = machine_named(sized_string(&c));
 	else if (feature == FEATURE_CMDLINE)
