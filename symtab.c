@@ -13,6 +13,10 @@
 
 #define SHT_SUNW_LDYNSYM 0x6FFFFFF3
 
+/* Every program has a few brief functions with no size, which are not worth reading .eh_frame for.
+ */
+enum { SHORT_REACH = 256 };
+
 struct candidate {
 	struct nl nl;
 	uint64_t section_end; /* link-time */
@@ -24,6 +28,9 @@ struct loader {
 	struct module *module;
 	VEC(struct candidate) found;
 	bool has_table;
+	bool lacks_locals; /* there is only the table of exported symbols */
+	VEC(size_t)
+	unsized; /* those of the namelist that reach to the next symbol only for want of a size */
 	struct string_table dynamic_names; /* of the module's own file, if they were read */
 };
 
@@ -273,6 +280,7 @@ static void read_tables(struct loader *l, const struct elffile *f)
 		elffile_close(&other);
 	}
 	read_table(l, f, SHT_SUNW_LDYNSYM);
+	l->lacks_locals = !l->has_table;
 	read_table(l, f, SHT_DYNSYM);
 }
 
@@ -402,10 +410,29 @@ static void choose_symbols(struct loader *l)
 			/* A label inside a function ends with it. */
 			next = MIN(next, covered > nl.value ? covered : best->section_end);
 			nl.size = next > nl.value ? next - nl.value : 0;
+			if (covered <= nl.value && (l->lacks_locals || nl.size > SHORT_REACH))
+				vec_push(l->unsized, m->nl.n);
 		}
 		vec_push(m->nl, nl);
 	}
 	free(order);
+}
+
+/* Functions with no name may lie between a symbol with no size and the next. So it ends where
+ * .eh_frame says that another begins. In a stripped file it is known to have only the code that is
+ * described with it. */
+static void shorten_unsized(const struct loader *l, const struct elffile *f)
+{
+	described_list all = l->unsized.n && f->elf ? frames_find(f) : (described_list){0};
+	vec_each (index, l->unsized) {
+		struct nl *nl = &l->module->nl.at[*index];
+		size_t next = vec_bisect(each, all, each->addr <= nl->value);
+		uint64_t end = next < all.n ? all.at[next].addr : UINT64_MAX;
+		if (l->lacks_locals)
+			end = next ? all.at[next - 1].addr + all.at[next - 1].size : 0;
+		nl->size = MIN(nl->size, end - MIN(nl->value, end));
+	}
+	free(all.at);
 }
 
 static void add_stubs(struct module *m, const struct elffile *f, struct string_table names)
@@ -552,7 +579,9 @@ bool namelist_load(struct module *m)
 	if (f.elf && m->rules == RULES_TRACE)
 		add_section_names(&l, &f);
 	choose_symbols(&l);
+	shorten_unsized(&l, &f);
 	free(l.found.at);
+	free(l.unsized.at);
 
 	size_t chosen = m->nl.n;
 	if (f.elf && (m->rules == RULES_NATIVE || m->rules == RULES_NEAREST))

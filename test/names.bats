@@ -166,3 +166,21 @@ elf.write("a.out", [(name, MAIN + i, 1) for i, name in enumerate(names)]); Mon()
 	local script="cp '$BIN/flow' p; ./p plain; rm p; cp '$BIN/other' p; ./p >/dev/null; rm p"
 	exact sh -c "$script"
 }
+
+@test "a symbol with no size does not take the functions after it that have no name" {
+	[ "$(uname -m)" = x86_64 ] || skip "the fixture is for x86-64"
+	py 'program()'
+	cat >l.s <<-'END'
+		.globl bare, described
+		bare: .skip 64, 0x90
+		hidden: .skip 64, 0x90
+		described: .cfi_startproc; .skip 64, 0x90; .cfi_endproc
+		.Lnameless: .cfi_startproc; .skip 512, 0x90; .cfi_endproc
+	END
+	cc -shared -nostdlib -Wl,-Ttext=0x1000,-z,noexecstack -o l.so l.s
+	sample_addresses l.so "0x1010, 0x1050, 0x1090, 0x1100"
+	same "$(names -a)" "bare hidden described <l.so>"
+	strip l.so
+	sample_addresses l.so "0x1010, 0x1050, 0x1090, 0x1100"
+	same "$(names -a)" "described <l.so>"
+}
