@@ -344,6 +344,9 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		if (step == STEP_CUT && snap->chain_length && n < UNWIND_MAX_FRAMES / 2)
 			return follow_chain(u, snap, mach, place, links_below(snap, mach, f));
 		pc &= mach->address_mask;
+		/* Hand-written code may have any value in the frame pointer's register, 0 too. */
+		if (!rule && n == 1 && (step == STEP_END || (step == STEP_ON && !pc)))
+			return STEP_FAILED;
 		if (step != STEP_ON || !pc)
 			return step == STEP_ON ? STEP_END : step;
 		/* Only a function that has made no call can leave the stack pointer where it was.

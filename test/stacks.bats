@@ -56,6 +56,14 @@ reaches_main() {
 	grep -q ';main;.*hand_written;by_hand ' folded
 }
 
+@test "code with no rules is not taken for the outermost frame because its frame pointer is 0" {
+	[ "$(uname -m)" = x86_64 ] || skip "the frames are x86-64's"
+	[ -x "$BIN/frames" ] || compile frames frames.c -fomit-frame-pointer -fno-stack-clash-protection
+	prof-record --stacks "$BIN/frames" nameless
+	prof --format=folded >folded
+	grep -q '^<unwind-failed>;<unknown> ' folded
+}
+
 @test "stacks pass through Python's trampolines" {
 	reaches_main python
 	grep -qE ';python(;_PyEval_EvalFrameDefault;<unknown>){4};_PyEval_EvalFrameDefault;leaf ' folded

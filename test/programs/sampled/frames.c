@@ -23,6 +23,17 @@ __asm__(".text\n.type by_hand, @function\nby_hand:\n"
 	"mov %rbx, %rsp; mov (%rsp), %rbx; mov 8(%rsp), %rbp; add $24, %rsp; ret\n"
 	".size by_hand, . - by_hand");
 
+/* It has no name either, and leaves 0 in %rbp. */
+static void nameless(void)
+{
+	static const unsigned char code[] = {0x55, 0x31, 0xED, 0xFF, 0xCF, 0x75, 0xFC, 0x5D, 0xC3};
+	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	memcpy(page, code, sizeof code);
+	REQUIRE(mprotect(page, 4096, PROT_READ | PROT_EXEC) == 0);
+	for (long end = thread_ns() + 100 * MS; thread_ns() < end;)
+		((void (*)(int))page)(3000000);
+}
+
 static void hand_written(void)
 {
 	for (long end = thread_ns() + 100 * MS; thread_ns() < end;)
@@ -57,9 +68,11 @@ static void python(void)
 int main(int argc, char **argv)
 {
 	(void)argc;
-	volatile int status = run_scenario(
-		argv[1],
-		(const struct scenario[]){
-			{"roomy", roomy}, {"by-hand", hand_written}, {"python", python}, {0}});
+	volatile int status =
+		run_scenario(argv[1], (const struct scenario[]){{"roomy", roomy},
+								{"by-hand", hand_written},
+								{"python", python},
+								{"nameless", nameless},
+								{0}});
 	return status;
 }
