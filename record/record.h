@@ -36,6 +36,11 @@ struct recipe {
 	const char *agents; /* the folder of the objects to preload, as LD_PRELOAD can name it */
 };
 
+static inline uint64_t usage_cpu_ns(const ProfUsage *usage)
+{
+	return usage->value[PROF_USER_NS] + usage->value[PROF_SYSTEM_NS];
+}
+
 #define SIDE_VARIABLE "PROF_SIDE"
 #define RUN_VARIABLE "PROF_RUN"
 #define SIZE_VARIABLE "PROF_SIZE"

@@ -2,14 +2,17 @@
 #include "record/session.h"
 
 #include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "record/output/accounting.h"
 #include "record/output/destination.h"
 #include "record/output/fingerprints.h"
-#include "record/output/saver.h"
 #include "record/process/runtimes.h"
 #include "record/source/source.h"
+#include "util/forks.h"
 #include "util/progress.h"
 
 enum { MS = 1000000, DRAIN_NS = 20 * MS, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
@@ -27,7 +30,7 @@ struct session {
 	struct destination destination;
 	struct accounting accounting;
 	struct balance balance; /* of what is being saved */
-	struct saver saver;
+	pid_t saver;            /* or 0 */
 	struct error error;
 	bool started, running, is_recording;
 	bool concluded, written, saving_period, lost_period;
@@ -66,18 +69,16 @@ static void bring_up_to_date(struct session *s)
 	s->update_ns = monotonic_ns() - began_ns;
 }
 
-static bool save_partial(void *session)
+static bool save_partial(struct session *s)
 {
-	struct session *s = session;
 	profile_set_fact(s->rec.profile, PROF_FACT_END, PROF_END_UNFINISHED);
 	TELL_SOURCES(&s->rec, settle);
 	accounting_close(&s->accounting, &s->balance, &s->rec);
 	return destination_save_partial(&s->destination, s->rec.profile);
 }
 
-static bool save_whole(void *session)
+static bool save_whole(struct session *s)
 {
-	struct session *s = session;
 	const struct target *t = s->target;
 	struct profile *p = s->rec.profile;
 	TELL_SOURCES(&s->rec, settle);
@@ -95,18 +96,39 @@ static bool save_whole(void *session)
 	return destination_save(&s->destination, p, s->signals);
 }
 
+/* Saving while the recording goes on is done by a copy of this process, which can finish the
+ * profile in any way, and take its time, without a sample being lost. No session's saver may be
+ * running. False if there can be no fork just now. */
+static bool start_saver(struct session *s, bool of_period)
+{
+	pid_t pid = fork_if_quiet();
+	if (pid < 0)
+		return false;
+	if (pid == 0) {
+		prctl(PR_SET_NAME, "prof-saver");
+		_exit(!(of_period ? save_whole(s) : save_partial(s)));
+	}
+	s->signals->saver = s->saver = pid;
+	s->saving_period = of_period;
+	return true;
+}
+
 static void collect_saver(struct session *s, bool wait)
 {
-	if (!saver_collect(&s->saver, s->signals, wait))
+	int status;
+	struct rusage used;
+	if (!s->saver || wait4(s->saver, &status, wait ? 0 : WNOHANG, &used) != s->saver)
 		return;
-	uint64_t took_ns = s->saver.took_ns + s->update_ns, now_ns = monotonic_ns();
+	s->signals->saver = s->saver = 0;
+	ProfUsage usage = usage_from_rusage(0, 0, &used);
+	uint64_t took_ns = usage_cpu_ns(&usage) + s->update_ns, now_ns = monotonic_ns();
 	uint64_t wait_ns = MAX(took_ns * SAVE_SHARE, now_ns - s->target->start_ns);
 	s->save_at_ns =
 		now_ns + MAX(MIN(wait_ns, MAX(STALEST_NS, took_ns)), (uint64_t)SAVE_EVERY_NS);
 	if (s->saving_period)
-		s->lost_period |= s->saver.failed;
+		s->lost_period |= status != 0;
 	else
-		s->destination.warned |= s->saver.failed;
+		s->destination.warned |= status != 0;
 }
 
 /* ---- The window ---- */
@@ -150,9 +172,8 @@ static void turn_period(struct session *s)
 {
 	s->accounting.is_part = true;
 	bring_up_to_date(s);
-	if (!saver_start(&s->saver, s->signals, save_whole, s))
+	if (!start_saver(s, true))
 		return;
-	s->saving_period = true;
 	/* A period counts its time from when it was due, so that the slices of all periods line up.
 	 */
 	begin_period(s, true, s->turn_at_ns);
@@ -162,9 +183,8 @@ static void turn_period(struct session *s)
 
 static void suggest_wall(const struct session *s)
 {
-	const uint64_t *used = s->balance.usage.value;
-	double wall = (double)used[PROF_WALL_NS] / 1e9;
-	double cpu = (double)(used[PROF_USER_NS] + used[PROF_SYSTEM_NS]) / 1e9;
+	double wall = (double)s->balance.usage.value[PROF_WALL_NS] / 1e9;
+	double cpu = (double)usage_cpu_ns(&s->balance.usage) / 1e9;
 	/* The command may have waited for us, as it does while its patches are planned. */
 	double unhindered = wall - (double)clock() / CLOCKS_PER_SEC;
 	if (s->rec.recipe->gives_advice && !s->rec.recipe->waits && unhindered > 0.4 &&
@@ -210,10 +230,9 @@ static void keep_time(struct session *s)
 		turn_period(s);
 	} else if (now_ns >= s->save_at_ns && !s->signals->saver) {
 		bring_up_to_date(s);
-		s->saving_period = false;
 		s->save_at_ns = now_ns + SAVE_EVERY_NS;
 		if (s->destination.partial)
-			saver_start(&s->saver, s->signals, save_partial, s);
+			start_saver(s, false);
 	}
 }
 

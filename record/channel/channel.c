@@ -127,8 +127,7 @@ static void settle_pause(struct channel *c, struct image *image, struct cpu_time
 static struct cpu_time cpu_time_of(const struct rusage *usage)
 {
 	ProfUsage u = usage_from_rusage(0, 0, usage);
-	return (struct cpu_time){u.value[PROF_USER_NS] + u.value[PROF_SYSTEM_NS],
-				 u.value[PROF_SYSTEM_NS]};
+	return (struct cpu_time){usage_cpu_ns(&u), u.value[PROF_SYSTEM_NS]};
 }
 
 static bool take_pause(struct source *s, const struct held_note *held)
@@ -180,7 +179,7 @@ static bool take_exit(struct source *s, const struct held_note *held)
 	image->paused = false;
 	image->usage =
 		usage_from_rusage(head->pid, head->time_ns - image->process_began_ns, &note.usage);
-	uint64_t used_ns = image->usage.value[PROF_USER_NS] + image->usage.value[PROF_SYSTEM_NS];
+	uint64_t used_ns = usage_cpu_ns(&image->usage);
 	c->untimed_ns += used_ns - MIN(note.timed_ns, used_ns);
 	c->timed_ns += note.timed_ns;
 	c->sampled_ns += note.sampled_ns;

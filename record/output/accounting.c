@@ -37,11 +37,6 @@ static ProfUsage usage_since(ProfUsage now, const ProfUsage *before)
 	return now;
 }
 
-static uint64_t used_ns(const ProfUsage *usage)
-{
-	return usage->value[PROF_USER_NS] + usage->value[PROF_SYSTEM_NS];
-}
-
 static uint64_t whole_periods(const struct profile *p, uint64_t ns)
 {
 	return ns - ns % p->main.period;
@@ -79,7 +74,7 @@ static struct balance find_balance(const struct accounting *a, struct recording 
 	}
 	b.usage = usage_since(b.so_far, &a->before);
 	struct cpu_time paused = rec->tasks.paused_time;
-	b.recorded.all_ns = used_ns(&b.usage) - MIN(paused.all_ns, used_ns(&b.usage));
+	b.recorded.all_ns = usage_cpu_ns(&b.usage) - MIN(paused.all_ns, usage_cpu_ns(&b.usage));
 	b.recorded.system_ns = b.usage.value[PROF_SYSTEM_NS] -
 			       MIN(paused.system_ns, b.usage.value[PROF_SYSTEM_NS]);
 	if (rec->tasks.paused_time_unknown)
@@ -90,7 +85,7 @@ static struct balance find_balance(const struct accounting *a, struct recording 
 	b.lost_ns = MIN((uint64_t)rest_ns, p->lost[PROF_LOST_SAMPLES] * p->main.period);
 	b.hidden_ns = MIN((uint64_t)rest_ns - b.lost_ns, a->system_ns + b.recorded.system_ns);
 	b.rest_ns = (uint64_t)rest_ns - b.lost_ns - b.hidden_ns;
-	b.missing_ns = b.rest_ns < used_ns(&b.usage) / 32 + 5 * p->main.period ? 0 : b.rest_ns;
+	b.missing_ns = b.rest_ns < usage_cpu_ns(&b.usage) / 32 + 5 * p->main.period ? 0 : b.rest_ns;
 	return b;
 }
 
@@ -123,7 +118,7 @@ static void note_unseen(struct accounting *a, struct recording *rec, enum unseen
 struct balance accounting_balance(struct accounting *a, struct recording *rec)
 {
 	struct balance b = find_balance(a, rec);
-	cover(a, rec, b.so_far.value[PROF_WALL_NS], used_ns(&b.usage));
+	cover(a, rec, b.so_far.value[PROF_WALL_NS], usage_cpu_ns(&b.usage));
 	note_unseen(a, rec, UNSEEN_SYSTEM, b.hidden_ns);
 	note_unseen(a, rec, UNSEEN_MISSED, b.lost_ns + b.rest_ns);
 	return b;
@@ -139,7 +134,7 @@ void accounting_follow_kernel(struct accounting *a, struct recording *rec)
 	uint64_t used_before_ns = own_cpu_ns();
 	ProfUsage usage = usage_since(family_count(&rec->target->family), &a->before);
 	uint64_t system_ns = usage.value[PROF_SYSTEM_NS];
-	cover(a, rec, began_ns - rec->target->start_ns, used_ns(&usage));
+	cover(a, rec, began_ns - rec->target->start_ns, usage_cpu_ns(&usage));
 	note_unseen(a, rec, UNSEEN_SYSTEM,
 		    system_ns - MIN(rec->tasks.paused_time.system_ns, system_ns));
 	a->follow_at_ns = next_look_by_cpu_ns(began_ns, used_before_ns, SHARE, FOLLOW_EVERY_NS);

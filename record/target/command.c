@@ -91,7 +91,7 @@ static uint64_t sleep_ns(const ProfUsage *usage, const char *schedstat)
 {
 	char *rest;
 	uint64_t ran_ns = strtoull(schedstat, &rest, 10), queued_ns = strtoull(rest, NULL, 10);
-	uint64_t used_ns = usage->value[PROF_USER_NS] + usage->value[PROF_SYSTEM_NS];
+	uint64_t used_ns = usage_cpu_ns(usage);
 	uint64_t wall_ns = usage->value[PROF_WALL_NS];
 	if (!ran_ns || used_ns > ran_ns + ran_ns / 32)
 		return PROF_NONE;
