@@ -2,7 +2,6 @@
  */
 #include "record/channel/channel.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -188,15 +187,11 @@ static bool take_exit(struct source *s, const struct held_note *held)
 
 static void notice_ends(struct channel *c)
 {
-	size_t kept = 0;
 	vec_each (index, c->running) {
 		struct image *image = &c->images.at[*index];
-		image->ended |=
-			image->checkable && kill((pid_t)image->pid, 0) != 0 && errno == ESRCH;
-		if (!image->ended)
-			c->running.at[kept++] = *index;
+		image->ended |= image->checkable && proc_is_gone((pid_t)image->pid);
 	}
-	c->running.n = kept;
+	vec_keep(index, c->running, !c->images.at[*index].ended);
 }
 
 /* ---- Modules ---- */

@@ -4,8 +4,6 @@
  * that every run of the programs that load the module had an agent. */
 #include "record/channel/uncounted.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/stat.h>
 
 #include "util/progress.h"
@@ -74,8 +72,7 @@ void uncounted_take_loads(struct uncounted_runs *s, bool thorough)
 	uint64_t now_ns = monotonic_ns();
 	size_t kept = 0;
 	vec_each (load, s->loads) {
-		if (load->time_ns + STARTING_NS < now_ns ||
-		    (thorough && kill(load->pid, 0) != 0 && errno == ESRCH))
+		if (load->time_ns + STARTING_NS < now_ns || (thorough && proc_is_gone(load->pid)))
 			take_load(s, load);
 		else
 			s->loads.at[kept++] = *load;

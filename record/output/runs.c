@@ -79,7 +79,7 @@ static void check_names_free(const struct runs *r, struct error *e)
 	}
 }
 
-static bool move_in(struct runs *r, struct error *e)
+static void move_in(struct runs *r, struct error *e)
 {
 	for (uint64_t run = 0; !e->status && run < r->done; run++) {
 		char *from = run_path(r->waiting, run), *to = run_path(r->directory, run);
@@ -90,7 +90,6 @@ static bool move_in(struct runs *r, struct error *e)
 	}
 	if (!e->status)
 		r->done = 0;
-	return !e->status;
 }
 
 /* Locks the directories, as another recording may be about to publish too. Both lock in order of
@@ -119,10 +118,10 @@ bool runs_publish(struct runs *sides, size_t n, struct error *e)
 		check_names_free(&sides[i], e);
 	/* All the old runs are removed first, so that being killed here cannot leave old beside
 	 * new. */
-	for (size_t i = 0; i < n && !e->status && remove_runs(sides[i].directory, e);)
-		i++;
-	for (size_t i = 0; i < n && move_in(&sides[i], e);)
-		i++;
+	for (size_t i = 0; i < n && !e->status; i++)
+		remove_runs(sides[i].directory, e);
+	for (size_t i = 0; i < n; i++)
+		move_in(&sides[i], e);
 	for (size_t i = 0; i < n; i++)
 		if (locks[i] >= 0)
 			close(locks[i]);

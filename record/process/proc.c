@@ -6,6 +6,7 @@ _Thread_local char proc_path[64];
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -165,6 +166,11 @@ bool proc_descends_from(pid_t pid, pid_t ancestor)
 		if (pid <= 1 || !proc_status(pid, &s))
 			return false;
 	return true;
+}
+
+bool proc_is_gone(pid_t id)
+{
+	return kill(id, 0) != 0 && errno == ESRCH;
 }
 
 static void add_numbered_entries(const char *directory, pid_list *list)

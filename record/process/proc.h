@@ -62,6 +62,8 @@ bool proc_status(pid_t id, struct proc_status *status);
 bool proc_account(pid_t pid, struct proc_status *status);
 uint64_t proc_start_unix_ns(const struct proc_status *status);
 bool proc_descends_from(pid_t pid, pid_t ancestor);
+/* Whether no task has the id. One that has ended keeps its id until it is reaped. */
+bool proc_is_gone(pid_t id);
 
 /* Release with free(list.at). */
 typedef VEC(pid_t) pid_list;

@@ -1,9 +1,9 @@
 /* The lives, pauses and usage of a recording's tasks. */
 #include "record/process/tasks.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <unistd.h>
+
+#include "record/process/proc.h"
 
 static void drop_facts(const struct task_facts *facts)
 {
@@ -59,7 +59,7 @@ bool tasks_stays(void *tasks, uint64_t key, uint32_t *value)
 	struct tasks *t = tasks;
 	uint64_t id = prof_task_id(key);
 	bool superseded = key != id && key != tasks_key(t, id, UINT64_MAX);
-	if (!superseded && (kill((pid_t)id, 0) == 0 || errno != ESRCH))
+	if (!superseded && !proc_is_gone((pid_t)id))
 		return true;
 	*map_slot(&t->ended, key, 0) = 1;
 	return !map_get(&t->ended_before, key, 0);

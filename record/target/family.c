@@ -16,9 +16,8 @@ enum {
 
 pid_t family_newest_id(const struct family *f)
 {
-	char text[128] = "";
-	const char *last =
-		pread(f->newest_fd, text, sizeof text - 1, 0) > 0 ? strrchr(text, ' ') : NULL;
+	char text[128];
+	const char *last = proc_reread(f->newest_fd, text, sizeof text) ? strrchr(text, ' ') : NULL;
 	return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 

@@ -1,8 +1,5 @@
 /* The heap as a source: takes the agents' notes, and keeps a ledger for each process. A ledger goes
  * into the profile when its process has ended, or else in the process that saves. */
-#include <errno.h>
-#include <signal.h>
-
 #include "record/source/heap/heap.h"
 #include "util/progress.h"
 
@@ -119,7 +116,7 @@ static bool has_died(pid_t pid)
 {
 	struct proc_status status;
 	return proc_status(pid, &status) ? status.state == 'Z' && status.threads <= 1
-					 : kill(pid, 0) != 0 && errno == ESRCH;
+					 : proc_is_gone(pid);
 }
 
 /* The channel is slow to notice the end of a process that was killed, and does not until it is
