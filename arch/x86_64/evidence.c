@@ -106,8 +106,7 @@ static int compare_uses(const void *left, const void *right)
 static void weigh_all_uses(struct survey *v)
 {
 	struct use *uses = v->uses.at;
-	if (v->uses.n)
-		qsort(uses, v->uses.n, sizeof *uses, compare_uses);
+	vec_sort(v->uses, compare_uses);
 	for (size_t first = 0, end = 0; first < v->uses.n; first = end) {
 		while (end < v->uses.n && uses[end].routine == uses[first].routine)
 			end++;

@@ -211,9 +211,6 @@ inferred_list arch_infer_frames(struct machine_code function)
 		if (!list.n || memcmp(&f, &list.at[list.n - 1].frame, sizeof f) != 0)
 			vec_push(list, (struct inferred_stretch){function.addr + at, f});
 	}
-	free(length);
-	free(x.state_at);
-	free(x.states.at);
-	free(x.waiting.at);
+	free_all(length, x.state_at, x.states.at, x.waiting.at);
 	return list;
 }

@@ -306,8 +306,5 @@ void survey_create(struct survey *v, struct binary *s, struct outlines *known)
 
 void survey_destroy(struct survey *v)
 {
-	free(v->marks);
-	free(v->traits);
-	free(v->branches.at);
-	free(v->uses.at);
+	free_all(v->marks, v->traits, v->branches.at, v->uses.at);
 }

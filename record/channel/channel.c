@@ -28,9 +28,7 @@ size_t channel_image(struct channel *c, uint32_t id, uint32_t pid)
 	uint32_t *slot = map_slot(&c->image_by_id, id, 0);
 	if (!*slot) {
 		size_t index = c->spare.n ? c->spare.at[--c->spare.n] : c->images.n;
-		if (index == c->images.n)
-			vec_push(c->images, (struct image){0});
-		c->images.at[index] = (struct image){pid, id, .key = PROF_NONE};
+		*vec_reach(c->images, index) = (struct image){pid, id, .key = PROF_NONE};
 		vec_push(c->running, index);
 		*slot = (uint32_t)index + 1;
 	}

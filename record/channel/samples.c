@@ -48,9 +48,8 @@ static void look_for_code(struct sample_reader *r, size_t index, const struct sa
 	if (image->checkable && !image->ended &&
 	    (missed || m->read_ns + MAPS_TRUSTED_NS < s->time_ns))
 		read_maps(r, m, (pid_t)image->pid);
-	vec_each (map, m->met)
-		if (s->pc >= map->start && s->pc < map->end)
-			return;
+	if (vec_find(map, m->met, s->pc >= map->start && s->pc < map->end))
+		return;
 	struct mapping map;
 	if (mapping_of(r, (pid_t)image->pid, proc_maps_find(&m->maps, s->pc), &map))
 		vec_push(m->met, map);

@@ -24,12 +24,8 @@ struct module_loads {
 
 void uncounted_destroy(struct uncounted_runs *s)
 {
-	free(s->loads.at);
-	free(s->processes.at);
-	free(s->modules.at);
-	free(s->programs.at);
-	map_destroy(&s->program_by_path);
-	map_destroy(&s->loaded_by);
+	free_all(s->loads.at, s->processes.at, s->modules.at, s->programs.at);
+	maps_destroy(&s->program_by_path, &s->loaded_by);
 }
 
 static struct module_loads *loads_of(struct uncounted_runs *s, const struct module *m)

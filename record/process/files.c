@@ -148,9 +148,7 @@ void files_destroy(struct files *f)
 {
 	vec_each (fd, f->held)
 		close(*fd);
-	free(f->held.at);
-	free(f->known.at);
-	free(f->added.at);
+	free_all(f->held.at, f->known.at, f->added.at);
 	map_destroy(&f->added_index);
 }
 

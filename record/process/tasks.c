@@ -15,15 +15,9 @@ void tasks_destroy(struct tasks *t)
 {
 	vec_each (facts, t->facts)
 		drop_facts(facts);
-	map_destroy(&t->ended);
-	map_destroy(&t->ended_before);
-	free(t->births.at);
-	free(t->pauses.at);
-	free(t->facts.at);
-	map_destroy(&t->latest_birth);
-	map_destroy(&t->paused);
-	map_destroy(&t->paused_now);
-	map_destroy(&t->facts_by_key);
+	free_all(t->births.at, t->pauses.at, t->facts.at);
+	maps_destroy(&t->latest_birth, &t->paused, &t->paused_now, &t->facts_by_key, &t->ended,
+		     &t->ended_before);
 }
 
 uint64_t tasks_born(struct tasks *t, uint64_t id, uint64_t time_ns)

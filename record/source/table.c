@@ -25,11 +25,8 @@ static void tell_of_thread(void *recording, pid_t pid, pid_t tid)
 
 static void add(struct recording *rec, struct source *s, bool first)
 {
-	vec_push(rec->sources, s);
-	for (size_t i = rec->sources.n - 1; first && i > 0; i--) {
-		rec->sources.at[i] = rec->sources.at[i - 1];
-		rec->sources.at[i - 1] = s;
-	}
+	size_t at = first ? 0 : rec->sources.n;
+	vec_insert(rec->sources, at, s);
 	/* Looking for threads costs time, so it is done only if some source asks. */
 	if (s->kind->on_thread) {
 		rec->target->family.on_thread = tell_of_thread;

@@ -125,9 +125,8 @@ static bool take_private(struct source *s, const struct held_note *held)
 	struct module *m = module_get(&c->profile->catalog, note.path, NULL);
 	if (note.flags & MODULE_IS_APART)
 		uncounted_add(&c->uncounted, m);
-	if (vec_find(known, c->private_plugins, *known == m))
-		return false;
-	vec_push(c->private_plugins, m);
+	if (!vec_find(known, c->private_plugins, *known == m))
+		vec_push(c->private_plugins, m);
 	return false;
 }
 
@@ -272,10 +271,8 @@ static void destroy(struct source *s)
 	struct counters *c = (struct counters *)s;
 	vec_each (b, c->blocks)
 		free(b->taken.at);
-	free(c->blocks.at);
-	free(c->private_plugins.at);
 	uncounted_destroy(&c->uncounted);
-	free(c);
+	free_all(c->blocks.at, c->private_plugins.at, c);
 }
 
 struct source *counters_create(struct recording *rec, struct error *e)

@@ -44,10 +44,8 @@ static void judge_busy_child(struct clones *s, pid_t pid)
 
 static bool has_stubs(const struct space *space)
 {
-	vec_each (map, space->mappings)
-		if (map->module->kind == MODULE_NAMED && map->module->detours)
-			return true;
-	return false;
+	return vec_find(map, space->mappings,
+			map->module->kind == MODULE_NAMED && map->module->detours);
 }
 
 void clones_note_birth(struct clones *s, const struct space *space, uint64_t key)

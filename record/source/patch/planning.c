@@ -160,8 +160,6 @@ struct planned planning_finish(struct planners *all, struct planning *p)
 	forks_release();
 	struct planned result = p->result;
 	regfree(&p->any_module);
-	free(p->path);
-	free(p->file);
-	free(p);
+	free_all(p->path, p->file, p);
 	return result;
 }

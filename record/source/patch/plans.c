@@ -127,14 +127,10 @@ static void finish_plan(struct plans *all, struct module_plan *plan)
 
 void plans_collect(struct plans *all)
 {
-	size_t kept = 0;
-	vec_each (plan, all->unfinished) {
+	vec_each (plan, all->unfinished)
 		if (planning_is_done((*plan)->planning))
 			finish_plan(all, *plan);
-		else
-			all->unfinished.at[kept++] = *plan;
-	}
-	all->unfinished.n = kept;
+	vec_keep(plan, all->unfinished, (*plan)->planning);
 }
 
 static struct module_plan *find_plan(struct plans *all, struct module *m)

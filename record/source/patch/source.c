@@ -110,13 +110,9 @@ static void answer_questions(struct patching *p)
 {
 	plans_collect(&p->plans);
 	show_progress(p);
-	size_t kept = 0;
-	vec_each (q, p->questions) {
+	vec_each (q, p->questions)
 		answer(q);
-		if (q->answer != ANSWERED)
-			p->questions.at[kept++] = *q;
-	}
-	p->questions.n = kept;
+	vec_keep(q, p->questions, q->answer != ANSWERED);
 }
 
 /* Loads the names that one process is still held up for, once it has all its patches and is busy

@@ -515,9 +515,7 @@ static void destroy(struct source *source)
 	perf_queue_destroy(&c->queue);
 	perf_tasks_destroy(&c->processes);
 	map_destroy(&c->thread_by_key);
-	free(c->threads.at);
-	free(c->crowded.at);
-	free(c);
+	free_all(c->threads.at, c->crowded.at, c);
 }
 
 static struct source *open_clock(struct recording *rec, bool *for_memory, struct error *e)

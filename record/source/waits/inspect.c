@@ -63,9 +63,7 @@ void inspector_destroy(struct inspector *s)
 	vec_each (starts, s->starts)
 		free(starts->addrs);
 	map_destroy(&s->frame_sizes);
-	free(s->starts.at);
-	free(s->processes.at);
-	free(s->stack);
+	free_all(s->starts.at, s->processes.at, s->stack);
 }
 
 /* ---- Mappings ---- */

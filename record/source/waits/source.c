@@ -190,7 +190,7 @@ static void drop_gone(struct waits *w)
 			continue;
 		estimate_finish(&t->estimate);
 		thread_destroy(t);
-		*map_slot(&w->by_tid, (uint64_t)t->tid, 0) = 0;
+		map_remove(&w->by_tid, (uint64_t)t->tid, 0);
 		*t = w->threads.at[--w->threads.n];
 		if (i < w->threads.n)
 			*map_slot(&w->by_tid, (uint64_t)t->tid, 0) = (uint32_t)i + 1;
@@ -271,17 +271,10 @@ static void stop(struct source *source)
 	ask_for_turns_of(0);
 }
 
-static bool is_watched(void *waits, uint64_t tid, uint32_t *index)
-{
-	(void)waits, (void)tid;
-	return *index;
-}
-
 static void renew(struct source *source)
 {
 	struct waits *w = (struct waits *)source;
 	inspector_renew(&w->inspector);
-	map_keep(&w->by_tid, is_watched, w);
 	vec_each (t, w->threads) {
 		estimate_renew(&t->estimate);
 		t->habits = (struct habits){0};
