@@ -25,6 +25,7 @@ void blocks_add_range(struct blocks *b, uint32_t earlier_id, struct counter_rang
 	t.earlier = map_get(&b->range_by_id, earlier_id, 0);
 	if (t.first_counter > MAX_COUNTERS || counters > MAX_COUNTERS - t.first_counter)
 		return;
+	t.end_counter = t.first_counter + (uint32_t)counters;
 	vec_push(b->ranges, t);
 	*map_slot(&b->range_by_id, t.id, 0) = (uint32_t)b->ranges.n;
 }
@@ -64,11 +65,6 @@ void blocks_check(struct blocks *b)
 		b->check_at_ns = next_look_ns(began_ns, CHECK_EVERY_NS);
 }
 
-static size_t end_of(const struct counter_range *t)
-{
-	return t->first_counter + t->plan->patch->bytes[PART_COUNTERS] / sizeof(uint32_t);
-}
-
 static site_id site_of(struct profile *p, struct module_plan *plan, size_t counter)
 {
 	const uint32_t *functions = patch_part(plan->patch, PART_COUNTED);
@@ -84,7 +80,7 @@ static void read_range(struct profile *p, struct block *block, const struct coun
 		       context_id context)
 {
 	const struct calls_note *note = block->held.note;
-	for (size_t i = t->first_counter, end = end_of(t); i < end; i++) {
+	for (size_t i = t->first_counter; i < t->end_counter; i++) {
 		uint64_t count = __atomic_load_n(&note->counters[i], __ATOMIC_RELAXED);
 		uint64_t taken = count && i < block->ntaken ? block->taken[i] : 0;
 		if (count <= taken)
@@ -120,7 +116,7 @@ static size_t read_block(struct blocks *b, struct block *block)
 	if (!channel_context(c, block->image, block->tid, &block->held.head, note->name, &context))
 		return SIZE_MAX;
 	uint32_t last = map_get(&b->range_by_id, c->images.at[block->image].last_stubs, 0);
-	size_t used = last ? end_of(&b->ranges.at[last - 1]) : 0;
+	size_t used = last ? b->ranges.at[last - 1].end_counter : 0;
 	make_room(block, used);
 	for (uint32_t at = last; at; at = b->ranges.at[at - 1].earlier)
 		read_range(p, block, &b->ranges.at[at - 1], context);

@@ -152,15 +152,6 @@ static void add_for_loader(struct finder *f, struct machine_code list)
 		*map_slot(&f->for_loader, cur_u64(&c), 0) = true;
 }
 
-static uint64_t base_of(const struct elffile *f)
-{
-	GElf_Phdr h;
-	for (int i = 0; gelf_getphdr(f->elf, i, &h); i++)
-		if (h.p_type == PT_LOAD)
-			return h.p_vaddr - h.p_offset;
-	return 0;
-}
-
 static struct machine_code bytes_at(const struct finder *f, uint64_t addr, uint64_t file_off,
 				    uint64_t size)
 {
@@ -345,7 +336,8 @@ void binary_create(struct binary *s, const struct module *m, const struct elffil
 	*s = (struct binary){&m->layout, .arcs = choice->calls == CALLS_ARCS};
 	struct finder f = {s, m, file, choice, .chosen = is_chosen_module(choice, m)};
 	s->has_run = f.is_loader = is_loader(file);
-	s->base = base_of(file);
+	if (m->layout.nsegments)
+		s->base = m->layout.segments[0].addr - m->layout.segments[0].file_off;
 	GElf_Shdr header;
 	f.is_libc = elffile_section_of_type(file, SHT_GNU_verdef, &header) &&
 		    elffile_export(file, THREAD_HOOK);

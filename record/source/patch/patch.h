@@ -114,8 +114,8 @@ void plans_begin(struct plans *all, struct channel *channel, int done_fd);
 void plans_destroy(struct plans *all);
 /* Takes in the plans that have become ready. */
 void plans_collect(struct plans *all);
-/* Starts to plan a module that an agent is likely to ask for. */
-void plans_foresee(struct plans *all, struct module *m);
+/* Starts to plan a module that an agent is likely to ask for, unless it has a plan already. */
+struct module_plan *plans_foresee(struct plans *all, struct module *m);
 /* The plan of a module that an agent has asked for. Its planning may only now have started. */
 struct module_plan *plans_get(struct plans *all, struct module *m);
 /* Tells the profile the outcome of a module's patch in one process. */
@@ -158,8 +158,8 @@ void clones_destroy(struct clones *s);
 /* The range of a process's counters that one module's stubs use. */
 struct counter_range {
 	struct module_plan *plan;
-	uint32_t id; /* of its stubs, as the channel knows them */
-	uint32_t first_counter;
+	uint32_t id;                         /* of its stubs, as the channel knows them */
+	uint32_t first_counter, end_counter; /* blocks_add_range works out the end */
 	uint32_t earlier; /* 1 + the index of the same process's previous range; or 0 */
 };
 

@@ -133,7 +133,7 @@ void plans_collect(struct plans *all)
 	vec_keep(plan, all->unfinished, (*plan)->planning);
 }
 
-static struct module_plan *find_plan(struct plans *all, struct module *m)
+struct module_plan *plans_foresee(struct plans *all, struct module *m)
 {
 	struct module_plan *plan = *vec_reach(all->by_module, m->id);
 	if (plan)
@@ -151,14 +151,9 @@ static struct module_plan *find_plan(struct plans *all, struct module *m)
 	return plan;
 }
 
-void plans_foresee(struct plans *all, struct module *m)
-{
-	find_plan(all, m);
-}
-
 struct module_plan *plans_get(struct plans *all, struct module *m)
 {
-	struct module_plan *plan = find_plan(all, m);
+	struct module_plan *plan = plans_foresee(all, m);
 	if (plan->asked)
 		return plan;
 	plan->asked = true;

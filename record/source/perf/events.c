@@ -462,19 +462,19 @@ static bool watch_late(struct events *v, int number, const pid_list *threads)
 	return first.number >= 0;
 }
 
-size_t events_follow(struct events *v, const pid_list *threads)
+bool events_follow(struct events *v, const pid_list *threads)
 {
 	cpu_mask wanted = {0}, one;
 	vec_each (tid, *threads)
 		if (affinity_of(*tid, &one))
 			CPU_OR_S(sizeof wanted, wanted.part, wanted.part, one.part);
-	size_t added = 0;
+	bool added = false;
 	for (int number = 0; number < MAX_CPUS; number++) {
 		if (!has_cpu(&wanted, number) || has_cpu(&v->watched, number) ||
 		    !watch_late(v, number, threads))
 			continue;
 		CPU_SET_S((size_t)number, sizeof v->watched, v->watched.part);
-		added++;
+		added = true;
 	}
 	return added;
 }

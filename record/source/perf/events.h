@@ -8,8 +8,6 @@
 #ifndef RECORD_SOURCE_PERF_EVENTS_H
 #define RECORD_SOURCE_PERF_EVENTS_H
 
-#include <sched.h>
-
 #include "record/process/cpus.h"
 #include "record/process/proc.h"
 #include "record/record.h"
@@ -58,8 +56,8 @@ void events_drain(struct events *v, struct perf_queue *queue);
 void events_hurry(struct events *v, bool fast);
 /* The fast period of the threads that start from now on. */
 void events_set_fast_period(struct events *v, uint64_t period_ns);
-/* Watches every CPU that one of the threads may now run on. Returns how many were new. */
-size_t events_follow(struct events *v, const pid_list *threads);
+/* Watches every CPU that one of the threads may now run on. Returns whether any was new. */
+bool events_follow(struct events *v, const pid_list *threads);
 /* The CPU time of all threads, alive or not. */
 uint64_t events_total_ns(const struct events *v);
 

@@ -21,8 +21,7 @@ void repair_plan(struct repair *r, const pid_list *processes, uint64_t from_ns)
 		return;
 	repair_destroy(r);
 	r->until_ns = monotonic_ns();
-	r->of_all = from_ns;
-	r->from_ns = before.of_all ? MIN(before.from_ns, from_ns) : from_ns;
+	r->from_ns = before.from_ns ? MIN(before.from_ns, from_ns) : from_ns;
 	vec_each (pid, *processes) {
 		struct process_maps s = {.pid = *pid};
 		struct proc_status status;
@@ -83,7 +82,7 @@ void repair_advance(struct repair *r, struct perf_tasks *t, const struct tasks *
 {
 	if (!r->until_ns)
 		return;
-	if (r->of_all && !r->begun && time_ns > r->from_ns) {
+	if (r->from_ns && !r->begun && time_ns > r->from_ns) {
 		r->begun = t->lossy = true;
 		vec_each (process, t->processes)
 			drop_unconfirmed(r, process->space);

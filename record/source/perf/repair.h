@@ -16,8 +16,8 @@ struct process_maps {
 /* A repair that is under way. Records are read some time after they were made, so what /proc said
  * is held until the records have caught up with it. A zeroed one has nothing to do. */
 struct repair {
-	uint64_t from_ns, until_ns; /* the records between these are not all there */
-	bool begun, of_all;
+	uint64_t from_ns, until_ns; /* records between these are missing, unless from_ns is 0 */
+	bool begun;
 	VEC(struct process_maps) processes_now; /* as of until_ns */
 	struct map by_pid;
 };

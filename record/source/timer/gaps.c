@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "debug/elffile.h"
+#include "record/process/proc.h"
 #include "util/progress.h"
 
 enum { LOOK_EVERY_NS = 100000000 };

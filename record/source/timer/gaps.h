@@ -3,7 +3,6 @@
 #define RECORD_SOURCE_TIMER_GAPS_H
 
 #include "record/channel/channel.h"
-#include "record/process/proc.h"
 
 /* A zeroed one has found nothing. */
 struct timer_gaps {

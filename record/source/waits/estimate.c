@@ -194,8 +194,7 @@ static void add_gap(struct estimate *e, struct gap gap)
 
 void estimate_skip(struct estimate *e, uint64_t now_ns, struct schedule now)
 {
-	charge_still(e, 0);
-	share_before(e, true);
+	estimate_update(e);
 	e->place = (struct wait_place){0};
 	e->schedule = now;
 	e->looked_ns = now_ns;

@@ -5,7 +5,6 @@
 
 #include "arch/x86_64/code.h"
 #include "core/stacks.h"
-#include "debug/frames.h"
 #include "record/source/waits/waits.h"
 #include "util/progress.h"
 #include "util/text.h"
@@ -33,11 +32,6 @@ struct watched {
 	uint64_t program_inode, trusted_until_ns;
 };
 
-struct function_starts {
-	uint64_t *addrs; /* NULL until they are needed */
-	size_t n;
-};
-
 void inspector_begin(struct inspector *s, struct recording *rec)
 {
 	*s = (struct inspector){rec,
@@ -60,10 +54,10 @@ void inspector_destroy(struct inspector *s)
 	inspector_renew(s);
 	regex_destroy(s->wrappers);
 	regex_destroy(s->static_wrappers);
-	vec_each (starts, s->starts)
-		free(starts->addrs);
+	vec_each (list, s->functions)
+		free(list->at);
 	map_destroy(&s->frame_sizes);
-	free_all(s->starts.at, s->processes.at, s->stack);
+	free_all(s->functions.at, s->processes.at, s->stack);
 }
 
 /* ---- Mappings ---- */
@@ -109,32 +103,19 @@ static struct watched *watch(struct inspector *s, uint64_t key, pid_t tid, uint6
 
 /* ---- Frames that need a register which we do not have ---- */
 
-static const struct function_starts *starts_of(struct inspector *s, struct module *m)
-{
-	struct function_starts *starts = vec_reach(s->starts, m->id);
-	struct elffile f;
-	if (starts->addrs || !module_open(m, &f))
-		return starts;
-	described_list all = frames_find(&f);
-	starts->addrs = mem_zero(all.n, sizeof *starts->addrs);
-	vec_each (d, all)
-		starts->addrs[starts->n++] = d->addr;
-	free(all.at);
-	elffile_close(&f);
-	return starts;
-}
-
 static bool measure_frame(struct inspector *s, struct module *m, uint64_t addr, uint32_t *bytes)
 {
-	const struct function_starts *starts = starts_of(s, m);
-	size_t after = locate(starts->addrs, starts->n, addr + 1);
-	struct machine_code code = {&m->layout, .addr = after ? starts->addrs[after - 1] : 0};
-	code.size = addr + 1 - code.addr;
 	struct elffile f;
-	if (!after || code.size > MAX_FUNCTION_BYTES || !arch_understands(&m->layout) ||
-	    !module_open(m, &f))
+	if (!arch_understands(&m->layout) || !module_open(m, &f))
 		return false;
-	code.bytes = elffile_code(&f, &m->layout, code.addr, code.size);
+	described_list *functions = vec_reach(s->functions, m->id);
+	if (!functions->at)
+		*functions = frames_find(&f);
+	size_t after = vec_bisect(d, *functions, d->addr <= addr);
+	struct machine_code code = {&m->layout, .addr = after ? functions->at[after - 1].addr : 0};
+	code.size = addr + 1 - code.addr;
+	if (after && code.size <= MAX_FUNCTION_BYTES)
+		code.bytes = elffile_code(&f, &m->layout, code.addr, code.size);
 	bool known = code.bytes && arch_frame_bytes(code, bytes);
 	elffile_close(&f);
 	return known;
