@@ -47,6 +47,11 @@ void recording_add_ticks(struct recording *rec, stack_id stack, context_id conte
 			 (struct charge){MEASURE_MAIN, stack, context, cost, .time_ns = time_ns});
 }
 
+stack_id recording_marker(struct recording *rec, const char *name)
+{
+	return profile_push(rec->profile, 0, profile_marker(rec->profile, name));
+}
+
 void recording_renew(struct recording *rec)
 {
 	TELL_SOURCES(rec, renew);

@@ -53,6 +53,8 @@ void recording_charge(struct recording *rec, struct charge charge);
 /* The same, for a number of whole periods of CPU time. */
 void recording_add_ticks(struct recording *rec, stack_id stack, context_id context, uint64_t ticks,
 			 uint64_t time_ns);
+/* The stack that has only a marker, such as MARKER_SYSTEM. */
+stack_id recording_marker(struct recording *rec, const char *name);
 /* Empties the profile for a new period. The sources must be up to date. */
 void recording_renew(struct recording *rec);
 

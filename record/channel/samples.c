@@ -85,7 +85,7 @@ static stack_id stack_of(struct sample_reader *r, size_t image, uint64_t pid,
 {
 	struct profile *p = r->channel->rec->profile;
 	if (!s->pc)
-		return profile_push(p, 0, profile_marker(p, MARKER_UNSAMPLED));
+		return recording_marker(r->channel->rec, MARKER_UNSAMPLED);
 	if (!s->module)
 		look_for_code(r, image, s);
 	struct space space = {&p->catalog, .pid = pid};

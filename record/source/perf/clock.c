@@ -74,11 +74,6 @@ static void charge(struct perfclock *c, stack_id stack, context_id context, uint
 	recording_add_ticks(c->rec, stack, context, ticks, c->record_ns);
 }
 
-static stack_id marker(struct perfclock *c, const char *name)
-{
-	return profile_push(c->profile, 0, profile_marker(c->profile, name));
-}
-
 static uint64_t key_now(void *clock, uint64_t id)
 {
 	return tasks_key(&((struct perfclock *)clock)->rec->tasks, id, UINT64_MAX);
@@ -149,7 +144,7 @@ static stack_id user_stack(struct perfclock *c, struct perf_sample *s)
 		return perf_stack(&c->processes, s);
 	if (!perf_snapshot(s, OWN_MACHINE, &snap) ||
 	    !space_find(perf_process(&c->processes, s->pid)->space, snap.pc))
-		return marker(c, MARKER_SYSTEM);
+		return recording_marker(c->rec, MARKER_SYSTEM);
 	s->mode = PERF_RECORD_MISC_USER;
 	s->ip = snap.pc;
 	return perf_stack(&c->processes, s);
@@ -243,7 +238,8 @@ static void settle(struct perfclock *c, uint64_t pid, uint64_t tid, uint64_t tot
 	} else {
 		c->unsampled_ns += tail;
 		struct perf_sample who = {.pid = pid, .tid = tid, .cpu = PROF_NONE};
-		charge(c, marker(c, MARKER_UNSAMPLED), perf_context(&c->processes, &who), tail);
+		charge(c, recording_marker(c->rec, MARKER_UNSAMPLED),
+		       perf_context(&c->processes, &who), tail);
 	}
 }
 

@@ -49,9 +49,8 @@ static void charge_queued(struct estimate *e, struct wait_place place, uint64_t 
 
 static struct wait_place marker_place(struct estimate *e, const char *name)
 {
-	return (struct wait_place){
-		profile_push(e->rec->profile, 0, profile_marker(e->rec->profile, name)),
-		STATE_OTHER, e->last_place.program};
+	return (struct wait_place){recording_marker(e->rec, name), STATE_OTHER,
+				   e->last_place.program};
 }
 
 static uint64_t part_of(uint64_t whole, uint64_t part, uint64_t of)

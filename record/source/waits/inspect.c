@@ -152,7 +152,7 @@ static stack_id without_runtime(struct inspector *s, stack_id stack)
 	if (starts_with(base_name(p->sites.at[innermost].module->path), AGENT_FOR_PATCHES) ||
 	    (p->sites.at[innermost].module->kind == MODULE_NAMED &&
 	     innermost == profile_marker(p, MARKER_COUNTING)))
-		return profile_push(p, 0, profile_marker(p, MARKER_COUNTING));
+		return recording_marker(s->rec, MARKER_COUNTING);
 	bool is_static = !is_runtime_library(p->sites.at[innermost].module);
 	for (stack_id at = stack; at; at = p->frames.at[at].caller) {
 		site_id site = p->frames.at[at].site;

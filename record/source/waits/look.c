@@ -8,9 +8,7 @@ enum { MOST_TRIES = 64 };
 
 static struct wait_place unknown_place(struct inspector *s, const char *state)
 {
-	struct profile *p = s->rec->profile;
-	return (struct wait_place){profile_push(p, 0, profile_marker(p, MARKER_UNKNOWN)),
-				   .state = state};
+	return (struct wait_place){recording_marker(s->rec, MARKER_UNKNOWN), .state = state};
 }
 
 static struct wait_place hidden_place(struct inspector *s, pid_t tid, int cause)
