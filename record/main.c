@@ -196,28 +196,28 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 		return false;
 	if (o->line.answered)
 		return true;
-	if ((o->line.bits & OPT_CALLS) && !o->plan.recipe.counting.calls)
-		o->plan.recipe.counting.calls =
-			arch_has_counter_register() ? CALLS_COUNTS : CALLS_ARCS;
-	if ((o->line.bits & OPT_STACKS) && !o->plan.recipe.stack_bytes)
-		o->plan.recipe.stack_bytes = MAX_STACK_BYTES;
+	struct recipe *r = &o->plan.recipe;
+	if ((o->line.bits & OPT_CALLS) && !r->counting.calls)
+		r->counting.calls = arch_has_counter_register() ? CALLS_COUNTS : CALLS_ARCS;
+	if ((o->line.bits & OPT_STACKS) && !r->stack_bytes)
+		r->stack_bytes = MAX_STACK_BYTES;
 	if ((o->pairing || o->plan.sizes.n) && !o->plan.runs)
 		o->plan.runs = 1;
 	if (!check_target(o, o->line.operands[0], e))
 		return false;
-	o->plan.recipe.gives_advice = !o->plan.runs && !o->plan.recipe.every_ns;
-	if (o->plan.recipe.stack_bytes && OWN_MACHINE == EM_NONE)
+	r->gives_advice = !o->plan.runs && !r->every_ns;
+	if (r->stack_bytes && OWN_MACHINE == EM_NONE)
 		return fail(e, STATUS_CANNOT, "stacks can be recorded only on x86-64 and aarch64");
-	o->plan.recipe.stack_bytes -= o->plan.recipe.stack_bytes % 8;
-	o->plan.recipe.dense = o->pairing && strcmp(o->pairing, "--together") == 0;
-	if (o->plan.recipe.dense)
+	r->stack_bytes -= r->stack_bytes % 8;
+	r->dense = o->pairing && strcmp(o->pairing, "--together") == 0;
+	if (r->dense)
 		o->plan.cpus = MAX(o->cpus, 1);
 	else if (o->cpus)
 		return fail(e, STATUS_CANNOT, "--cpus is for --together");
 	if (!o->plan.sides[0].output)
-		o->plan.sides[0].output = o->plan.runs              ? "mon.runs"
-					  : o->plan.recipe.every_ns ? "mon.periods"
-								    : "mon.out";
+		o->plan.sides[0].output = o->plan.runs  ? "mon.runs"
+					  : r->every_ns ? "mon.periods"
+							: "mon.out";
 	o->plan.sides[0].argv = o->line.operands;
 	return !o->plan.sides[1].output || split_commands(o, o->line.operands, e);
 }

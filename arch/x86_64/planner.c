@@ -140,19 +140,14 @@ static void take_to_the_end(const struct planner *p, struct displacement *m)
 		m->nmoved = needed;
 }
 
-static const struct branch *first_branch_to(const struct survey *v, uint64_t addr)
-{
-	size_t low = vec_bisect(branch, v->branches, branch->to < addr);
-	return low < v->branches.n ? &v->branches.at[low] : NULL;
-}
-
-/* The next branch that leads below end; or NULL. */
+/* The branch after b, or the first if b is NULL, that leads into the routine below end; or NULL. */
 static const struct branch *next_branch(const struct planner *p, const struct branch *b,
 					uint64_t end)
 {
 	const struct survey *v = &p->survey;
-	b = b ? b + 1 : first_branch_to(v, p->routine->addr);
-	return b && b < v->branches.at + v->branches.n && b->to < end ? b : NULL;
+	size_t i = b ? (size_t)(b - v->branches.at) + 1
+		     : vec_bisect(each, v->branches, each->to < p->routine->addr);
+	return i < v->branches.n && v->branches.at[i].to < end ? &v->branches.at[i] : NULL;
 }
 
 /* A jump to the entry is a loop if it is the function's own, and otherwise a tail call. */

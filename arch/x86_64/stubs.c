@@ -249,10 +249,10 @@ static void copy_moved(struct draft *d, const struct displacement *m, uint32_t *
 	}
 	copies[m->nmoved] = here(d);
 	for (size_t i = 0; i < m->nmoved; i++) {
-		size_t to =
-			inner[i] ? moved_at(m, target_of(&m->moved[i].in, m->moved[i].addr)) : 0;
-		if (inner[i])
-			store(d->stubs.at + copies[i + 1] - 4, copies[to] - copies[i + 1]);
+		if (!inner[i])
+			continue;
+		size_t to = moved_at(m, target_of(&m->moved[i].in, m->moved[i].addr));
+		store(d->stubs.at + copies[i + 1] - 4, copies[to] - copies[i + 1]);
 	}
 	const struct instruction *last = &m->moved[m->nmoved - 1];
 	if (is_final(&last->in))
@@ -272,9 +272,8 @@ static size_t bytes_of_copies(const struct displacement *m)
 
 void stubs_displace(struct draft *d, const struct survey *v, const struct displacement *m)
 {
-	size_t rest = bytes_of_copies(m);
-	uint32_t stub = put_counting(d, v, m->routine, m->start, 0, 0, rest),
-		 copies[MAX_DISPLACED + 1];
+	uint32_t stub = put_counting(d, v, m->routine, m->start, 0, 0, bytes_of_copies(m));
+	uint32_t copies[MAX_DISPLACED + 1];
 	copy_moved(d, m, copies);
 	if (m->pad) {
 		struct edit *edit = add_edit(d, v, m->start, SHORT_JUMP_BYTES);
