@@ -78,19 +78,6 @@ void uncounted_take_loads(struct uncounted_runs *s, bool thorough)
 
 /* ---- From /proc ---- */
 
-static bool has_shared_memory(pid_t pid)
-{
-	char *line = NULL;
-	FILE *maps = fopen(PROC_PATH("%d/maps", pid), "re");
-	bool found = false, any = false;
-	for (size_t room = 0; maps && !found && getline(&line, &room, maps) > 0; any = true)
-		found = strstr(line, " /SYSV");
-	free(line);
-	if (maps)
-		fclose(maps);
-	return found || !any; /* a process that has just ended is given the benefit of the doubt */
-}
-
 static bool has_left_our_namespace(pid_t pid)
 {
 	struct stat its, ours;
@@ -99,7 +86,8 @@ static bool has_left_our_namespace(pid_t pid)
 }
 
 /* Whether a process runs with no agent that can reach us. The loader maps preloaded objects before
- * libc, so one that has no libc yet may still get an agent. */
+ * libc, so one that has no libc yet may still get an agent. One that has just ended, and so has no
+ * maps to show the shared memory, is given the benefit of the doubt. */
 static bool lacks_agent(pid_t pid, const struct proc_maps *maps)
 {
 	bool has_agent = false, has_libc = false;
@@ -107,7 +95,8 @@ static bool lacks_agent(pid_t pid, const struct proc_maps *maps)
 		has_agent |= starts_with(base_name(code->path), "libprof");
 		has_libc |= proc_is_libc(code->path);
 	}
-	return has_libc && (!has_agent || has_left_our_namespace(pid)) && !has_shared_memory(pid);
+	return has_libc && (!has_agent || has_left_our_namespace(pid)) &&
+	       proc_search(pid, "maps", " /SYSV") == PROC_LACKS_WORD;
 }
 
 static void look_at_process(struct uncounted_runs *s, pid_t pid)

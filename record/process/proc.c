@@ -37,6 +37,19 @@ bool proc_read_text(pid_t id, const char *file, char *text, size_t size)
 	return ok;
 }
 
+enum proc_word proc_search(pid_t pid, const char *file, const char *word)
+{
+	FILE *f = fopen(PROC_PATH("%d/%s", pid, file), "re");
+	enum proc_word result = PROC_UNREADABLE;
+	char *item = NULL;
+	for (size_t room = 0; f && result != PROC_HAS_WORD && getdelim(&item, &room, '\0', f) > 0;)
+		result = strstr(item, word) ? PROC_HAS_WORD : PROC_LACKS_WORD;
+	free(item);
+	if (f)
+		fclose(f);
+	return result;
+}
+
 size_t proc_read_memory(pid_t id, uint64_t addr, void *to, size_t size)
 {
 	ssize_t n = process_vm_readv(id, &(struct iovec){to, size}, 1,

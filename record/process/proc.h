@@ -50,6 +50,9 @@ struct schedule {
 int proc_open(pid_t id, const char *file);
 bool proc_reread(int fd, char *text, size_t size);
 bool proc_read_text(pid_t id, const char *file, char *text, size_t size);
+/* Looks for a word in a file of /proc/PID, of any length. An empty file counts as unreadable. */
+enum proc_word { PROC_UNREADABLE, PROC_LACKS_WORD, PROC_HAS_WORD };
+enum proc_word proc_search(pid_t pid, const char *file, const char *word);
 /* Copies from another process's memory. Returns how many bytes could be read. */
 size_t proc_read_memory(pid_t id, uint64_t addr, void *to, size_t size);
 /* proc_read_schedule fills in the first three figures, from an open "schedstat". proc_read_switches

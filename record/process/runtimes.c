@@ -8,25 +8,13 @@
 #include "read/jit/jit.h"
 #include "util/text.h"
 
-static bool mentions(pid_t pid, const char *file, const char *word)
-{
-	char *item = NULL;
-	FILE *f = fopen(PROC_PATH("%d/%s", pid, file), "re");
-	bool found = false;
-	for (size_t room = 0; f && !found && getdelim(&item, &room, '\0', f) > 0;)
-		found = strstr(item, word);
-	free(item);
-	if (f)
-		fclose(f);
-	return found;
-}
-
 /* Without the flag, Java's compilers use the frame pointer's register for anything. */
 void runtimes_notice_module(struct profile *p, pid_t pid, const struct module *m)
 {
 	static const char flag[] = "+PreserveFramePointer";
 	if (pid && strcmp(base_name(m->path), "libjvm.so") == 0 &&
-	    !mentions(pid, "cmdline", flag) && !mentions(pid, "environ", flag))
+	    proc_search(pid, "cmdline", flag) != PROC_HAS_WORD &&
+	    proc_search(pid, "environ", flag) != PROC_HAS_WORD)
 		profile_distrust_frames(p, (uint64_t)pid);
 }
 
