@@ -12,7 +12,7 @@ from harness import PROGRAMS, RECORD, Command, Percent, cc, check, cpu_together,
 
 Workload = Callable[[int], Command]  # a job, done that many times over
 SECONDS = 0.85  # of one unrecorded run
-ROUNDS = 3
+ROUNDS = 5
 
 
 def compilation(cwd: Path, functions: int) -> Command:
