@@ -32,6 +32,7 @@ struct way_back {
 	uint32_t at, origin;
 	uint16_t pushed; /* bytes that the stub has on the stack here, beyond the function's */
 	uint8_t kind;
+	uint8_t zero; /* in place of padding, which would carry a byte of prof-record's stack */
 };
 
 enum {

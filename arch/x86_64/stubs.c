@@ -64,7 +64,7 @@ static void lead_back(struct draft *d, uint64_t origin, uint16_t pushed, uint8_t
 	if (last && last->kind == kind && last->pushed == pushed &&
 	    way_origin(last, here(d)) == origin)
 		return;
-	vec_push(d->ways, (struct way_back){here(d), (uint32_t)origin, pushed, kind});
+	vec_push(d->ways, (struct way_back){here(d), (uint32_t)origin, pushed, kind, 0});
 }
 
 void stubs_begin(struct draft *d)
@@ -191,7 +191,7 @@ static void add_pad(struct draft *d, const struct survey *v, struct edit *edit, 
 {
 	edit->bytes[edit->size - 1] = (uint8_t)(pad - (edit->at + edit->size));
 	add_jump(d, v, pad, stub);
-	vec_push(d->pads, (struct way_back){(uint32_t)pad, (uint32_t)origin, 0, WAY_JUMPS});
+	vec_push(d->pads, (struct way_back){(uint32_t)pad, (uint32_t)origin, 0, WAY_JUMPS, 0});
 }
 
 /* ---- Displacing ---- */
