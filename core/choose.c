@@ -213,9 +213,7 @@ static void narrow(struct profile *p)
 	vec_each (arc, p->arcs)
 		*arc = (struct arc){to.sites[arc->from], to.sites[arc->to],
 				    to.contexts[arc->context], arc->entry_only, arc->count};
-	free(to.frames);
-	free(to.sites);
-	free(to.contexts);
+	free_all(to.frames, to.sites, to.contexts);
 }
 
 /* ---- The chosen event's profile ---- */

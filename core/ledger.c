@@ -16,15 +16,9 @@ struct ledger *ledger_create(struct profile *p)
 
 void ledger_destroy(struct ledger *l)
 {
-	free(l->accounts.at);
-	free(l->groups.at);
-	free(l->paths.at);
-	free(l->blocks.at);
-	free(l->moving.at);
-	map_destroy(&l->account_by_key);
-	map_destroy(&l->group_by_depth);
-	map_destroy(&l->path_by_stack);
-	map_destroy(&l->block_by_address);
+	free_all(l->accounts.at, l->groups.at, l->paths.at, l->blocks.at, l->moving.at);
+	maps_destroy(&l->account_by_key, &l->group_by_depth, &l->path_by_stack,
+		     &l->block_by_address);
 	free(l);
 }
 
@@ -289,10 +283,7 @@ struct heap_carry *heap_carry_out(const struct profile *p)
 
 void heap_carry_destroy(struct heap_carry *c)
 {
-	free(c->sites);
-	free(c->frames);
-	free(c->contexts);
-	free(c->renewed);
+	free_all(c->sites, c->frames, c->contexts, c->renewed);
 	free(c);
 }
 

@@ -249,10 +249,7 @@ static void place_module(struct inliner *in, struct module *m, const struct keye
 				add_outer_site(p, (site_id)sites[i].value, &q,
 					       &q.instances.at[q.at[i].instance - 1]);
 	strings_destroy(&q.strings);
-	free(q.instances.at);
-	free(q.inlinings.at);
-	free(q.bounds.at);
-	free(q.at);
+	free_all(q.instances.at, q.inlinings.at, q.bounds.at, q.at);
 }
 
 void profile_find_positions(struct profile *p)

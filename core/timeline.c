@@ -9,12 +9,8 @@ void timeline_destroy(struct timeline *t)
 	vec_each (slice, t->slices)
 		for (int id = 0; id < MEASURES; id++)
 			free(slice->logs[id].bytes);
-	free(t->slices.at);
-	free(t->steady.at);
-	map_destroy(&t->latest_steady);
-	free(t->elapsed_ns.at);
-	free(t->moments.waiting.at);
-	map_destroy(&t->moments.load);
+	free_all(t->slices.at, t->steady.at, t->elapsed_ns.at, t->moments.waiting.at);
+	maps_destroy(&t->latest_steady, &t->moments.load);
 	*t = (struct timeline){0};
 }
 

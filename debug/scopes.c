@@ -238,10 +238,6 @@ void scopes_walk(struct scopes *s, Dwarf_Die *unit, Dwarf_Die *full)
 
 void scopes_destroy(struct scopes *s)
 {
-	free(s->inlined.at);
-	free(s->dies.at);
-	free(s->holders.at);
-	free(s->copies.at);
-	map_destroy(&s->holder_of);
-	map_destroy(&s->copy_of);
+	free_all(s->inlined.at, s->dies.at, s->holders.at, s->copies.at);
+	maps_destroy(&s->holder_of, &s->copy_of);
 }

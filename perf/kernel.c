@@ -179,9 +179,7 @@ void perf_kernel_destroy(struct perf_kernel *k)
 		store_listing(k);
 	else if (l->anchor)
 		warn_unnamed(k);
-	free(l->names.at);
-	free(l->symbols.at);
-	free(k);
+	free_all(l->names.at, l->symbols.at, k);
 }
 
 static void name_from_file(struct perf_kernel *k)

@@ -8,10 +8,8 @@ enum { PERF_BUILD_ID_BYTES = 20, MAX_CHAIN = UINT16_MAX / 8, KERNEL_CHAIN = 127 
 void perf_tasks_destroy(struct perf_tasks *t)
 {
 	perf_kernel_destroy(t->kernel);
-	map_destroy(&t->by_pid);
-	map_destroy(&t->identity_by_path);
-	free(t->identities.at);
-	free(t->processes.at);
+	free_all(t->identities.at, t->processes.at);
+	maps_destroy(&t->by_pid, &t->identity_by_path);
 }
 
 void perf_tasks_identify(struct perf_tasks *t, const char *path, const struct identity *id)

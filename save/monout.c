@@ -346,11 +346,7 @@ static size_t save(FILE *out, const struct selection *selection, bool ticks, con
 	put_contexts(&s);
 	slices_size += put_slices(&s);
 	check(mon_put_extension(out, PROF_EXT_END, NULL, 0, NULL, 0));
-	free(s.files.at);
-	free(s.frame_number);
-	free(s.context_number);
-	free(s.pcs);
-	free(s.places);
+	free_all(s.files.at, s.frame_number, s.context_number, s.pcs, s.places);
 	return slices_size;
 }
 

@@ -149,7 +149,5 @@ site_id names_line_site(struct callgrind *c, struct function f, site_id site, ui
 void names_destroy(struct names *n)
 {
 	strings_destroy(&n->strings);
-	map_destroy(&n->ids);
-	map_destroy(&n->functions);
-	map_destroy(&n->lines);
+	maps_destroy(&n->ids, &n->functions, &n->lines);
 }

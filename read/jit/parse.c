@@ -325,9 +325,8 @@ bool jit_parse(struct jit_file *j, const char *path, struct profile *p, struct e
 		       (head.size == 4 && has_magic(head.bytes, PERF_MAGIC, &r.in.big_endian));
 	bool ok = is_dump ? read_dump(&r) : read_map(&r);
 	stream_destroy(&r.in);
+	free_all(r.older.at, r.lines.at);
 	map_destroy(&r.loads);
-	free(r.older.at);
-	free(r.lines.at);
 	file_close(&f);
 	return ok;
 }

@@ -137,10 +137,7 @@ static void sweep_sites(struct sweep *s, struct keyed *sites, size_t n, struct n
 		if (entry)
 			naming->to.at[site->value] = named_site(s, entry, addr);
 	}
-	free(s->by_time);
-	free(s->nodes);
-	free(s->links.at);
-	free(s->addrs);
+	free_all(s->by_time, s->nodes, s->links.at, s->addrs);
 }
 
 /* A file that the user gave is for the process that it names; failing that, for all. */

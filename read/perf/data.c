@@ -383,8 +383,7 @@ bool perf_read(struct profile *p, const struct input *in)
 	if (!profile_failed(p) && (r.first_event || declare_events(&r)))
 		conclude(&r);
 	ZSTD_freeDStream(r.inflater);
-	free(r.inflated.dst);
-	free(r.counts.at);
+	free_all(r.inflated.dst, r.counts.at);
 	map_destroy(&r.count_by_id);
 	perf_queue_destroy(&r.queue);
 	perf_header_destroy(&r.header);

@@ -289,7 +289,6 @@ void guest_close(struct guest *g)
 		space_clear((*m)->space);
 		free((*m)->symbols.at);
 	}
-	free(g->tasks.at);
-	free(g->memories.at);
+	free_all(g->tasks.at, g->memories.at);
 	map_destroy(&g->by_pid);
 }

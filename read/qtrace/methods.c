@@ -136,8 +136,6 @@ bool methods_open(struct methods *m, struct guest *g, const char *directory)
 void methods_close(struct methods *m)
 {
 	channel_close(&m->channel);
-	free(m->archives.at);
-	free(m->all.at);
-	map_destroy(&m->by_offset);
-	map_destroy(&m->archive_of_module);
+	free_all(m->archives.at, m->all.at);
+	maps_destroy(&m->by_offset, &m->archive_of_module);
 }
