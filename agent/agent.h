@@ -268,7 +268,7 @@ void prof_count_call(uint64_t from, uint64_t to);
 void prof_count_masked(uint64_t from, uint64_t to);
 /* Counts one call, by the fast path if it can. It is the C form of the hooks in assembler. */
 void prof_count_quickly(uint64_t from, uint64_t to);
-/* Forgets t's counters. With retire, prof-record is told that they are final. */
+/* Disarms t and forgets its counters. With retire, prof-record is told that they are final. */
 void prof_counters_drop(struct thread *t, bool retire);
 /* Around dlclose. */
 void prof_unload_begin(void);

@@ -59,25 +59,19 @@ static void find_build_id(struct object *o)
 	}
 }
 
-static char *put_hex(char *at, uintptr_t value)
+static char *put_number(char *at, uintptr_t value, unsigned base)
 {
-	if (value > 15)
-		at = put_hex(at, value >> 4);
-	*at = "0123456789abcdef"[value & 15];
-	return at + 1;
+	uintptr_t place = 1;
+	while (value / place >= base)
+		place *= base;
+	for (; place; place /= base)
+		*at++ = "0123456789abcdef"[value / place % base];
+	return at;
 }
 
 static bool read_link(const char *link, char path[PATH_MAX])
 {
 	return sys(SYS_readlinkat, AT_FDCWD, link, path, PATH_MAX - 1) > 0;
-}
-
-static char *put_decimal(char *at, unsigned long value)
-{
-	if (value > 9)
-		at = put_decimal(at, value / 10);
-	*at = (char)('0' + value % 10);
-	return at + 1;
 }
 
 /* /proc/self shows no mappings once the first thread has ended, and thread-self has no map_files.
@@ -86,10 +80,10 @@ static bool read_mapping_link(uintptr_t start, uintptr_t end, bool by_thread, ch
 {
 	char link[80] = "/proc/self";
 	const char *limit = link + sizeof link;
-	char *at = by_thread ? put_decimal(link + strlen("/proc/"), (unsigned long)sys(SYS_gettid))
+	char *at = by_thread ? put_number(link + strlen("/proc/"), (uintptr_t)sys(SYS_gettid), 10)
 			     : link + strlen(link);
-	at = put_hex(append(at, limit, "/map_files/"), start);
-	*put_hex(append(at, limit, "-"), end) = '\0';
+	at = put_number(append(at, limit, "/map_files/"), start, 16);
+	*put_number(append(at, limit, "-"), end, 16) = '\0';
 	return read_link(link, path);
 }
 

@@ -40,7 +40,6 @@ static void release_the_dead(void)
 			push(&lingering, t);
 			continue;
 		}
-		prof_thread_disarm(t);
 		prof_counters_drop(t, true);
 		release(t);
 	}
@@ -99,7 +98,6 @@ static void end(void *record)
 	if (!prof_gate.same_process || !prof_enter(&v))
 		return;
 	prof_timer_stop(t);
-	prof_thread_disarm(t);
 	prof_counters_drop(t, true);
 	prof_self = &prof_no_thread;
 	ended = true;
@@ -142,7 +140,6 @@ void prof_threads_forked(void)
 	prof_self = &prof_no_thread;
 	if (t == &prof_no_thread)
 		return;
-	prof_thread_disarm(t);
 	prof_counters_drop(t, false);
 	t->next = NULL;
 	prof_threads = t;

@@ -180,6 +180,7 @@ void prof_count_call(uint64_t from, uint64_t to)
 
 void prof_counters_drop(struct thread *t, bool retire)
 {
+	prof_thread_disarm(t);
 	if (&prof_heap)
 		prof_heap.drop(t, retire);
 	for (uint32_t i = 0; retire && i < t->narcs; i++) {

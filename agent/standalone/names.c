@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "util/map.h"
 #include "util/monbuild.h"
 
 struct table {
@@ -76,19 +77,6 @@ static bool is_better(const struct table *t, const ElfW(Sym) * s, const ElfW(Sym
 	return strspn(name_of(t, s), "_") < strspn(name_of(t, than), "_");
 }
 
-static size_t first_from(const uint64_t *addrs, size_t n, uint64_t key)
-{
-	size_t low = 0;
-	while (low < n) {
-		size_t middle = (low + n) / 2;
-		if (addrs[middle] < key)
-			low = middle + 1;
-		else
-			n = middle;
-	}
-	return low;
-}
-
 static void find_functions(const struct table *t, const uint64_t *addrs, struct holder *h, size_t n)
 {
 	const char *source = "";
@@ -97,7 +85,7 @@ static void find_functions(const struct table *t, const uint64_t *addrs, struct 
 			source = name_of(t, s);
 		if (ELF64_ST_TYPE(s->st_info) != STT_FUNC || s->st_shndx == SHN_UNDEF)
 			continue;
-		for (size_t i = first_from(addrs, n, s->st_value);
+		for (size_t i = bisect(addr, addrs, n, *addr < s->st_value);
 		     i < n && addrs[i] - s->st_value < s->st_size; i++)
 			if (is_better(t, s, h[i].function))
 				h[i] = (struct holder){s, NULL, is_local(s) ? source : ""};
@@ -112,7 +100,7 @@ static void find_marks(const struct table *t, const uint64_t *addrs, struct hold
 			source = name_of(t, s);
 		if (s->st_size || strncmp(name_of(t, s), "M.", 2) != 0)
 			continue;
-		for (size_t i = first_from(addrs, n, s->st_value);
+		for (size_t i = bisect(addr, addrs, n, *addr < s->st_value);
 		     i < n && h[i].function && h[i].function->st_value <= s->st_value; i++)
 			if (is_better(t, s, h[i].mark))
 				h[i] = (struct holder){h[i].function, s, source};
@@ -121,8 +109,7 @@ static void find_marks(const struct table *t, const uint64_t *addrs, struct hold
 
 static int compare_addrs(const void *left, const void *right)
 {
-	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-	return (a > b) - (a < b);
+	return ORDER(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 uint64_t prof_put_names(FILE *body, int fd, uint64_t *addrs, size_t n)
