@@ -14,11 +14,6 @@ extern void prof_arc_hook(void), prof_thread_hook(void), prof_loader_hook(void);
 			*end = item + (m)->patch->bytes[part] / sizeof *item;                      \
 	     (item) < end; (item)++)
 
-#define each_segment(h, m)                                                                         \
-	for (const ElfW(Phdr) *h = (m)->info.dlpi_phdr;                                            \
-	     (h) < (m)->info.dlpi_phdr + (m)->info.dlpi_phnum; (h)++)                              \
-		if ((h)->p_type == PT_LOAD)
-
 static uintptr_t page_above(uintptr_t addr)
 {
 	return (addr + PAGE - 1) & -PAGE;

@@ -96,12 +96,10 @@ static void refuse(struct patched *m, enum patch_outcome outcome)
 
 /* ---- Applying ---- */
 
-static bool arm(const struct patched *m, bool on)
+static void arm(const struct patched *m, bool on)
 {
-	bool done = prof_stubs_arm(m, on);
-	if (!done)
+	if (!prof_stubs_arm(m, on))
 		tell(m, (struct stubs_note){.outcome = PATCH_FORBIDDEN});
-	return done;
 }
 
 static struct counter_range *range_for(const struct patch *patch, struct stubs_note *facts)
@@ -125,9 +123,8 @@ static struct counter_range *range_for(const struct patch *patch, struct stubs_n
 static void find_code(struct patched *m)
 {
 	m->code_start = m->code_end = m->writable_start = m->writable_end = 0;
-	for (const ElfW(Phdr) *h = m->info.dlpi_phdr; h < m->info.dlpi_phdr + m->info.dlpi_phnum;
-	     h++) {
-		if (h->p_type != PT_LOAD || !(h->p_flags & PF_X))
+	each_segment (h, m) {
+		if (!(h->p_flags & PF_X))
 			continue;
 		m->code_start = m->code_end ? m->code_start : h->p_vaddr;
 		m->code_end = h->p_vaddr + h->p_filesz;
@@ -138,34 +135,35 @@ static bool apply(struct patched *m)
 {
 	struct stubs_note facts = {.earlier = prof_process.last_stubs, .outcome = PATCH_PLACED};
 	struct counter_range *t = range_for(m->patch, &facts);
-	uintptr_t stubs = t ? prof_stubs_create(m, t->first_counter) : 0;
-	if (t && (stubs != t->stubs || !t->stubs_id))
-		t->stubs_id = ++prof_process.control->modules | (running ? MODULE_TRANSIENT : 0);
-	if (t) {
-		t->stubs = facts.start = stubs;
-		facts.end = stubs ? stubs + prof_stubs_bytes(m) : 0;
-		facts.id = m->stubs_id = t->stubs_id;
-		facts.first_counter = t->first_counter;
-		prof_process.last_stubs = facts.takes_counters ? facts.id : facts.earlier;
-		tell(m, facts);
+	if (!t) {
+		refuse(m, PATCH_TOO_MANY);
+		return false;
 	}
+	uintptr_t stubs = prof_stubs_create(m, t->first_counter);
+	if (stubs != t->stubs || !t->stubs_id)
+		t->stubs_id = ++prof_process.control->modules | (running ? MODULE_TRANSIENT : 0);
+	t->stubs = facts.start = stubs;
+	facts.end = stubs ? stubs + prof_stubs_bytes(m) : 0;
+	facts.id = m->stubs_id = t->stubs_id;
+	facts.first_counter = t->first_counter;
+	prof_process.last_stubs = facts.takes_counters ? facts.id : facts.earlier;
+	tell(m, facts);
 	find_code(m);
 	m->stubs = stubs;
-	enum patch_outcome outcome = !t      ? PATCH_TOO_MANY
-				     : stubs ? prof_patch_apply(m, stubs)
-					     : PATCH_NO_MEMORY;
+	enum patch_outcome outcome = stubs ? prof_patch_apply(m, stubs) : PATCH_NO_MEMORY;
 	tell(m, (struct stubs_note){.outcome = outcome});
-	if (outcome == PATCH_APPLIED && has_clone)
+	if (outcome != PATCH_APPLIED) {
+		m->stubs = 0;
+		if (stubs)
+			prof_stubs_destroy(m, stubs);
+		m->patch = NULL;
+		return false;
+	}
+	if (has_clone)
 		tell(m, (struct stubs_note){.outcome = PATCH_CLONED});
-	if (outcome == PATCH_APPLIED && !armed)
+	if (!armed)
 		arm(m, false);
-	if (outcome == PATCH_APPLIED)
-		return true;
-	m->stubs = 0;
-	if (stubs)
-		prof_stubs_destroy(m, stubs);
-	m->patch = NULL;
-	return false;
+	return true;
 }
 
 /* One thread cannot set another's register, so a pause changes the stubs that use it. */
@@ -186,7 +184,7 @@ static void follow_pause(void)
 
 static void yield_register(void)
 {
-	if (!running || !uses_register())
+	if (!uses_register())
 		return;
 	begin_change();
 	bool unused = true;

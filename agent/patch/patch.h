@@ -23,6 +23,11 @@ struct patched {
 	bool seen, is_new;
 };
 
+#define each_segment(h, m)                                                                         \
+	for (const ElfW(Phdr) *h = (m)->info.dlpi_phdr;                                            \
+	     (h) < (m)->info.dlpi_phdr + (m)->info.dlpi_phnum; (h)++)                              \
+		if ((h)->p_type == PT_LOAD)
+
 /* Whether the stubs count through %gs. Otherwise they count arcs. */
 static inline bool uses_register(void)
 {
