@@ -94,6 +94,7 @@ runs.write("noisy-base", [{"f": (100, n)} for n in (800, 1000, 1200)]); runs.wri
 	prof -m base/0 | prof-diff - base
 }
 
+# bats test_tags=plain-only
 @test "every report of the Solaris corpus is read back, as it is and as people re-save it" {
 	need_corpus mon-out
 	python3 "$TESTS/lib/read_back.py" "$CORPUS/mon-out"

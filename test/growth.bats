@@ -92,6 +92,12 @@ PAIRS='"same": (10 * k * k, n * (n - 1) / 2)'
 	same "$(grows 0 runs)" "copy=unsure"
 }
 
+@test "one stray sample at the largest size does not make the whole a suspect" {
+	sweep runs "'visit': (k == 8, n)"
+	run -0 prof-diff --growth runs
+	has "$output" "No growth past the limit in calls"
+}
+
 @test "exponential growth fails at sizes that are close together" {
 	sweep runs "'fib': (0, 1.618 ** n)" "20, 22, 24, 26"
 	same "$(grows 1 runs)" "fib=too-fast"

@@ -69,6 +69,7 @@ setup_file() {
 	AROUND_MAIN=1 exact "$BIN/flow" plain
 }
 
+# bats test_tags=plain-only
 @test "callbacks from libc are counted" {
 	exact "$BIN/flow" callbacks
 }
@@ -118,6 +119,7 @@ has_four_processes() {
 	exact "$BIN/tree" raw-fork
 }
 
+# bats test_tags=plain-only
 @test "a program with gigabytes mapped can fork" {
 	exact "$BIN/tree" big-fork
 }
@@ -180,6 +182,7 @@ has_system_time() {
 	took work 0.1
 }
 
+# bats test_tags=plain-only
 @test "a Go program is timed by the perf clock" {
 	need go
 	need_perf_clock

@@ -192,10 +192,12 @@ unchanged() {
 	done
 }
 
+# bats test_tags=plain-only
 @test "python3 runs with unchanged output" {
 	unchanged python3 -c 'import hashlib, subprocess; print(sum(i * i for i in range(2000000)), subprocess.check_output(["echo", "x"]))'
 }
 
+# bats test_tags=plain-only
 # bats test_tags=plain-only
 @test "gcc runs with unchanged output" {
 	unchanged gcc -O2 -D_GNU_SOURCE -S -o - "$PROGRAMS/sampled/threads.c"

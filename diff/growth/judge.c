@@ -26,7 +26,7 @@ static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, b
 	/* Among many functions some look steep by chance. There is only one whole, so it is a
 	 * suspect as soon as it outgrew the size and its best curve is past the limit. */
 	if (subject == WHOLE && t->shape == SHAPE_WITHIN && t->curve.fits &&
-	    t->curve.exponent > limit && outgrew_size(&points))
+	    known_exponent(&t->curve) > limit && outgrew_size(&points))
 		t->shape = SHAPE_UNSURE;
 	return true;
 }
