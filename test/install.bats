@@ -36,7 +36,7 @@ works() {
 
 @test "the Debian package has the manual, completion and headers, and works" {
 	need dpkg-buildpackage dh
-	(cd "$SOURCE" && DEB_BUILD_OPTIONS="noopt noautodbgsym" dpkg-buildpackage --build=binary --no-sign >/dev/null)
+	(cd "$SOURCE" && DEB_BUILD_OPTIONS="noopt nostrip" DEB_CFLAGS_APPEND=-g0 dpkg-buildpackage --build=binary --no-sign >/dev/null)
 	dpkg-deb -x "$BATS_FILE_TMPDIR"/prof_*.deb root
 	ls root/usr/{share/man/man1/prof-diff.1.gz,share/bash-completion/completions/prof,include/prof.h}
 	works root/usr

@@ -20,7 +20,7 @@ agrees_with_perf() {
 	[ -f $DUKTAPE/duktape.c ] || not_installed duktape-dev
 	# Its hashes and its sort are seeded from an address and the time, so its calls would differ between runs.
 	sed -E 's/(res->(hash_seed|rnd_state\[[01]\])) \^?= .*/\1 = 1;/' $DUKTAPE/duktape.c >duktape.c
-	compile_once hooked.o duktape.c -O1 -fno-optimize-sibling-calls -p -I$DUKTAPE
+	compile_once hooked.o duktape.c -Og -fno-optimize-sibling-calls -p -I$DUKTAPE
 	cc -O1 -p -o js hooked.o "$PROGRAMS/real/js.c" -lm
 	./js "$PROGRAMS/real/workload.js" 100
 	gprof -b -p js >theirs
@@ -32,7 +32,7 @@ for name in ours:
         ours[name] -= sum(int(r["calls"]) for r in rows("--callers=" + name) if r["name"] == name)
 assert len(ours) > 300
 same(ours, theirs)'
-	compile_once plain.o duktape.c -O1 -I$DUKTAPE
+	compile_once plain.o duktape.c -Og -I$DUKTAPE
 	cc -O1 -o plain plain.o "$PROGRAMS/real/js.c" -lm
 	agrees_with_perf ./plain "$PROGRAMS/real/workload.js" 300
 }

@@ -34,16 +34,19 @@ counted() {
 	same "$(rows calls --match='^pthread_join$')" 1
 }
 
+# bats test_tags=plain-only
 @test "generated prologues run the same patched, and are counted exactly or left blank" {
 	python3 "$TESTS/lib/prologues.py"
 }
 
+# bats test_tags=plain-only
 @test "longjmp, callbacks from libc and many threads are counted exactly" {
 	counted "$BIN/flow" longjmp
 	counted "$BIN/flow" callbacks
 	counted "$BIN/threads" brief
 }
 
+# bats test_tags=plain-only
 @test "threads that call one function at once lose no calls, and exceptions pass through counted functions" {
 	counted "$BIN/threads" together
 	COMPILER=c++ compile throw throw.cc
@@ -213,12 +216,14 @@ counted() {
 	agrees told
 }
 
+# bats test_tags=plain-only
 @test "if prof-record is killed, programs still start" {
 	# shellcheck disable=SC2016
 	run -137 prof-record --calls sh -c 'kill -9 $PPID; /bin/true; /bin/echo started'
 	same "$output" started
 }
 
+# bats test_tags=plain-only
 @test "real programs give the same output" {
 	need node python3
 	local option

@@ -52,6 +52,7 @@ percent() {
 	done
 }
 
+# bats test_tags=plain-only
 @test "with --stacks, a thread for each request leaves little unsampled" {
 	need_perf_clock
 	prof-record --stacks "$BIN/handlers" thread-per-request
@@ -218,6 +219,7 @@ on_240_cpus() {
 	sampled "$(percent '<unknown>')" 0 15
 }
 
+# bats test_tags=plain-only
 @test "the timer clock does not charge a dynamic Go program to its signal handler" {
 	need go
 	cat >spin.go <<-'END'

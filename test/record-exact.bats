@@ -15,10 +15,12 @@ setup_file() {
 	exact "$BIN/threads" together
 }
 
+# bats test_tags=plain-only
 @test "hundreds of threads shorter than a kernel tick are timed" {
 	exact "$BIN/threads" brief
 }
 
+# bats test_tags=plain-only
 @test "threads shorter than the sampling period are timed" {
 	exact "$BIN/threads" briefer
 }

@@ -75,6 +75,7 @@ setup_file() {
 	prof-record sh -c '! [ -e /proc/self/fd/0 ]' <&-
 }
 
+# bats test_tags=plain-only
 @test "the profile is whole after SIGKILL, SIGTERM, abort, a crash and _exit" {
 	ulimit -c 0
 	END=9 STATUS=137 exact "$BIN/unaware" ending
@@ -203,6 +204,7 @@ unchanged() {
 	unchanged gcc -O2 -D_GNU_SOURCE -S -o - "$PROGRAMS/sampled/threads.c"
 }
 
+# bats test_tags=plain-only
 @test "node runs with unchanged output" {
 	unchanged node -e 'const f = (n) => n < 2 ? n : f(n - 1) + f(n - 2); console.log(f(33))'
 }

@@ -46,6 +46,7 @@ near() {
 	lacks "$(prof --heap)" _Zn
 }
 
+# bats test_tags=plain-only
 @test "other allocators are counted, preloaded or linked" {
 	for name in libjemalloc.so.2 libtcmalloc_minimal.so.4 libmimalloc.so.2; do
 		library=$(cc -print-file-name="$name")

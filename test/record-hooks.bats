@@ -68,6 +68,7 @@ build_arguments() {
 	same "$(prof --format=tsv | column calls main)" 4
 }
 
+# bats test_tags=plain-only
 @test "-finstrument-functions counts calls" {
 	compile instrumented threads.c -finstrument-functions -fopenmp
 	exact "$BIN/instrumented" together

@@ -143,6 +143,7 @@ build_host() {
 	done
 }
 
+# bats test_tags=plain-only
 @test "execl and execlp are followed after clearenv" {
 	for form in execl execlp; do
 		cat >cleared.c <<-END

@@ -35,6 +35,7 @@ load lib/diff
 	refuses 125 "choose one" prof-record --together=a --alternate=b true ::: true
 }
 
+# bats test_tags=plain-only
 @test "recorded pairs are known as pairs, under each clock, and a slower side fails" {
 	compile old refactored.c -DROUNDS=35
 	compile new refactored.c -DROUNDS=35 -DSTORE=4

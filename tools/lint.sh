@@ -23,6 +23,11 @@ each() {
 	xargs -P "$(nproc)" -I FILE "$@"
 }
 
+# tidy COMPILER_FLAG... <files: several files to a process, since clang-tidy is slow to start.
+tidy() {
+	xargs -P "$(nproc)" -n 12 bash -c "clang-tidy --quiet \"\$@\" -- ${*@Q}" bash
+}
+
 echo "clang-format"
 sources '*.c' '*.h' '*.cc' | xargs clang-format --dry-run -Werror
 echo "shellcheck"
@@ -38,7 +43,7 @@ while read -r file; do
 	fi
 done <"$objects/all" | each gcc "$@" "${strict[@]}" -O2 -c -o "$objects/FILE.o" FILE.c
 echo "clang -Werror"
-each clang "$@" "${strict[@]}" -O2 -fsyntax-only FILE.c <"$objects/all"
+sed 's/$/.c/' "$objects/all" | xargs -P "$(nproc)" -n 32 clang "$@" "${strict[@]}" -O2 -fsyntax-only -fintegrated-cc1
 echo "the agent's other forms"
 for compiler in "gcc -c -o /dev/null" "clang -fsyntax-only"; do
 	read -ra compiler <<<"$compiler"
@@ -50,7 +55,7 @@ rm -r "$objects"/{test,bench,demo,doc,agent}
 python3 -B tools/layers.py "$objects"
 echo "clang-tidy"
 {
-	each clang-tidy --quiet FILE.c -- "$@" "${depth[@]}" "${includes[@]}" -fopenmp <"$objects/all"
-	printf '%s\n' agent/patch/*.c | each clang-tidy --quiet FILE -- "$@" -DPROF_PRELOAD
-	sources '*.cc' | each clang-tidy --quiet FILE -- "${depth[@]}" -Wall -Wextra -std=gnu++17 -fsized-deallocation
+	sed 's/$/.c/' "$objects/all" | tidy "$@" "${depth[@]}" "${includes[@]}" -fopenmp
+	printf '%s\n' agent/patch/*.c | tidy "$@" "${depth[@]}" -DPROF_PRELOAD
+	sources '*.cc' | tidy "${depth[@]}" -Wall -Wextra -std=gnu++17 -fsized-deallocation
 } 2>&1 | sed '/ warnings\? generated\.$/d'
