@@ -1,7 +1,7 @@
 #!/bin/bash
 # Runs the named bats suites, or all, one on each CPU, and ends with a line of totals.
-# A build with sanitizers leaves out the cases tagged plain-only. Those test the agent, which is never sanitized, or the
-# build, the docs or statistics, and reach no code of the commands that the other cases do not.
+# A build with sanitizers leaves out the cases tagged plain-only. Those are slow, and chiefly test the agent, which is
+# never sanitized, or the build, the docs or statistics.
 set -uo pipefail
 cd "$(dirname "$0")" || exit
 # The slowest start first, so that no CPU is left waiting for them at the end.
