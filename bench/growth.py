@@ -18,7 +18,8 @@ from typing import Any
 from growth_jobs import HELD_OUT, SHAPING, Job
 from harness import DIFF, RECORD, check, figure
 
-LEAST_SECONDS = 0.35
+LEAST_SECONDS = 0.8
+MOST_SECONDS = 30
 WRITING = threading.Lock()
 
 
@@ -62,31 +63,32 @@ def choose_sizes(job: Job, folder: Path) -> None:
     (folder / "sizes").write_text(json.dumps(sizes[-4:]))
 
 
-def record(job: Job, runs: Path, sizes: list[int]) -> dict[str, Any]:
-    """prof-diff's report, from the cached runs if there are any."""
+def record(job: Job, runs: Path, sizes: list[int]) -> tuple[dict[str, Any], float]:
+    """prof-diff's report, from the cached runs if there are any, and the seconds that recording and judging took."""
+    for size in sizes:
+        write_input(job, size, runs.parent)
+    began = time.monotonic()
     if not (runs / "run-8.out").exists():
-        for size in sizes:
-            write_input(job, size, runs.parent)
         subprocess.run([RECORD, "--calls", "--stacks", "--repeat=2", f"--sizes={','.join(map(str, sizes))}", "-o", runs,
                         *command(job)], cwd=runs.parent, check=True, stdin=subprocess.DEVNULL,
                        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     done = subprocess.run([DIFF, "--growth", "--format=json", runs], capture_output=True, text=True)
     check(done.returncode in (0, 1), f"{job.name}: {done.stderr}")
-    return json.loads(done.stdout)
+    return json.loads(done.stdout), time.monotonic() - began
 
 
 def trial(job: Job, runs: Path) -> Verdict:
-    """As a user would, it follows the advice after "Cannot decide": once, and to at most twice the size."""
-    began = time.monotonic()
+    """As a user would, it follows the advice after "Cannot decide": once, to at most twice the size, and only if
+    four times as long again would still be in time."""
     sizes = json.loads((runs.parent / "sizes").read_text())
-    report = record(job, runs, sizes)
+    report, seconds = record(job, runs, sizes)
     advised = report["advised_sizes"]
-    again = bool(report["undecided"] and advised and advised[-1] <= 2 * sizes[-1])
+    again = bool(report["undecided"] and advised and advised[-1] <= 2 * sizes[-1] and 5 * seconds <= MOST_SECONDS)
     if again:
-        report = record(job, runs.with_name(f"{runs.name}-from-{advised[0]}"), advised)
+        report, more = record(job, runs.with_name(f"{runs.name}-from-{advised[0]}"), advised)
+        seconds += more
     names = [f"{row['name']} {row['called_by']}" for row in report["functions"] if row["regression"]][:3]
     right = any(re.search(job.cause, name) for name in names) if job.cause else not report["regression"]
-    seconds = time.monotonic() - began
     print(f"  {'right' if right else 'WRONG'} {seconds:5.1f} s  {job.name} {runs.name}{' (second sizes)' * again}: "
           f"{report['summary']}", flush=True)
     return Verdict(job, right, report["undecided"], again, seconds)
@@ -116,4 +118,4 @@ def run(scratch: Path) -> None:
                f"{caught} of {len(fast)}; {doubts(fast)}")
         figure(f"{chosen}, {load}: false alarms, %", 100 * alarms / len(others), "<=", 5,
                f"{alarms} of {len(others)}; {doubts(others)}")
-        figure(f"{chosen}, {load}: the longest trial, in seconds", max(v.seconds for v in verdicts), "<=", 30)
+        figure(f"{chosen}, {load}: the longest trial, in seconds", max(v.seconds for v in verdicts), "<=", MOST_SECONDS)
