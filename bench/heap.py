@@ -38,8 +38,9 @@ def run(cwd: Path) -> None:
         check(counted == count, "the number of allocations")
         short = job(min(count / 2, PEER_ALLOCATIONS))
         theirs, = slow_down(short, [["heaptrack", "-o", "theirs", *short]], cwd, 3)
+        sampling, = slow_down(job(count), [[RECORD, *job(count)]], cwd, 3)
         percent_figure(f"{reached / 1e6:.2f} million allocations a second: percent slower", percent(one), target,
-                       f"heaptrack: {theirs}")
+                       f"without --heap: {sampling}; heaptrack: {theirs}")
 
     two = percent([ratio / statistics.mean(one) for ratio in ratios(job(count, 2), 3)])
     percent_figure("two threads: percent slower each than one, under --heap", two, 0)
