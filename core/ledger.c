@@ -3,8 +3,7 @@
 
 enum {
 	RESTORABLE = 64,
-	MOST_GROUPS = 1 << 15,  /* after which new depths share a group */
-	STALE_ADDRESSES = 4096, /* how many released blocks may stay in the index, at least */
+	MOST_GROUPS = 1 << 15, /* after which new depths share a group */
 };
 
 struct ledger *ledger_create(struct profile *p)
@@ -83,17 +82,8 @@ static void hold(struct ledger *l, const struct block *b, int sign)
 	}
 }
 
-static bool keep_address(void *unused, uint64_t address, uint32_t *block)
-{
-	(void)unused, (void)address;
-	return *block;
-}
-
-/* Addresses come back often, so a released one stays in the index, with no block, for a while. */
 static void track(struct ledger *l, struct block b)
 {
-	if (l->block_by_address.n > 2 * l->blocks.n + STALE_ADDRESSES)
-		map_keep(&l->block_by_address, keep_address, NULL);
 	uint32_t *slot = map_slot(&l->block_by_address, b.address, 0);
 	if (*slot) {
 		hold(l, &l->blocks.at[*slot - 1], -1);
@@ -190,10 +180,9 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)
 {
-	uint32_t found = map_get(&l->block_by_address, address, 0);
+	uint32_t found = map_remove(&l->block_by_address, address, 0);
 	if (!found)
 		return;
-	*map_slot(&l->block_by_address, address, 0) = 0;
 	struct block *b = &l->blocks.at[found - 1];
 	hold(l, b, -1);
 	if (may_stay && l->moving.n < RESTORABLE)
