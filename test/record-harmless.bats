@@ -199,7 +199,6 @@ unchanged() {
 }
 
 # bats test_tags=plain-only
-# bats test_tags=plain-only
 @test "gcc runs with unchanged output" {
 	unchanged gcc -O2 -D_GNU_SOURCE -S -o - "$PROGRAMS/sampled/threads.c"
 }
