@@ -127,7 +127,7 @@ static void copy_stack(struct sample_stack *s, const ucontext_t *place, size_t r
 }
 
 static void fill(struct sample *s, const struct thread *t, uint32_t periods,
-		 const ucontext_t *place)
+		 const ucontext_t *place, uint32_t more_slots)
 {
 	*s = (struct sample){.time_ns = prof_clock_ns(CLOCK_MONOTONIC),
 			     .process = prof_process.id,
@@ -137,12 +137,21 @@ static void fill(struct sample *s, const struct thread *t, uint32_t periods,
 			     .periods = periods};
 	sys(SYS_getcpu, &s->cpu, NULL, NULL);
 	sys(SYS_prctl, PR_GET_NAME, s->name);
+	struct sample_stack *stack = (struct sample_stack *)(s + 1);
+	if (prof_process.stack_bytes)
+		stack->more_slots = more_slots;
 	if (!place)
 		return;
 	s->pc = interrupted_pc(&place->uc_mcontext);
 	s->module = prof_module_at(s->pc);
 	if (prof_process.stack_bytes)
-		copy_stack((struct sample_stack *)(s + 1), place, prof_process.stack_bytes);
+		copy_stack(stack, place, (size_t)prof_process.stack_bytes * (1 + more_slots));
+}
+
+static bool take_slot(struct control *c, uint32_t slot)
+{
+	return atomic_compare_exchange_strong(&c->slot_state[slot], &(uint32_t){SLOT_FREE},
+					      SLOT_BUSY + prof_process.id);
 }
 
 void prof_sample(struct thread *t, uint32_t periods, const ucontext_t *place)
@@ -158,11 +167,15 @@ void prof_sample(struct thread *t, uint32_t periods, const ucontext_t *place)
 	struct control *c = prof_process.control;
 	uint32_t slots = prof_process.slots;
 	for (uint32_t slot; c->next_slot < slots && (slot = c->next_slot++) < slots;) {
-		if (!atomic_compare_exchange_strong(&c->slot_state[slot], &(uint32_t){SLOT_FREE},
-						    SLOT_BUSY + prof_process.id))
+		if (!take_slot(c, slot))
 			continue;
+		/* Long copies get only half of the slots, as a cut stack is better than none. */
+		uint32_t more = 0;
+		while (more < c->more_slots && slot + more < slots / 2 &&
+		       take_slot(c, slot + more + 1))
+			more++;
 		fill((struct sample *)(c->slot_memory + (size_t)slot * prof_process.slot_bytes), t,
-		     periods, place);
+		     periods, place, more);
 		c->slot_state[slot] = SLOT_READY;
 		return;
 	}

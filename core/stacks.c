@@ -22,7 +22,7 @@ static struct code_place visit_detour(struct tracing *t, const struct mapping *m
 		return (struct code_place){map->module->id,
 					   .link_addr = mapping_link_address(map, addr)};
 	t->sites[t->n++] = profile_module_site(t->profile, d.module, d.addr);
-	return (struct code_place){d.module->id, d.addr, .pushed = d.pushed};
+	return (struct code_place){d.module->id, d.addr, .pushed = d.pushed, .is_moved = true};
 }
 
 /* Python's "-X perf" gives each function a trampoline that calls the interpreter's loop. They have
@@ -87,6 +87,11 @@ static struct inferred_frame infer(struct unwind_client *client, struct code_pla
 		  : (struct inferred_frame){0};
 }
 
+static void restart(struct unwind_client *client)
+{
+	((struct tracing *)client)->n = 0;
+}
+
 void profile_infer_frames(struct profile *p, struct frame_inference *inference)
 {
 	p->inference = inference;
@@ -96,7 +101,7 @@ stack_id profile_unwind(struct profile *p, const struct space *s, const struct s
 			uint64_t time_ns)
 {
 	site_id sites[UNWIND_MAX_FRAMES + 2];
-	struct tracing t = {{visit, is_code, open_module, infer}, p, s, time_ns, 0, sites};
+	struct tracing t = {{visit, is_code, open_module, infer, restart}, p, s, time_ns, 0, sites};
 	if (!p->unwinder)
 		p->unwinder = unwinder_create();
 	enum unwind_step end = unwind(p->unwinder, snap, &t.client);

@@ -8,6 +8,7 @@
 
 #include "debug/elffile.h"
 #include "debug/expression.h"
+#include "debug/frames.h"
 #include "util/map.h"
 
 struct machine {
@@ -37,8 +38,20 @@ struct tables {
 	struct elffile eh_file, debug_file;
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;
-	bool opened, has_debug_frame;
+	described_list functions; /* listed only once a large frame is met */
+	bool opened, has_debug_frame, is_listed;
 };
+
+/* A frame that takes a stack far toward the end of its copy. */
+struct large_frame {
+	size_t depth; /* from 1; or 0 if there is none */
+	struct code_place place;
+	uint64_t addr, cfa;
+	const struct snapshot *callers; /* from the finder */
+	const struct rule *entry_rule;
+};
+
+enum { LARGE_FRAME_BYTES = 4096, MAX_LARGE_FRAMES = 4 };
 
 struct unwinder {
 	struct unwind_client *client;
@@ -72,6 +85,7 @@ void unwinder_destroy(struct unwinder *u)
 		dwarf_end(t->dwarf);
 		elffile_close(&t->eh_file);
 		elffile_close(&t->debug_file);
+		free(t->functions.at);
 	}
 	unwinder_forget_rules(u);
 	free(u->tables.at);
@@ -107,6 +121,18 @@ static Dwarf_Frame *find_frame(struct unwinder *u, uint32_t file, uint64_t link_
 	}
 	t->has_debug_frame = false;
 	return dwarf_cfi_addrframe(dwarf_getcfi(t->dwarf), link_addr, &frame) == 0 ? frame : NULL;
+}
+
+/* The link address at which .eh_frame's description of a place starts, or 0. */
+static uint64_t function_start(struct unwinder *u, struct code_place place)
+{
+	struct tables *t = tables_of(u, place.file);
+	if (!t->is_listed && t->eh_frame)
+		t->functions = frames_find(&t->eh_file);
+	t->is_listed = true;
+	size_t next = vec_bisect(each, t->functions, each->addr <= place.link_addr);
+	const struct described *d = next ? &t->functions.at[next - 1] : NULL;
+	return d && place.link_addr - d->addr < d->size ? d->addr : 0;
 }
 
 static struct expression keep(struct unwinder *u, const Dwarf_Op *ops, size_t n)
@@ -322,13 +348,40 @@ static size_t links_below(const struct snapshot *snap, const struct machine *mac
 	return f.known >> mach->fp & 1 ? links : SIZE_MAX;
 }
 
-static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
-			     const struct machine *mach, struct code_place place)
+static struct frame_state state_of(const struct snapshot *snap, const struct machine *mach)
 {
 	struct frame_state f = {.known = snap->known,
 				.word_bytes = mach->word_bytes,
 				.copy = {snap->stack, snap->regs[mach->sp], snap->stack_size}};
 	memcpy(f.regs, snap->regs, sizeof f.regs);
+	return f;
+}
+
+/* Goes on in the finder's copy, which must agree with this one if both have the return address. */
+static enum unwind_step step_to_callers(struct frame_state *f, const struct rule *rule,
+					const struct large_frame *large, const struct machine *mach,
+					uint64_t *pc)
+{
+	struct frame_state own = *f, other = state_of(large->callers, mach);
+	uint64_t own_pc = 0;
+	step_by_rule(&own, rule, mach, &own_pc);
+	if (large->callers->pc)
+		*f = other;
+	f->copy = other.copy;
+	bool agrees = step_by_rule(f, large->callers->pc ? large->entry_rule : rule, mach, pc) ==
+			      STEP_ON &&
+		      f->cfa == large->cfa && (!own_pc || own_pc == *pc);
+	return agrees ? STEP_ON : STEP_CUT;
+}
+
+/* large lists the frames whose callers have been found, innermost first. The next item becomes the
+ * outermost large frame beyond those. */
+static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
+			     const struct machine *mach, struct code_place place,
+			     struct large_frame *large)
+{
+	struct frame_state f = state_of(snap, mach);
+	uint64_t addr = snap->pc;
 	bool interrupted = true;
 	for (size_t n = 1; n < UNWIND_MAX_FRAMES; n++) {
 		const struct rule *rule = rule_at(u, place, mach);
@@ -338,9 +391,15 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 			return STEP_CUT;
 		if (rule && !(f.known >> mach->fp & 1) && needs_frame_pointer(rule, mach))
 			recover_frame_pointer(u, snap, &f, mach, place);
-		enum unwind_step step = rule               ? step_by_rule(&f, rule, mach, &pc)
+		f.cfa = 0;
+		bool is_found = large->callers && large->depth == n;
+		enum unwind_step step = is_found ? step_to_callers(&f, rule, large++, mach, &pc)
+					: rule   ? step_by_rule(&f, rule, mach, &pc)
 					: place.trampoline ? step_over_trampoline(&f, mach, &pc)
 							   : step_by_frame_pointer(&f, mach, &pc);
+		if (f.cfa >= MAX(sp + LARGE_FRAME_BYTES, f.copy.addr + f.copy.size / 2) &&
+		    !is_found && !large->callers && !place.is_moved)
+			*large = (struct large_frame){n, place, addr, .cfa = f.cfa};
 		if (step == STEP_CUT && snap->chain_length && n < UNWIND_MAX_FRAMES / 2)
 			return follow_chain(u, snap, mach, place, links_below(snap, mach, f));
 		pc &= mach->address_mask;
@@ -357,9 +416,27 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		interrupted = signal_frame;
 		if (signal_frame && snap->outer.size && f.regs[mach->sp] == snap->outer.addr)
 			f.copy = snap->outer;
-		place = u->client->visit(u->client, pc - !interrupted);
+		addr = pc - !interrupted;
+		place = u->client->visit(u->client, addr);
 	}
 	return STEP_CUT;
+}
+
+/* The finder is asked only if every call passes the function's start. That is not so of a part that
+ * the compiler has split off, which starts with its frame already made. */
+static bool find_callers(struct unwinder *u, struct caller_finder *finder,
+			 const struct machine *mach, struct large_frame *large)
+{
+	struct code_place start = {large->place.file, .link_addr = function_start(u, large->place)};
+	const struct rule *rule = start.link_addr ? rule_at(u, start, mach) : NULL;
+	const Dwarf_Op *op = rule ? rule->cfa.ops : NULL;
+	if (!op || op->atom != DW_OP_bregx || op->number != mach->sp ||
+	    op->number2 > mach->word_bytes)
+		return false;
+	large->entry_rule = rule;
+	large->callers = finder->find(
+		finder, large->addr - (large->place.link_addr - start.link_addr), large->cfa);
+	return large->callers;
 }
 
 static const struct machine *machine_of(const struct snapshot *snap)
@@ -385,7 +462,16 @@ void snapshot_set_stack_pointer(struct snapshot *snap, uint64_t sp)
 enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct unwind_client *c)
 {
 	u->client = c;
-	struct code_place place = c->visit(c, snap->pc);
 	const struct machine *m = machine_of(snap);
-	return m && (snap->known >> m->sp & 1) ? walk(u, snap, m, place) : STEP_FAILED;
+	struct large_frame large[MAX_LARGE_FRAMES + 1] = {0};
+	for (size_t found = 0;; found++) {
+		struct code_place place = c->visit(c, snap->pc);
+		if (!m || !(snap->known >> m->sp & 1))
+			return STEP_FAILED;
+		enum unwind_step end = walk(u, snap, m, place, large);
+		if (end != STEP_CUT || !snap->finder || !large[found].depth ||
+		    found == MAX_LARGE_FRAMES || !find_callers(u, snap->finder, m, &large[found]))
+			return end;
+		c->restart(c);
+	}
 }

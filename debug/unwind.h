@@ -29,6 +29,16 @@ struct code_place {
 	uint32_t pushed; /* bytes on the stack that the rules for that address do not know of */
 	bool frameless;  /* it keeps no frame pointer */
 	bool trampoline; /* it only aligns the stack and makes one call */
+	bool is_moved;   /* it runs in a patch's stub, away from its function */
+};
+
+struct snapshot;
+
+/* Knows of the callers of calls that are under way, for stacks that outrun their copies. */
+struct caller_finder {
+	/* function and cfa are those of a frame. Returns the thread as it began that very call; or,
+	 * with a pc of 0, a part of its stack at some time during the call; or NULL. */
+	const struct snapshot *(*find)(struct caller_finder *f, uint64_t function, uint64_t cfa);
 };
 
 struct snapshot {
@@ -45,6 +55,7 @@ struct snapshot {
 	/* Return addresses that were found by following frame pointers, innermost first. */
 	const uint64_t *chain;
 	size_t chain_length;
+	struct caller_finder *finder; /* or NULL */
 };
 
 /* 0 if the machine is not known. */
@@ -71,6 +82,8 @@ struct unwind_client {
 	bool (*open)(struct unwind_client *c, uint32_t file, struct elffile *f);
 	/* Asked once for each address in a file that has no rule. */
 	struct inferred_frame (*infer)(struct unwind_client *c, struct code_place place);
+	/* Forgets the frames so far, as the stack is to be walked again. */
+	void (*restart)(struct unwind_client *c);
 };
 
 enum { UNWIND_MAX_FRAMES = 2048 };

@@ -111,6 +111,7 @@ struct perf_tasks {
 	void (*identify)(void *keeper, const struct space *s, const struct perf_file *file,
 			 struct mapping *map);
 	void *keeper;
+	struct caller_finder *finder; /* or NULL */
 	VEC(struct perf_process) processes;
 	VEC(struct identity) identities;
 	struct map by_pid, identity_by_path;

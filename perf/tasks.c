@@ -312,6 +312,7 @@ stack_id perf_stack(struct perf_tasks *t, const struct perf_sample *s)
 	stack_id stack = 0;
 	if (copied) {
 		uint64_t chain[KERNEL_CHAIN];
+		snap.finder = t->finder;
 		snap.chain = chain;
 		snap.chain_length = user_chain(s->chain, chain, COUNT_OF(chain));
 		stack = profile_unwind(p, space, &snap, time_ns);

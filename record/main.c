@@ -199,7 +199,8 @@ static bool parse_options(struct options *o, int argc, char **argv, struct error
 	struct recipe *r = &o->plan.recipe;
 	if ((o->line.bits & OPT_CALLS) && !r->counting.calls)
 		r->counting.calls = arch_has_counter_register() ? CALLS_COUNTS : CALLS_ARCS;
-	if ((o->line.bits & OPT_STACKS) && !r->stack_bytes)
+	r->stacks_go_on = (o->line.bits & OPT_STACKS) && !r->stack_bytes;
+	if (r->stacks_go_on)
 		r->stack_bytes = MAX_STACK_BYTES;
 	if ((o->pairing || o->plan.sizes.n) && !o->plan.runs)
 		o->plan.runs = 1;

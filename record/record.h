@@ -28,6 +28,7 @@ struct recipe {
 	uint64_t hz;          /* 0 for the clock's default */
 	bool dense;           /* a higher default is wanted, where the clock has one */
 	uint64_t stack_bytes; /* 0: no stacks */
+	bool stacks_go_on;    /* more of a stack may be read, where that is too little */
 	struct counting counting;
 	bool waits, heap, follow;
 	/* The window. Each is 0 if it was not asked for; keep is a number of periods. */
@@ -35,6 +36,13 @@ struct recipe {
 	bool keep_arguments, omit_command, gives_advice;
 	const char *agents; /* the folder of the objects to preload, as LD_PRELOAD can name it */
 };
+
+/* How many times stack_bytes a source may copy, where no limit of the kernel's stands in the way.
+ */
+static inline uint32_t recipe_stack_copies(const struct recipe *r)
+{
+	return r->stacks_go_on ? 3 : 1;
+}
 
 static inline uint64_t usage_cpu_ns(const ProfUsage *usage)
 {

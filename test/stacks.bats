@@ -35,20 +35,43 @@ nearly_all_whole() {
 	done
 }
 
-# reaches_main SCENARIO: with each clock, nearly all its stacks are whole.
-reaches_main() {
+build_frames() {
 	[ "$(uname -m)" = x86_64 ] || skip "the frames are x86-64's"
 	[ -x "$BIN/frames" ] || compile frames frames.c -fomit-frame-pointer -fno-stack-clash-protection
+}
+
+# reaches_main SCENARIO: with each clock, nearly all its stacks are whole, or the share LEAST.
+reaches_main() {
+	build_frames
 	for clock in $(clocks); do
 		prof-record --clock="$clock" --stacks "$BIN/frames" "$1"
 		prof --format=folded >folded
 		sampled "$(awk '/^<(system|unsampled)/ { next } { all += $NF } /;main;/ { whole += $NF }
-			END { print whole / all }' folded)" 0.9 1
+			END { print whole / all }' folded)" "${LEAST:-0.9}" 1
+		"${ALSO:-true}"
 	done
 }
 
 @test "stacks pass through a large frame whose pages were never touched" {
 	reaches_main roomy
+}
+
+callers_are_right() {
+	grep -q ';left;vast;left_leaf' folded
+	grep -q ';right;vast;right_leaf' folded
+	[ "$(grep -cE ';left;.*right_leaf|;right;.*left_leaf' folded)" = 0 ]
+}
+
+@test "stacks pass through a frame that is larger than the kernel's copy, to the true caller" {
+	ALSO=callers_are_right reaches_main vast-once
+	ALSO=callers_are_right reaches_main vast-often
+	ALSO=callers_are_right LEAST=0.1 reaches_main vast-in-bursts
+}
+
+@test "a wait's stack passes through a frame that is larger than the kernel's copy" {
+	build_frames
+	prof-record --stacks --wall "$BIN/frames" vast-asleep
+	prof --time=wait --format=folded | grep -q ';main;.*vast '
 }
 
 @test "stacks pass through hand-written code with no unwind rules" {
@@ -57,8 +80,7 @@ reaches_main() {
 }
 
 @test "code with no rules is not taken for the outermost frame because its frame pointer is 0" {
-	[ "$(uname -m)" = x86_64 ] || skip "the frames are x86-64's"
-	[ -x "$BIN/frames" ] || compile frames frames.c -fomit-frame-pointer -fno-stack-clash-protection
+	build_frames
 	prof-record --stacks "$BIN/frames" nameless
 	prof --format=folded >folded
 	grep -q '^<unwind-failed>;<unknown> ' folded

@@ -27,7 +27,7 @@
 /* Holds a struct address, as decimal numbers with colons between. */
 #define CHANNEL_VARIABLE "PROF_RECORD"
 /* Changes with this file, so that a program linked with an older libprof.a stays out. */
-#define PROTOCOL_VERSION 5
+#define PROTOCOL_VERSION 6
 /* AddressSanitizer otherwise refuses to start behind any preloaded library. */
 #define ASAN_ALLOW_PRELOAD "verify_asan_link_order=0"
 /* Its target tells whether two processes mean the same by a pid. */
@@ -147,7 +147,8 @@ struct control {
 	uint64_t timer_can_interrupt; /* 0 or 1; see kernel.h */
 	uint32_t stack_bytes;         /* 0: no stacks */
 	uint32_t slots, slot_bytes;
-	uint32_t calls; /* enum calls */
+	_Atomic uint32_t more_slots; /* that a sample should take after its own, for its stack */
+	uint32_t calls;              /* enum calls */
 
 	/* An agent that needs a patch or a segment increments bell, a futex, and waits. prof-record
 	 * keeps incrementing pulse, to show that it is alive. */
@@ -356,6 +357,7 @@ struct sample_stack {
 	/* the ids of all that a register or a stack word points into */
 	uint32_t modules[SAMPLE_MODULES];
 	uint32_t nmodules, size;
+	uint64_t more_slots; /* into which the bytes may run on */
 	/* On a signal stack, those bytes are followed by some of the stack that was interrupted. */
 	uint64_t outer_addr, outer_size;
 	uint64_t known;

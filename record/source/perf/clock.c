@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "record/source/perf/attach.h"
+#include "record/source/perf/breakpoints.h"
 #include "record/source/perf/drainer.h"
 #include "record/source/perf/entry.h"
 #include "record/source/perf/repair.h"
@@ -48,6 +49,7 @@ struct perfclock {
 	struct perf_tasks processes;
 	struct perf_queue queue;
 	struct repair repair;
+	struct breakpoints breakpoints;
 
 	VEC(struct thread) threads;
 	struct map thread_by_key;
@@ -177,6 +179,7 @@ static void take_sample(struct perfclock *c, const struct perf_record *r)
 	if (tasks_is_paused(&c->rec->tasks, s.pid, s.time))
 		return;
 	uint64_t cut = c->profile->lost[PROF_CUT_STACKS];
+	breakpoints_advance(&c->breakpoints, (pid_t)prof_task_id(s.tid), s.time);
 	t->stack = user_stack(c, &s);
 	if (c->profile->lost[PROF_CUT_STACKS] != cut)
 		fill_stack_holes(c, &s);
@@ -252,6 +255,7 @@ static void take_task_record(struct perfclock *c, const struct perf_record *r, u
 		thread_of(c, key)->born_ns = time_ns;
 	} else if (r->type == PERF_RECORD_EXIT) {
 		thread_of(c, key_now(c, born))->exited_ns = time_ns;
+		breakpoints_forget(&c->breakpoints, (pid_t)born);
 	}
 	perf_tasks_follow(&c->processes, r);
 	if (r->type == PERF_RECORD_FORK)
@@ -508,6 +512,7 @@ static void destroy(struct source *source)
 	drainer_destroy(c->drainer);
 	events_close(&c->events);
 	repair_destroy(&c->repair);
+	breakpoints_destroy(&c->breakpoints);
 	perf_queue_destroy(&c->queue);
 	perf_tasks_destroy(&c->processes);
 	map_destroy(&c->thread_by_key);
@@ -535,6 +540,8 @@ static struct source *open_clock(struct recording *rec, bool *for_memory, struct
 		destroy(&c->source);
 		return NULL;
 	}
+	breakpoints_begin(&c->breakpoints, &c->events);
+	c->processes.finder = rec->recipe->stacks_go_on ? &c->breakpoints.finder : NULL;
 	rec->tasks.births_told = true;
 	t->family.is_childless = !running && c->events.all_watched;
 	rec->tasks.kernel_hidden = c->events.attr.exclude_kernel;

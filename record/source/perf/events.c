@@ -117,7 +117,7 @@ static void describe(struct events *v, const struct recipe *recipe)
 	};
 }
 
-static int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
+int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
 {
 	return (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }

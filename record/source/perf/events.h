@@ -42,6 +42,8 @@ struct events {
 	uint64_t overflow_ns;            /* since then, records of tasks may have been lost; or 0 */
 };
 
+/* As perf_event_open, for an event with no group. */
+int open_event(struct perf_event_attr attr, pid_t tid, int cpu);
 /* Opens the events for the child pid, which has not yet started; or, if running is not 0, makes
  * ready for about that many running threads. *for_memory is set if only locked memory was lacking.
  * v must be closed either way. */

@@ -40,23 +40,46 @@ static struct perf_record without_padding(struct perf_record r, const struct per
 	return r;
 }
 
+/* The record at a position, whose size is 0 if there is none. One that wraps round is put in room.
+ */
+static struct perf_record record_at(const struct ring *r, uint64_t position, uint64_t head,
+				    uint8_t room[UINT16_MAX])
+{
+	const uint8_t *data = (const uint8_t *)r->control + getpagesize();
+	size_t at = position & (r->bytes - 1), before_end = r->bytes - at;
+	struct perf_record record = perf_record_at(data + at, BYTE_ORDER == BIG_ENDIAN);
+	if (record.size < PERF_RECORD_HEAD || record.size > head - position)
+		return (struct perf_record){0};
+	if (record.size > before_end) {
+		memcpy(room, data + at, before_end);
+		memcpy(room + before_end, data, record.size - before_end);
+		record.bytes = room;
+	}
+	return record;
+}
+
+struct perf_record ring_first(const struct ring *r, uint8_t room[UINT16_MAX])
+{
+	return record_at(r, r->control->data_tail,
+			 __atomic_load_n(&r->control->data_head, __ATOMIC_ACQUIRE), room);
+}
+
+void ring_drop(struct ring *r, const struct perf_record *first)
+{
+	__atomic_store_n(&r->control->data_tail, r->control->data_tail + first->size,
+			 __ATOMIC_RELEASE);
+}
+
 struct drained ring_drain(struct ring *r, const struct perf_layout *layout,
 			  struct perf_queue *queue)
 {
-	const uint8_t *data = (const uint8_t *)r->control + getpagesize();
 	uint64_t head = __atomic_load_n(&r->control->data_head, __ATOMIC_ACQUIRE);
 	uint8_t joined[UINT16_MAX];
 	uint64_t first = r->control->data_tail, time_ns = 0;
 	for (uint64_t tail = first; tail < head;) {
-		size_t at = tail & (r->bytes - 1), before_end = r->bytes - at;
-		struct perf_record record = perf_record_at(data + at, queue->big_endian);
-		if (record.size < PERF_RECORD_HEAD || record.size > head - tail)
+		struct perf_record record = record_at(r, tail, head, joined);
+		if (!record.size)
 			break;
-		if (record.size > before_end) {
-			memcpy(joined, data + at, before_end);
-			memcpy(joined + before_end, data, record.size - before_end);
-			record.bytes = joined;
-		}
 		tail += record.size;
 		record = without_padding(record, layout, joined);
 		time_ns = perf_record_time(&record, layout);

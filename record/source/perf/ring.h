@@ -13,6 +13,10 @@ struct ring {
 
 bool ring_map(struct ring *r, size_t bytes);
 void ring_unmap(struct ring *r);
+/* The oldest record, which stays in the buffer and may have been copied to room. Its size is 0 if
+ * there is none. */
+struct perf_record ring_first(const struct ring *r, uint8_t room[UINT16_MAX]);
+void ring_drop(struct ring *r, const struct perf_record *first);
 
 struct drained {
 	size_t room;      /* the room that was left in the buffer at its fullest */

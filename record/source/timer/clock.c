@@ -13,12 +13,30 @@ struct timerclock {
 	struct channel *channel;
 	struct sample_reader reader;
 	struct timer_gaps gaps;
-	uint16_t ready[MAX_SLOTS]; /* the slots that one drain takes */
+	struct ready {
+		uint16_t slot, more;
+	} ready[MAX_SLOTS]; /* the slots that one drain takes */
 };
 
-static void take_sample(struct timerclock *c, const struct sample *slot)
+static const struct sample *sample_in(const struct channel *channel, uint32_t slot)
 {
+	return (const struct sample *)(channel->memory.control->slot_memory +
+				       (size_t)slot * channel->slot_bytes);
+}
+
+/* How many of the next slots the sample in a slot has taken too. */
+static uint16_t more_slots(const struct channel *channel, uint32_t slot)
+{
+	const struct sample_stack *stack = (const void *)(sample_in(channel, slot) + 1);
+	uint64_t more = channel->stack_bytes ? stack->more_slots : 0;
+	return (uint16_t)MIN(more, channel->slots - slot - 1);
+}
+
+static void take_sample(struct timerclock *c, struct ready ready)
+{
+	const struct sample *slot = sample_in(c->channel, ready.slot);
 	struct sample s = *slot;
+	c->reader.stack_bytes = c->channel->stack_bytes * (1 + ready.more);
 	struct charge at = sample_locate(&c->reader, &s, (const struct sample_stack *)(slot + 1));
 	uint64_t periods = MIN(s.periods, MAX_SAMPLE_PERIODS);
 	c->gaps.in_handlers_ns += s.pc ? 0 : periods * c->profile->main.period;
@@ -40,21 +58,25 @@ static void drain(struct source *source)
 	struct control *control = channel->memory.control;
 	/* The slots are checked before the notes are taken, since a sample's modules are announced
 	 * before its slot is ready. */
-	uint16_t *ready = c->ready;
+	struct ready *ready = c->ready;
 	size_t n = 0;
 	for (uint32_t slot = 0; slot < channel->slots; slot++) {
 		uint32_t state = control->slot_state[slot];
-		if (state == SLOT_READY)
-			ready[n++] = (uint16_t)slot;
-		else if (state != SLOT_FREE)
+		if (state == SLOT_READY) {
+			ready[n] = (struct ready){(uint16_t)slot, more_slots(channel, slot)};
+			slot += ready[n++].more;
+		} else if (state != SLOT_FREE) {
 			free_if_abandoned(c, &control->slot_state[slot], state);
+		}
 	}
 	channel_take_notes(channel);
 	for (size_t i = 0; i < n; i++) {
-		take_sample(c, (const struct sample *)(control->slot_memory +
-						       (size_t)ready[i] * channel->slot_bytes));
-		control->slot_state[ready[i]] = SLOT_FREE;
+		take_sample(c, ready[i]);
+		for (uint32_t slot = ready[i].slot; slot <= ready[i].slot + ready[i].more; slot++)
+			control->slot_state[slot] = SLOT_FREE;
 	}
+	if (c->profile->lost[PROF_CUT_STACKS])
+		control->more_slots = recipe_stack_copies(channel->rec->recipe) - 1;
 	control->next_slot = 0;
 	timer_gaps_look(&c->gaps, channel);
 }
@@ -113,6 +135,5 @@ struct source *timerclock_create(struct recording *rec, struct error *e)
 	c->channel = channel;
 	c->gaps.can_interrupt = can_interrupt;
 	c->reader.channel = channel;
-	c->reader.stack_bytes = channel->stack_bytes;
 	return &c->source;
 }

@@ -34,8 +34,8 @@ struct watched {
 
 void inspector_begin(struct inspector *s, struct recording *rec)
 {
-	*s = (struct inspector){rec,
-				.stack_bytes = MAX(rec->recipe->stack_bytes, LEAST_STACK_BYTES)};
+	size_t bytes = rec->recipe->stack_bytes * recipe_stack_copies(rec->recipe);
+	*s = (struct inspector){rec, .stack_bytes = MAX(bytes, LEAST_STACK_BYTES)};
 	s->stack = mem_zero(WORD + s->stack_bytes, 1);
 	parse_regex("", WRAPPERS, &s->wrappers, rec->profile->error);
 	parse_regex("", STATIC_WRAPPERS, &s->static_wrappers, rec->profile->error);

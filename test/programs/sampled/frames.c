@@ -14,6 +14,68 @@ APART void roomy(void)
 	bytes[1] = bytes[0];
 }
 
+/* The frame is more than the kernel copies. Its two callers stand at the same depth, and each has a
+ * leaf of its own, so a stack shows whether it was given the right one. */
+WORKER(left_leaf)
+WORKER(right_leaf)
+
+APART void vast(void (*work)(long), long ns)
+{
+	volatile char bytes[100000];
+	bytes[0] = 1;
+	work(ns);
+	bytes[1] = bytes[0];
+}
+
+APART void left(long ns)
+{
+	vast(left_leaf, ns);
+	__asm__ volatile("");
+}
+
+APART void right(long ns)
+{
+	vast(right_leaf, ns);
+	__asm__ volatile("");
+}
+
+static void take_turns(long turns, long ns)
+{
+	while (turns--) {
+		left(ns);
+		right(ns);
+	}
+}
+
+static void vast_once(void)
+{
+	take_turns(1, 600 * MS);
+}
+
+static void vast_often(void)
+{
+	take_turns(100, 6 * MS);
+}
+
+/* Bursts of brief calls use up any breakpoint's allowance, and the long ones begin unseen. */
+static void vast_in_bursts(void)
+{
+	for (int i = 0; i < 10; i++) {
+		take_turns(i * 7, 1000);
+		take_turns(1, (i % 3 + 1) * 25 * MS);
+	}
+}
+
+static void nap(long ns)
+{
+	usleep(ns / 1000);
+}
+
+static void vast_asleep(void)
+{
+	vast(nap, 300 * MS);
+}
+
 /* As a BLAS kernel does, it has no unwind rules, aligns its stack, and uses %rbp for data. */
 void by_hand(long rounds);
 __asm__(".text\n.type by_hand, @function\nby_hand:\n"
@@ -70,6 +132,10 @@ int main(int argc, char **argv)
 	(void)argc;
 	volatile int status =
 		run_scenario(argv[1], (const struct scenario[]){{"roomy", roomy},
+								{"vast-once", vast_once},
+								{"vast-often", vast_often},
+								{"vast-in-bursts", vast_in_bursts},
+								{"vast-asleep", vast_asleep},
 								{"by-hand", hand_written},
 								{"python", python},
 								{"nameless", nameless},
