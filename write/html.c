@@ -26,12 +26,11 @@ enum { PLAIN_ROWS = 40 };
 
 static void put_heading(FILE *out, const struct report *r, const char *title)
 {
-	fputs("<header><h1 tabindex=\"0\">", out);
-	put_html(out, title);
+	put_html(out, "<header><h1 tabindex=\"0\">", title, "</h1>\n");
 	char amount[NUMBER_MAX];
-	fprintf(out, "</h1>\n<p id=\"totals\">%s ", report_amount(r, r->all.weight, amount));
-	put_html(out, page_phrase(page_shown_measure(r), r->measure));
-	fputs("</p>\n<ul id=\"warnings\" tabindex=\"0\">", out);
+	fprintf(out, "<p id=\"totals\">%s", report_amount(r, r->all.weight, amount));
+	put_html(out, " ", page_phrase(page_shown_measure(r), r->measure), "</p>\n");
+	fputs("<ul id=\"warnings\" tabindex=\"0\">", out);
 	if (view_is_filtered(r->view))
 		fputs("<li id=\"filtered\">This page is filtered: only some functions are listed. Totals "
 		      "and the flame graph are those of the whole profile.</li>",
@@ -41,11 +40,8 @@ static void put_heading(FILE *out, const struct report *r, const char *title)
 			"<li id=\"stretch\">This is only the stretch from %.3f s to %.3f s of the run.</li>",
 			(double)r->selection->stretch.from_ns / 1e9,
 			(double)r->selection->stretch.to_ns / 1e9);
-	vec_each (warning, r->selection->warnings) {
-		fputs("<li>", out);
-		put_html(out, *warning);
-		fputs("</li>", out);
-	}
+	vec_each (warning, r->selection->warnings)
+		put_html(out, "<li>", *warning, "</li>");
 	fputs("</ul></header>\n", out);
 }
 
@@ -60,17 +56,12 @@ static void put_plain_row(FILE *out, const struct report *r, const struct profre
 		fputs("<tr><td></td><td>", out);
 	if (r->all_calls)
 		fprintf(out, row->calls_known ? "</td><td>%" PRIu64 : "</td><td>", row->calls);
-	fputs("</td><td class=\"name\">", out);
-	put_html(out, page_clipped(arena, page_brief_name(r, row, arena), PAGE_NAME_BYTES));
-	fputs(" <small>", out);
+	put_html_name(out, "</td><td class=\"name\">", page_brief_name(r, row, arena), " ");
 	const char *note = page_explanation(row->name);
-	put_html(out,
-		 *note ? note
-		       : page_clipped(arena,
-				      arena_printf(arena, "%s %s", base_name(row->module->path),
-						   row->nl ? row->nl->source : ""),
-				      PAGE_NAME_BYTES));
-	fputs("</small></td></tr>\n", out);
+	if (!*note)
+		note = arena_printf(arena, "%s %s", base_name(row->module->path),
+				    row->nl ? row->nl->source : "");
+	put_html_name(out, "<small>", note, "</small></td></tr>\n");
 }
 
 static void put_plain(FILE *out, const struct report *r, struct arena *arena)

@@ -6,8 +6,9 @@
 
 EMBED(page_style, "write/page/style.css");
 
-void put_html(FILE *out, const char *text)
+void put_html(FILE *out, const char *before, const char *text, const char *after)
 {
+	fputs(before, out);
 	char *visible = visible_copy(text);
 	for (const char *c = visible; *c; c++) {
 		if (strchr("<>&\"'", *c))
@@ -16,6 +17,14 @@ void put_html(FILE *out, const char *text)
 			putc_unlocked(*c, out);
 	}
 	free(visible);
+	fputs(after, out);
+}
+
+void put_html_name(FILE *out, const char *before, const char *text, const char *after)
+{
+	struct arena arena = {0};
+	put_html(out, before, page_clipped(&arena, text, PAGE_NAME_BYTES), after);
+	arena_destroy(&arena);
 }
 
 void page_start(FILE *out, const char *title)
@@ -23,10 +32,10 @@ void page_start(FILE *out, const char *title)
 	fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
 	      "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n<title>",
+	      "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n",
 	      out);
-	put_html(out, title);
-	fprintf(out, "</title>\n<style>\n%s</style>\n", page_style);
+	put_html(out, "<title>", title, "</title>\n");
+	fprintf(out, "<style>\n%s</style>\n", page_style);
 }
 
 const char *page_clipped(struct arena *arena, const char *text, size_t bytes)

@@ -15,8 +15,10 @@ enum { PAGE_BUDGET = 7 << 20, PAGE_NAME_BYTES = 4096 };
 
 /* Everything up to the body: the style, and a policy that lets the page load nothing. */
 void page_start(FILE *out, const char *title);
-/* Text for an element or a quoted attribute. */
-void put_html(FILE *out, const char *text);
+/* Escapes text, for an element or a quoted attribute, and writes it between two bits of markup. */
+void put_html(FILE *out, const char *before, const char *text, const char *after);
+/* The same, with text clipped to PAGE_NAME_BYTES. */
+void put_html_name(FILE *out, const char *before, const char *text, const char *after);
 /* text, or if it is longer than so many bytes its start, in the arena. */
 const char *page_clipped(struct arena *arena, const char *text, size_t bytes);
 /* What a row that is no ordinary function stands for; "" for any other. */

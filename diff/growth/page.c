@@ -38,11 +38,6 @@ static double y_of(const struct plot *p, double value)
 	return TOP + (HEIGHT - TOP - BOTTOM) * (p->top - log10(value)) / (p->top - p->bottom);
 }
 
-static void put_name(FILE *out, struct growth *g, const char *name)
-{
-	put_html(out, page_clipped(&g->arena, name, PAGE_NAME_BYTES));
-}
-
 static void add_line(struct plot *p, const struct growth *g, uint32_t subject, enum kind kind)
 {
 	struct points *line = &p->lines[p->n];
@@ -118,15 +113,13 @@ static void put_limit(struct plot *p, double limit)
 		y_of(p, last->value / pow(10, decades * limit)));
 }
 
-static void put_key(FILE *out, struct growth *g, const struct pen *pen, const char *name)
+static void put_key(FILE *out, const struct pen *pen, const char *name)
 {
 	fputs("<div class=\"name\" style=\"overflow-wrap:anywhere\">"
 	      "<svg width=\"32\" height=\"10\" aria-hidden=\"true\">",
 	      out);
 	begin_path(out, pen);
-	fputs("M0 5H32\"/></svg> ", out);
-	put_name(out, g, name);
-	fputs("</div>\n", out);
+	put_html_name(out, "M0 5H32\"/></svg> ", name, "</div>\n");
 }
 
 static void put_plot(FILE *out, struct growth *g, enum kind kind)
@@ -138,12 +131,11 @@ static void put_plot(FILE *out, struct growth *g, enum kind kind)
 	vec_each (t, g->trends)
 		if (t->kind == kind && t->subject != WHOLE && !t->is_sum && p.n < COUNT_OF(pens))
 			add_line(&p, g, t->subject, kind);
+	fprintf(out, "<figure style=\"margin:12px 0;flex:0 1 %dpx;min-width:0\">", WIDTH);
+	put_html_name(out, "<h2 style=\"font-size:15px\">", g->sides[NEW].units[kind],
+		      " by size</h2>\n");
 	fprintf(out,
-		"<figure style=\"margin:12px 0;flex:0 1 %dpx;min-width:0\"><h2 style=\"font-size:15px\">",
-		WIDTH);
-	put_name(out, g, g->sides[NEW].units[kind]);
-	fprintf(out,
-		" by size</h2>\n<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Both axes are "
+		"<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Both axes are "
 		"logarithmic, so a steeper line is a higher power\" style=\"fill:var(--faint);font-size:12px\">\n",
 		WIDTH, HEIGHT);
 	put_axes(&p);
@@ -152,31 +144,27 @@ static void put_plot(FILE *out, struct growth *g, enum kind kind)
 		put_line(&p, &p.lines[i], &pens[i]);
 	fputs("</svg><figcaption>\n", out);
 	for (size_t i = 0; i < p.n; i++)
-		put_key(out, g, &pens[i], growth_name(g, p.subjects[i]));
-	put_key(out, g, &limit_pen,
+		put_key(out, &pens[i], growth_name(g, p.subjects[i]));
+	put_key(out, &limit_pen,
 		arena_printf(&g->arena, "the slope of the limit, n^%g", g->limits->max_growth));
 	fputs("</figcaption></figure>\n", out);
 }
 
-static void put_row(FILE *out, struct growth *g, const struct row_text *row,
-		    const struct row_text *headings)
+static void put_row(FILE *out, const struct row_text *row, const struct row_text *headings)
 {
-	const char *tag = row == headings ? "th" : "td";
-	fprintf(out, "<tr class=\"%s\"><%s class=\"verdict\">%s</%s><%s class=\"name\">%s",
+	const char *tag = row == headings ? "th" : "td",
+		   *end_tag = row == headings ? "</th>" : "</td>";
+	fprintf(out, "<tr class=\"%s\"><%s class=\"verdict\">%s</%s><%s class=\"name\">",
 		row == headings ? "headings" : tone_classes[row->tone], tag, row->cells[0], tag,
-		tag, row->is_beneath ? "\u2514 " : "");
-	put_name(out, g, row->name);
-	if (*row->called_by) {
-		fputs("<small>called by ", out);
-		put_name(out, g, row->called_by);
-		fputs("</small>", out);
-	}
-	fprintf(out, "</%s>", tag);
+		tag);
+	put_html_name(out, row->is_beneath ? "\u2514 " : "", row->name, "");
+	if (*row->called_by)
+		put_html_name(out, "<small>called by ", row->called_by, "</small>");
+	fputs(end_tag, out);
 	for (int i = 1; i < CELLS; i++) {
 		if (row->cells[i]) {
 			fprintf(out, "<%s data-label=\"%s\">", tag, headings->cells[i]);
-			put_name(out, g, row->cells[i]);
-			fprintf(out, "</%s>", tag);
+			put_html_name(out, "", row->cells[i], end_tag);
 		}
 	}
 	fputs("</tr>\n", out);
@@ -188,17 +176,15 @@ void growth_print_html(FILE *out, struct growth *g)
 	const char *summary = page_clipped(&g->arena, growth_summary(g), PAGE_NAME_BYTES);
 	page_start(out, summary);
 	fprintf(out, "<header><h1 class=\"%s\">", tone_classes[growth_tone(g)]);
-	put_html(out, summary);
-	fputs("</h1>\n<p>", out);
-	put_name(out, g, s->program ? base_name(s->program) : s->path);
-	fputs("</p></header>\n<main>\n", out);
+	put_html(out, "", summary, "</h1>\n");
+	put_html_name(out, "<p>", s->program ? base_name(s->program) : s->path,
+		      "</p></header>\n<main>\n");
 	size_t n;
 	const struct row_text *rows = growth_table(g, &n);
 	fputs(n ? "<table class=\"changes\">\n" : "", out);
 	for (size_t i = 0; i < MIN(n, MOST_ROWS); i++)
-		put_row(out, g, &rows[i], rows);
-	fputs(n ? "</table>\n<p>" : "<p>", out);
-	put_name(out, g, growth_remarks(g));
+		put_row(out, &rows[i], rows);
+	put_html_name(out, n ? "</table>\n<p>" : "<p>", growth_remarks(g), "");
 	if (n > MOST_ROWS)
 		fprintf(out, " %zu lesser rows are left out; --format=tsv has them.",
 			n - MOST_ROWS);

@@ -63,17 +63,15 @@ static void put_frame(FILE *out, struct comparison *c, const struct node *node, 
 		arena_printf(&c->arena, "%s \u2192 %s%s", amount_text(c, node->total[BASE]),
 			     amount_text(c, node->total[NEW]), is_time(c) ? " s" : "");
 	fprintf(out,
-		"<div tabindex=\"0\" class=\"frame %s\" style=\"left:%.2f%%;width:%.2f%%;top:%upx\">"
-		"<span class=\"end\"><bdi dir=\"ltr\">",
+		"<div tabindex=\"0\" class=\"frame %s\" style=\"left:%.2f%%;width:%.2f%%;top:%upx\">",
 		b->change ? tone_classes[tone_of(c, b->change)] : "dim", 100 * b->left / all, width,
 		node->depth * FRAME_HEIGHT);
-	put_html(out, width > 2.5 ? name : "");
-	fputs("</bdi></span>", out);
+	put_html(out, "<span class=\"end\"><bdi dir=\"ltr\">", width > 2.5 ? name : "",
+		 "</bdi></span>");
 	if (width > 20)
 		fprintf(out, "<small>%s</small>", figures);
-	fputs("<p>", out);
-	put_html(out, name);
-	fprintf(out, ": %s", figures);
+	put_html(out, "<p>", name, ": ");
+	fputs(figures, out);
 	if (b->change)
 		fprintf(out, " <a class=\"link\" href=\"#f%zu\">Go to the change</a>",
 			(size_t)(b->change - c->changes.at));

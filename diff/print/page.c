@@ -76,11 +76,11 @@ static void put_headings(struct page *p)
 	fputs("</tr>\n", p->out);
 }
 
-static void put_name(struct page *p, const char *name)
+static void put_name(struct page *p, const char *name, const char *after)
 {
 	name = page_clipped(&p->comparison->arena, name, PAGE_NAME_BYTES);
 	p->bytes += ESCAPED_BYTES * strlen(name);
-	put_html(p->out, name);
+	put_html(p->out, "", name, after);
 }
 
 static void put_row(struct page *p, const struct change *change)
@@ -94,8 +94,7 @@ static void put_row(struct page *p, const struct change *change)
 	fprintf(out,
 		"<tr id=\"f%zu\" class=\"%s\"><td class=\"verdict\">%s</td><td class=\"name\"><a href=\"#f%zu\">",
 		number, tone_classes[row.tone], row.cells[CELL_VERDICT], number);
-	put_name(p, row.name);
-	fputs("</a>", out);
+	put_name(p, row.name, "</a>");
 	if (*page_explanation(change->name))
 		fprintf(out, "<small>%s</small>", page_explanation(change->name));
 	fputs("</td>", out);
@@ -103,8 +102,7 @@ static void put_row(struct page *p, const struct change *change)
 		if (!headings.cells[i])
 			continue;
 		fprintf(out, "<td data-label=\"%s\">", headings.cells[i]);
-		put_html(out, row.cells[i]);
-		fputs("</td>", out);
+		put_html(out, "", row.cells[i], "</td>");
 	}
 	if (p->reach > 0)
 		put_interval(p, change);
@@ -116,10 +114,8 @@ static void put_row(struct page *p, const struct change *change)
 static void put_pair(struct page *p, const struct change *f)
 {
 	fputs("<tr class=\"pair\"><td class=\"name\" colspan=\"10\">", p->out);
-	put_name(p, shown_name(p->comparison, f->moved_from));
-	fputs(" &rarr; ", p->out);
-	put_name(p, shown_name(p->comparison, f->moved_to));
-	fputs("</td></tr>\n", p->out);
+	put_name(p, shown_name(p->comparison, f->moved_from), " &rarr; ");
+	put_name(p, shown_name(p->comparison, f->moved_to), "</td></tr>\n");
 }
 
 static void put_table(struct page *p, enum section section)
@@ -149,13 +145,6 @@ static void put_table(struct page *p, enum section section)
 			left_out);
 }
 
-static void put_paragraph(FILE *out, const char *text)
-{
-	fputs("<p>", out);
-	put_html(out, text);
-	fputs("</p>\n", out);
-}
-
 void print_html(FILE *out, struct comparison *c)
 {
 	struct page p = {.out = out, .comparison = c};
@@ -168,16 +157,15 @@ void print_html(FILE *out, struct comparison *c)
 	program = page_clipped(&c->arena, *program ? program : new->path, PAGE_NAME_BYTES);
 	page_start(out, arena_printf(&c->arena, "%s: %s", program, headline(c)));
 	fprintf(out, "<header><h1 class=\"%s\">", tone_classes[tone_of(c, NULL)]);
-	put_html(out, headline(c));
-	fputs("</h1>\n", out);
-	put_paragraph(out, arena_printf(&c->arena, "%s%s%s \u2192 %s%s",
-					new->program ? program : "", new->program ? ": " : "",
-					c->sides[BASE].path, c->sides[NEW].path,
-					c->time == TIME_WAIT      ? ", in time waited"
-					: c->time == TIME_ELAPSED ? ", in elapsed time"
-					: c->time == TIME_WALL    ? ", in wall time"
-								  : ""));
-	fputs("</header>\n<main>\n", out);
+	put_html(out, "", headline(c), "</h1>\n");
+	const char *time = c->time == TIME_WAIT      ? ", in time waited"
+			   : c->time == TIME_ELAPSED ? ", in elapsed time"
+			   : c->time == TIME_WALL    ? ", in wall time"
+						     : "";
+	const char *compared =
+		arena_printf(&c->arena, "%s%s%s \u2192 %s%s", new->program ? program : "",
+			     new->program ? ": " : "", c->sides[BASE].path, new->path, time);
+	put_html(out, "<p>", compared, "</p>\n</header>\n<main>\n");
 	if (counts[MATTERS])
 		put_table(&p, MATTERS);
 	if (counts[HAS_MOVED]) {
@@ -193,8 +181,8 @@ void print_html(FILE *out, struct comparison *c)
 		put_table(&p, THE_REST);
 		fputs("</details>\n", out);
 	}
-	put_paragraph(out, remarks(c));
-	put_paragraph(out, sensitivity(c));
+	put_html(out, "<p>", remarks(c), "</p>\n");
+	put_html(out, "<p>", sensitivity(c), "</p>\n");
 	print_flame(out, c);
 	fputs("</main>\n</html>\n", out);
 }
