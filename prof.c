@@ -400,10 +400,8 @@ static int run_command_line(int argc, char **argv)
 				     : run(&o, &e))) {
 		say("%s", e.text);
 	}
-	regex_destroy(o.view.match);
-	regex_destroy(o.view.exclude);
-	regex_destroy(o.view.module);
-	regex_destroy(o.view.mine);
+	release_each(regex_t *, regex_destroy, o.view.match, o.view.exclude, o.view.module,
+		     o.view.mine);
 	input_options_destroy(&o.input);
 	free(o.profiles.at);
 	options_destroy(&o.line);

@@ -99,12 +99,10 @@ static bool check_ends(const struct comparison *c, struct error *e)
 static bool check_one_size(const struct comparison *c, struct error *e)
 {
 	for (const struct diff_side *side = c->sides; side < c->sides + SIDES; side++)
-		vec_each (run, side->runs)
-			if (run->size != side->runs.at->size)
-				return fail(
-					e, STATUS_CANNOT,
-					"%s: its runs have different sizes, which is for --growth",
-					side->path);
+		if (vec_find(run, side->runs, run->size != side->runs.at->size))
+			return fail(e, STATUS_CANNOT,
+				    "%s: its runs have different sizes, which is for --growth",
+				    side->path);
 	return true;
 }
 
@@ -112,14 +110,14 @@ static bool check_one_size(const struct comparison *c, struct error *e)
 static bool check_heap(const struct comparison *c, struct error *e)
 {
 	for (size_t side = 0; side < SIDES; side++) {
-		vec_each (run, c->sides[side].runs) {
-			const struct run_summary *other = c->sides[!side].runs.at;
-			if (run->missed_heap && !other->missed_heap && !c->sides[!side].is_text)
-				return fail(
-					e, STATUS_CANNOT,
-					"%s lacks some allocations, as its warning says, but %s does not",
-					run->path, other->path);
-		}
+		const struct run_summary *run =
+			vec_find(each, c->sides[side].runs, each->missed_heap);
+		const struct run_summary *other = c->sides[!side].runs.at;
+		if (run && !other->missed_heap && !c->sides[!side].is_text)
+			return fail(
+				e, STATUS_CANNOT,
+				"%s lacks some allocations, as its warning says, but %s does not",
+				run->path, other->path);
 	}
 	return !c->heap || (c->unit && strcmp(c->unit, empty_measures[c->heap].unit) == 0) ||
 	       fail(e, STATUS_CANNOT, "the saved reports were not made with that --heap");

@@ -102,6 +102,5 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 		f->runs_needed = 0;
 		f->excuse = NO_EXCUSE;
 	}
-	free(shares);
-	free(by_caller);
+	free_all(shares, by_caller);
 }

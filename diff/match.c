@@ -207,10 +207,8 @@ static void pair_renamed_modules(struct matcher *m)
 	vec_each (item, m->items)
 		if (modules[item->module].partner)
 			item->module = modules[item->module].partner;
-	map_destroy(&shared);
-	map_destroy(&seen);
-	free(orphan_with);
-	free(modules);
+	maps_destroy(&shared, &seen);
+	free_all(orphan_with, modules);
 }
 
 /* ---- Splitting groups ---- */
@@ -276,10 +274,8 @@ static void split_groups(struct matcher *m, enum trait trait)
 		item->group = *group;
 	}
 	m->groups = (uint32_t)groups.n;
-	map_destroy(&groups);
-	map_destroy(&ranks);
-	free(facts);
-	free(order);
+	maps_destroy(&groups, &ranks);
+	free_all(facts, order);
 }
 
 /* ---- The graph ---- */
@@ -391,10 +387,8 @@ void match_functions(struct comparison *c)
 	split_groups(&m, BY_RANK);
 	sum_groups(c, &m.items, m.groups);
 	make_graph(&m);
-	map_destroy(&m.key_of);
-	map_destroy(&m.renamed);
-	free(m.texts.at);
-	free(m.items.at);
+	maps_destroy(&m.key_of, &m.renamed);
+	free_all(m.texts.at, m.items.at);
 	strings_destroy(&m.keys);
 }
 

@@ -107,10 +107,8 @@ static void assign_sites(struct report *r)
 		const struct site *s = &p->sites.at[i];
 		r->function_of[i] = is_unknown(s) ? unknown : *site_slot(r->view, all, s) - 1;
 	}
-	for (size_t i = 0; i <= p->catalog.modules.n; i++) {
-		free(all[i].function);
-		free(all[i].owner);
-	}
+	for (size_t i = 0; i <= p->catalog.modules.n; i++)
+		free_all(all[i].function, all[i].owner);
 	free(all);
 }
 
@@ -247,8 +245,7 @@ static void fold_clones(struct report *r)
 	r->functions.n = kept;
 	for (size_t i = 1; i < r->profile->sites.n; i++)
 		r->function_of[i] = moved[parent[r->function_of[i]]];
-	free(moved);
-	free(parent);
+	free_all(moved, parent);
 	discount_inner_calls(r);
 }
 

@@ -29,7 +29,6 @@ bool *find_outermost(const struct tree_node *nodes, size_t n, size_t keys)
 			at = child ? child - 1 : nodes[at].caller;
 		}
 	}
-	free(is_open);
-	free(links);
+	free_all(is_open, links);
 	return outermost;
 }

@@ -79,11 +79,9 @@ static void read_hot_files(struct report *r, const struct measure *m)
 	free(totals);
 	vec_each (location, r->locations) {
 		uint64_t weight = weights[location - r->locations.at];
-		bool wanted = location->file && weight &&
+		bool is_hot = location->file && weight &&
 			      (double)weight >= HOT_LINE_SHARE * (double)m->weight;
-		vec_each (source, r->sources)
-			wanted &= source->path != location->file;
-		if (wanted)
+		if (is_hot && !vec_find(source, r->sources, source->path == location->file))
 			vec_push(r->sources,
 				 (struct source_file){location->file,
 						      read_source(r, location->file, NULL)});

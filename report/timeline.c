@@ -38,8 +38,7 @@ static struct lead find_lead(const struct report *r, const struct stretch *stret
 	vec_each (one, all)
 		if (one->weight > best.weight)
 			best = (struct lead){one->function, one->state, one->weight, best.of};
-	free(list.at);
-	free(all.at);
+	free_all(list.at, all.at);
 	map_destroy(&index);
 	return best;
 }

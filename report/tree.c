@@ -125,15 +125,12 @@ static void add_upward(struct tree *t)
 /* Links each branch's children, the largest first. */
 static void link_children(struct tree *t)
 {
-	size_t n = t->branches.n - 1;
-	struct keyed *order = mem_zero(n, sizeof *order);
-	for (size_t i = 0; i < n; i++)
-		order[i] = (struct keyed){~t->branches.at[i + 1].total, i + 1};
-	sort_keyed(order, n);
-	while (n--) {
-		struct branch *child = &t->branches.at[order[n].value];
+	struct keyed *order = vec_order(branch, t->branches, ~branch->total);
+	/* The branch that holds the roots has the largest total, so it comes first. */
+	for (size_t i = t->branches.n - 1; i > 0; i--) {
+		struct branch *child = &t->branches.at[order[i].value];
 		child->next_sibling = t->branches.at[child->parent].first_child;
-		t->branches.at[child->parent].first_child = (uint32_t)order[n].value;
+		t->branches.at[child->parent].first_child = (uint32_t)order[i].value;
 	}
 	free(order);
 }

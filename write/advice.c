@@ -78,12 +78,9 @@ static void advise_on_inlined_leader(const struct report *r)
 	const struct profrec *top = r->rows.at;
 	if (!r->rows.n || !top->is_mine || report_percent(r, top->self.weight) < MOST_PERCENT)
 		return;
-	for (site_id i = 1; i < r->profile->sites.n; i++) {
-		if (r->function_of[i] == top->function && r->profile->sites.at[i].inlined) {
-			say("the first function has others inlined in it; --inlines gives them rows");
-			return;
-		}
-	}
+	const struct profile *p = r->profile;
+	if (vec_find(s, p->sites, s->inlined && r->function_of[s - p->sites.at] == top->function))
+		say("the first function has others inlined in it; --inlines gives them rows");
 }
 
 /* The user's code may be inlined into a library's template, as a thread's lambda is into

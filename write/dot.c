@@ -20,8 +20,7 @@ static void put_label_text(FILE *out, const char *text)
 		else
 			fputc(*c, out);
 	}
-	free(visible);
-	free(start);
+	free_all(visible, start);
 }
 
 static void put_weight(FILE *out, const struct report *r, const char *what, uint64_t weight)

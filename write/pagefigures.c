@@ -91,8 +91,7 @@ static void sum_callers(struct figures *f)
 		}
 		free(totals);
 	}
-	free(outermost);
-	free(nodes);
+	free_all(outermost, nodes);
 }
 
 static void sum_tallies(struct figures *f)

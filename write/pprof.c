@@ -245,12 +245,9 @@ static uint64_t module_base(const struct module *m)
 /* So that address - start + offset is the function's place in the file, where that is known. */
 static uint64_t file_offset(const struct module *m, uint64_t link_addr)
 {
-	for (size_t i = 0; i < m->layout.nsegments; i++) {
-		const struct segment *s = &m->layout.segments[i];
-		if (link_addr - s->addr < s->file_size)
-			return link_addr - s->addr + s->file_off;
-	}
-	return link_addr;
+	const struct segment *s = find_among(each, m->layout.segments, m->layout.nsegments,
+					     link_addr - each->addr < each->file_size);
+	return s ? link_addr - s->addr + s->file_off : link_addr;
 }
 
 static void put_mapping(struct encoder *e, const struct module *m)
@@ -331,7 +328,6 @@ void write_pprof(FILE *out, const struct report *r)
 	put_gzipped(&e, Z_FINISH);
 	deflateEnd(&e.gzip);
 	free_all(e.profile.at, e.part.at, e.list.at);
-	map_destroy(&e.mapped);
-	map_destroy(&e.written);
+	maps_destroy(&e.mapped, &e.written);
 	strings_destroy(&e.strings);
 }

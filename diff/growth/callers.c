@@ -129,8 +129,7 @@ bool callers_load(struct callers *c, struct sweep *s, struct error *e)
 void callers_destroy(struct callers *c)
 {
 	for (struct call_tree *tree = c->trees; tree < c->trees + KINDS; tree++) {
-		free(tree->nodes.at);
-		free(tree->first_node);
+		free_all(tree->nodes.at, tree->first_node);
 		map_destroy(&tree->index);
 	}
 	free(c->votes);

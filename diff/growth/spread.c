@@ -67,12 +67,12 @@ static struct trend *find_heir(struct growth *g, struct trend *sum)
  * failure, the whole's growth is real, and is that function's. */
 static void settle_whole(struct growth *g)
 {
-	struct trend *whole = NULL;
-	vec_each (t, g->trends)
-		whole = t->subject == WHOLE && t->kind == KIND_COST ? t : whole;
-	bool hands_down = whole && whole->outcome == TOO_FAST && leader(g, TOO_FAST);
+	struct trend *whole = vec_find(t, g->trends, t->subject == WHOLE && t->kind == KIND_COST);
+	if (!whole)
+		return;
+	bool hands_down = whole->outcome == TOO_FAST && leader(g, TOO_FAST);
 	vec_each (t, g->trends) {
-		if (!whole || t == whole || t->kind != KIND_COST || !is_notable(t) ||
+		if (t == whole || t->kind != KIND_COST || !is_notable(t) ||
 		    (!t->is_sum && t->share <= 50))
 			continue;
 		if (hands_down && t->outcome == UNDECIDED)

@@ -284,10 +284,8 @@ static const char *explanation(struct comparison *c, const struct change *f)
 
 static bool is_program(const struct comparison *c, const char *module)
 {
-	for (size_t side = 0; side < SIDES; side++)
-		if (c->sides[side].program && strcmp(module, c->sides[side].program) == 0)
-			return true;
-	return false;
+	return find_among(side, c->sides, SIDES,
+			  side->program && strcmp(module, side->program) == 0);
 }
 
 /* A function's name, with what tells it from others and what explains it. The two programs' names

@@ -116,6 +116,5 @@ void print_flame(FILE *out, struct comparison *c)
 		put_frame(out, c, node, b, all);
 	}
 	fprintf(out, "<div style=\"height:%upx\"></div></div>\n", (deepest + 1) * FRAME_HEIGHT);
-	free(widest);
-	free(boxes);
+	free_all(widest, boxes);
 }

@@ -131,7 +131,6 @@ bool saved_read(const struct file *f, struct diff_run *run, struct error *e)
 		vec_each (entry, run->entries)
 			entry->is_overhead = nl_flags_for(entry->name) & NL_OVERHEAD;
 	}
-	free(s.lines.at);
-	free(text);
+	free_all(s.lines.at, text);
 	return e->status == STATUS_OK;
 }

@@ -330,7 +330,6 @@ bool table_read(struct saved *s)
 	bool ok = find_start(&t, &start) && read_rows(&t, start);
 	if (ok)
 		finish_run(&t);
-	free(t.module_ids.at);
-	free(t.modules.at);
+	free_all(t.module_ids.at, t.modules.at);
 	return ok;
 }
