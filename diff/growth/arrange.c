@@ -4,6 +4,8 @@
 
 #include "diff/growth/growth.h"
 
+enum { MOST_CAUSES = 12, MOST_BENEATH = 4 }; /* in the table for people */
+
 /* A function's time needs no row if its calls have one that says as much, and it only follows calls
  * that are still leaping at the largest size. A function weighs as much as the largest of its
  * figures. */
@@ -180,6 +182,14 @@ static void rank_causes(struct growth *g)
 	free(causes);
 }
 
+/* The calls of nameless code add nothing to the row of their cause, and would push the next cause
+ * down. They come last, and the table for people leaves them out. */
+static bool is_folded(const struct growth *g, const struct trend *t)
+{
+	return !g->limits->all && t->cause && t->kind == KIND_CALLS &&
+	       subject_at(g, t->subject)->is_nameless;
+}
+
 /* Beneath a cause, and between equal causes, a name comes before an address. */
 static int by_rank(const void *first, const void *second, void *g)
 {
@@ -256,6 +266,17 @@ static void group(struct growth *g)
 	free(rows);
 }
 
+static void choose_shown(struct growth *g)
+{
+	size_t causes = 0, beneath = 0;
+	vec_each (t, g->trends) {
+		causes += !t->cause;
+		beneath = t->cause ? beneath + 1 : 0;
+		t->is_shown = g->limits->all || (is_notable(t) && !is_folded(g, t) &&
+						 causes <= MOST_CAUSES && beneath <= MOST_BENEATH);
+	}
+}
+
 bool growth_arrange(struct growth *g, struct error *e)
 {
 	drop_repeats(g);
@@ -277,6 +298,7 @@ bool growth_arrange(struct growth *g, struct error *e)
 		group(g);
 		fill_call_sums(g);
 		sort_trends(g);
+		choose_shown(g);
 	}
 	callers_destroy(&c);
 	return ok;

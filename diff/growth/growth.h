@@ -41,6 +41,7 @@ struct trend {
 	uint32_t cause;   /* the one that it stands beneath */
 	double cost, weight; /* its projected time and share, which order the rows of a cause */
 	struct rank rank;
+	bool is_shown; /* in the table for people */
 };
 
 struct growth {
@@ -82,14 +83,6 @@ static inline bool is_time_sum(const struct trend *t)
 static inline bool is_failure(const struct trend *t)
 {
 	return t->matters && t->outcome == TOO_FAST;
-}
-
-/* The calls of nameless code add nothing to the row of their cause, and would push the next cause
- * down. They come last, and the table for people leaves them out. */
-static inline bool is_folded(const struct growth *g, const struct trend *t)
-{
-	return !g->limits->all && t->cause && t->kind == KIND_CALLS &&
-	       subject_at(g, t->subject)->is_nameless;
 }
 
 /* The first notable row that has that outcome; or NULL. */

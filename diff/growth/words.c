@@ -6,8 +6,6 @@
 #include "report/names.h"
 #include "util/text.h"
 
-enum { MOST_CAUSES = 12, MOST_BENEATH = 4 };
-
 const char *const outcome_names[] = {"too-fast", "unsure", "as-in-base", "step", "within"};
 static const enum tone outcome_tones[] = {TONE_WORSE, TONE_DOUBTFUL, TONE_PLAIN, TONE_PLAIN,
 					  TONE_PLAIN};
@@ -148,21 +146,6 @@ const char *growth_summary(struct growth *g)
 	return arena_printf(&g->arena, "%s%s%s", s.before, s.name, s.after);
 }
 
-/* Marks the rows for people, and returns how many notable ones are left out. */
-static size_t choose_rows(const struct growth *g, bool *shown)
-{
-	size_t causes = 0, beneath = 0, left_out = 0;
-	for (size_t i = 0; i < g->trends.n; i++) {
-		const struct trend *t = &g->trends.at[i];
-		causes += !t->cause;
-		beneath = t->cause ? beneath + 1 : 0;
-		shown[i] = g->limits->all || (is_notable(t) && !is_folded(g, t) &&
-					      causes <= MOST_CAUSES && beneath <= MOST_BENEATH);
-		left_out += is_notable(t) && !shown[i];
-	}
-	return left_out;
-}
-
 static const char *advice(struct growth *g)
 {
 	struct arena *a = &g->arena;
@@ -185,33 +168,25 @@ static const char *advice(struct growth *g)
 
 const char *growth_remarks(struct growth *g)
 {
+	static const char addresses[] = " For the names of functions that have only an address, "
+					"install their debug package or set DEBUGINFOD_URLS.";
+	static const char steps[] = " A step is a leap in one place, as at a threshold, and does "
+				    "not fail; a larger size would show whether it goes on.";
+	bool has_step = false, has_address = false;
+	size_t left_out = 0;
+	vec_each (t, g->trends) {
+		const struct subject *subject = subject_at(g, t->subject);
+		has_step |= t->is_shown && t->outcome == STEP;
+		has_address |= t->is_shown && subject->is_nameless && subject->is_caller;
+		left_out += is_notable(t) && !t->is_shown;
+	}
 	struct arena *a = &g->arena;
 	const struct sweep *s = &g->sides[NEW];
-	const char *text = arena_printf(
-		a, "From %zu runs at %zu sizes, %" PRIu64 " to %" PRIu64 ".%s", s->runs.n,
-		s->rungs.n, s->rungs.at[0].size, s->rungs.at[s->rungs.n - 1].size, advice(g));
-	bool *shown = arena_alloc(a, g->trends.n + 1), has_step = false, has_address = false;
-	size_t left_out = choose_rows(g, shown);
-	for (size_t i = 0; i < g->trends.n; i++) {
-		const struct subject *subject = subject_at(g, g->trends.at[i].subject);
-		has_step |= shown[i] && g->trends.at[i].outcome == STEP;
-		has_address |= shown[i] && subject->is_nameless && subject->is_caller;
-	}
-	if (has_address)
-		text = arena_printf(
-			a,
-			"%s For the names of functions that have only an address, install "
-			"their debug package or set DEBUGINFOD_URLS.",
-			text);
-	if (has_step)
-		text = arena_printf(
-			a,
-			"%s A step is a leap in one place, as at a threshold, and does not "
-			"fail; a larger size would show whether it goes on.",
-			text);
-	if (left_out)
-		text = arena_printf(a, "%s --all lists %zu more.", text, left_out);
-	return text;
+	return arena_printf(a, "From %zu runs at %zu sizes, %" PRIu64 " to %" PRIu64 ".%s%s%s%s",
+			    s->runs.n, s->rungs.n, s->rungs.at[0].size,
+			    s->rungs.at[s->rungs.n - 1].size, advice(g),
+			    has_address ? addresses : "", has_step ? steps : "",
+			    left_out ? arena_printf(a, " --all lists %zu more.", left_out) : "");
 }
 
 static const char *percent_text(struct growth *g, double percent)
@@ -224,8 +199,7 @@ struct row_text *growth_table(struct growth *g, size_t *n)
 	struct arena *a = &g->arena;
 	const struct sweep *s = &g->sides[NEW];
 	uint64_t top = s->rungs.at[s->rungs.n - 1].size;
-	bool has_base = g->sides[BASE].path, *shown = arena_alloc(a, g->trends.n + 1);
-	choose_rows(g, shown);
+	bool has_base = g->sides[BASE].path;
 	struct row_text *rows = arena_alloc(a, (g->trends.n + 1) * sizeof *rows), *row = rows;
 	*row++ = (struct row_text){{"Verdict", "Growth", has_base ? "Base" : NULL, "Of",
 				    arena_printf(a, "At %" PRIu64, top), "Share",
@@ -233,7 +207,7 @@ struct row_text *growth_table(struct growth *g, size_t *n)
 				   "Name",
 				   .called_by = ""};
 	vec_each (t, g->trends)
-		if (shown[t - g->trends.at])
+		if (t->is_shown)
 			*row++ = (struct row_text){
 				{outcome_names[t->outcome], growth_text(g, t),
 				 has_base ? power_text(g, t->base_exponent) : NULL,

@@ -172,32 +172,30 @@ static bool has_estimates(const struct comparison *c)
 	return vec_find(f, c->changes, f->side[BASE].variance + f->side[NEW].variance > 0);
 }
 
+static const char *describe_precision(struct comparison *c)
+{
+	struct arena *a = &c->arena;
+	if (!c->unit)
+		return "Only call counts could be compared.";
+	if (c->heap && c->whole.smallest == 0 && has_estimates(c))
+		return arena_printf(a,
+				    "The whole is exact, and what rests on stacks is estimated.%s",
+				    describe_doubt(c));
+	if (c->whole.smallest == 0)
+		return "There is no sampling error.";
+	double whole = percent_of(c->whole.smallest, c->whole.side[BASE].amount);
+	const char *typical = arena_printf(a, ", or %.0f%% of a function that takes %.0f%% of it",
+					   100 * c->typical_smallest, 100 * TYPICAL_SHARE);
+	return arena_printf(a,
+			    "The smallest change they could show is about %.*f%% of the whole%s.%s",
+			    whole < 2, whole, c->heap ? "" : typical, describe_doubt(c));
+}
+
 const char *sensitivity(struct comparison *c)
 {
 	size_t base = c->sides[BASE].runs.n, new = c->sides[NEW].runs.n;
-	const char *runs = arena_printf(&c->arena, "%zu run%s against %zu%s.", base, plural(base),
-					new, c->paired ? ", in pairs" : "");
-	double whole = percent_of(c->whole.smallest, c->whole.side[BASE].amount);
-	if (!c->unit)
-		return arena_printf(&c->arena, "%s Only call counts could be compared.", runs);
-	if (c->heap && c->whole.smallest == 0 && has_estimates(c))
-		return arena_printf(
-			&c->arena,
-			"%s The whole is exact, and what rests on stacks is estimated.%s", runs,
-			describe_doubt(c));
-	if (c->heap && c->whole.smallest > 0)
-		return arena_printf(
-			&c->arena,
-			"%s The smallest change they could show is about %.*f%% of the whole.%s",
-			runs, whole < 2, whole, describe_doubt(c));
-	if (c->whole.smallest == 0)
-		return arena_printf(&c->arena, "%s There is no sampling error.", runs);
-	return arena_printf(
-		&c->arena,
-		"%s The smallest change they could show is about %.*f%% of the whole, or %.0f%% of a "
-		"function that takes %.0f%% of it.%s",
-		runs, whole < 2, whole, 100 * c->typical_smallest, 100 * TYPICAL_SHARE,
-		describe_doubt(c));
+	return arena_printf(&c->arena, "%zu run%s against %zu%s. %s", base, plural(base), new,
+			    c->paired ? ", in pairs" : "", describe_precision(c));
 }
 
 static const char *describe_trivial(struct comparison *c)
