@@ -261,8 +261,7 @@ struct table_layout {
 	int width[COLUMNS];
 	const char *group_heading;
 	int group_width;
-	uint32_t *module_number; /* by module id, as the summary lists them */
-	bool *ambiguous;         /* by row: its name is in another row too */
+	uint32_t *prefix; /* by row: the module's number that goes before its name, or 0 */
 };
 
 static double cell_value(const struct report *r, int column, const struct profrec *row,
@@ -441,15 +440,17 @@ static void measure_columns(struct table_layout *l)
 	}
 }
 
-static void find_ambiguous(struct table_layout *l)
+/* A name that another function has too gets its module's number, as the summary lists them. */
+static void find_prefixes(struct table_layout *l)
 {
 	const struct report *r = l->report;
-	l->module_number = mem_zero(r->profile->catalog.modules.n + 1, sizeof *l->module_number);
-	l->ambiguous = mem_zero(r->rows.n, sizeof *l->ambiguous);
+	l->prefix = mem_zero(r->rows.n, sizeof *l->prefix);
 	if (!view_has(r->view, OPT_SUMMARY))
 		return;
+	uint32_t *module_number =
+		mem_zero(r->profile->catalog.modules.n + 1, sizeof *module_number);
 	for (uint32_t i = 0; i < r->modules.n; i++)
-		l->module_number[r->modules.at[i]->id] = i + 1;
+		module_number[r->modules.at[i]->id] = i + 1;
 	struct strings names = {0};
 	uint32_t *function = mem_zero(r->rows.n, sizeof *function);
 	bool *shared = mem_zero(r->rows.n, sizeof *shared);
@@ -459,9 +460,9 @@ static void find_ambiguous(struct table_layout *l)
 		function[name] = row->function;
 	}
 	for (size_t i = 0; i < r->rows.n; i++)
-		l->ambiguous[i] = shared[strings_number(&names, r->rows.at[i].name)];
-	free(shared);
-	free(function);
+		if (shared[strings_number(&names, r->rows.at[i].name)])
+			l->prefix[i] = module_number[r->rows.at[i].module->id];
+	free_all(shared, function, module_number);
 	strings_destroy(&names);
 }
 
@@ -511,8 +512,8 @@ static void print_name(FILE *out, const struct table_layout *l, const struct pro
 	}
 	if (row->depth)
 		used += fprintf(out, "%*s", INDENT * row->depth, "");
-	uint32_t module = l->module_number[row->module->id];
-	if (l->ambiguous[row - l->report->rows.at] && module)
+	uint32_t module = l->prefix[row - l->report->rows.at];
+	if (module)
 		used += fprintf(out, "%" PRIu32 ":", module);
 
 	struct arena arena = {0};
@@ -574,7 +575,7 @@ void profrec_print(FILE *out, const struct report *r)
 	if (measure_is_heap(r->measure))
 		choose_heap_columns(&l);
 	measure_columns(&l);
-	find_ambiguous(&l);
+	find_prefixes(&l);
 	if (!view_has(v, OPT_NO_HEADING))
 		print_heading(out, &l);
 	double cumulative = 0;
@@ -587,6 +588,5 @@ void profrec_print(FILE *out, const struct report *r)
 		cumulative += report_units(r, row->self.weight);
 		print_name(out, &l, row, print_cells(out, &l, row, cumulative));
 	}
-	free(l.ambiguous);
-	free(l.module_number);
+	free(l.prefix);
 }

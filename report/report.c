@@ -60,21 +60,15 @@ static bool is_whole(const struct table *t, struct group group)
  * program's. */
 static struct profrec whole_group_row(struct table *t, struct group group)
 {
-	struct arena *arena = &t->report->arena;
-	struct module *m = arena_alloc(arena, sizeof *m);
+	struct module *m = arena_alloc(&t->report->arena, sizeof *m);
 	bool is_file = t->by == BY_PROGRAM && group.text[0] == '/';
 	*m = (struct module){.kind = MODULE_NAMED, .path = is_file ? group.text : ""};
 	const char *name = is_file ? base_name(group.text) : group.text;
-	struct profrec row = {*name ? name : MARKER_UNKNOWN, m, .function = NO_FUNCTION};
-	if (t->by != BY_PROGRAM)
-		row.group = memcpy(arena_alloc(arena, sizeof group), &group, sizeof group);
-	return row;
+	return (struct profrec){*name ? name : MARKER_UNKNOWN, m, .function = NO_FUNCTION};
 }
 
 static struct profrec new_row(struct table *t, const struct profrec *f, struct group group)
 {
-	if (is_whole(t, group))
-		return whole_group_row(t, group);
 	struct report *r = t->report;
 	struct profrec row = {f->name, f->module, f->nl, .function = f->function,
 			      .is_mine = f->is_mine};
@@ -83,6 +77,8 @@ static struct profrec new_row(struct table *t, const struct profrec *f, struct g
 		row.nl = NULL;
 		return row;
 	}
+	if (is_whole(t, group))
+		row = whole_group_row(t, group);
 	if (t->by == BY_PROGRAM)
 		return row;
 	if (group.inlined && view_has(r->view, OPT_DEMANGLE))

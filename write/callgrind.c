@@ -91,19 +91,19 @@ static void find_homes(struct exporter *x)
 	}
 }
 
-static void put_call(FILE *out, struct exporter *x, const struct edge *e, uint32_t line)
+static void put_call(struct exporter *x, const struct edge *e, uint32_t line)
 {
 	static const char *const called[KINDS] = {"cob", "cfi", "cfn"};
 	/* callgrind_annotate shows a call only beside a line that has a cost. */
-	put_count(out, "", line);
-	fputs_unlocked(" 0\n", out);
+	put_count(x->out, "", line);
+	fputs_unlocked(" 0\n", x->out);
 	put_function(x, called, &x->report->functions.at[e->callee]);
 	/* The format needs a count; a call that only stacks saw happened at least once. */
-	put_count(out, "calls=", MAX(e->calls, 1));
-	put_count(out, " ", home_of(x, e->callee).line);
-	put_count(out, "\n", line);
-	put_count(out, " ", e->caller == e->callee ? 0 : e->total);
-	putc_unlocked('\n', out);
+	put_count(x->out, "calls=", MAX(e->calls, 1));
+	put_count(x->out, " ", home_of(x, e->callee).line);
+	put_count(x->out, "\n", line);
+	put_count(x->out, " ", e->caller == e->callee ? 0 : e->total);
+	putc_unlocked('\n', x->out);
 }
 
 static void put_header(FILE *out, const struct report *r)
@@ -175,7 +175,7 @@ void write_callgrind(FILE *out, const struct report *r)
 		if (file != x.file)
 			put_file(&x, "fi", f, x.file = file);
 		if (e)
-			put_call(out, &x, e, location.line);
+			put_call(&x, e, location.line);
 		else
 			fprintf(out, "%" PRIu32 " %" PRIu64 "\n", location.line, costs[index]);
 	}

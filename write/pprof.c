@@ -252,6 +252,8 @@ static uint64_t file_offset(const struct module *m, uint64_t link_addr)
 
 static void put_mapping(struct encoder *e, const struct module *m)
 {
+	if ((*map_slot(&e->mapped, m->id, 0))++)
+		return;
 	char hex[2 * PROF_BUILD_ID_MAX + 1];
 	identity_hex(module_identity(m), hex);
 	put_number(&e->part, MAPPING_ID, m->id);
@@ -301,8 +303,6 @@ static void put_location(struct encoder *e, const struct location *location)
 
 void write_pprof(FILE *out, const struct report *r)
 {
-	const struct module *program = r->profile->catalog.program;
-	uint32_t program_id = program ? program->id : 0;
 	struct encoder e = {.report = r, .out = out, .is_time = report_is_time(r)};
 	enum { GZIP_WINDOW_BITS = 15 + 16, MEMORY_LEVEL = 8 };
 	if (deflateInit2(&e.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
@@ -315,12 +315,10 @@ void write_pprof(FILE *out, const struct report *r)
 		put_string(&e, &e.profile, COMMENT, r->profile->command);
 	(measure_is_heap(r->measure) ? put_heap_samples : put_samples)(&e);
 	/* The first mapping is taken for the program's. */
-	if (program)
-		put_mapping(&e, program);
-	vec_each (f, r->functions) {
-		if (f->module->id != program_id && !(*map_slot(&e.mapped, f->module->id, 0))++)
-			put_mapping(&e, f->module);
-	}
+	if (r->profile->catalog.program)
+		put_mapping(&e, r->profile->catalog.program);
+	vec_each (f, r->functions)
+		put_mapping(&e, f->module);
 	vec_each (location, r->locations)
 		put_location(&e, location);
 	vec_each (text, e.strings.all)
