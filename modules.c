@@ -53,7 +53,7 @@ struct module *module_get(struct catalog *c, const char *path, const struct iden
 	struct identity now;
 	if (c->live && !expected && identity_of(path, &now))
 		expected = &now;
-	if (!expected || (!expected->build_id_size && !expected->file_size))
+	if (!expected || !identity_is_known(expected))
 		return module_intern(c, MODULE_FILE, path, 0);
 	uint64_t build = expected->mtime_ns * 31 + expected->file_size;
 	if (expected->build_id_size) {
@@ -93,7 +93,7 @@ bool module_is_newer(const struct module *m, const struct file *profile)
 {
 	/* Files that were copied together can be stamped in either order. */
 	enum { COPYING_SECONDS = 2 };
-	return m->file && !m->expected.build_id_size && !m->expected.file_size &&
+	return m->file && !identity_is_known(&m->expected) &&
 	       m->layout.identity.mtime_ns / NS_PER_SECOND >
 		       (uint64_t)profile->stat.st_mtim.tv_sec + COPYING_SECONDS;
 }

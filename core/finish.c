@@ -201,7 +201,7 @@ void profile_check_program(struct profile *p)
 		return;
 	vec_each (each, p->catalog.modules) {
 		const struct module *m = *each;
-		bool identified = m->expected.build_id_size || m->expected.file_size;
+		bool identified = identity_is_known(&m->expected);
 		if (m == p->catalog.program && !identified)
 			return;
 		if (strcmp(base_name(m->path), base_name(given)) == 0 ||

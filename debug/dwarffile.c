@@ -104,14 +104,13 @@ static void add_supplement(struct dwarffile *d, const struct places *places, str
 					  "a part of its DWARF is in %s, which is not there", name);
 }
 
-bool dwarffile_open(struct dwarffile *d, const struct elffile *f, const struct places *places,
+void dwarffile_open(struct dwarffile *d, const struct elffile *f, const struct places *places,
 		    struct warnings *w)
 {
 	*d = (struct dwarffile){0};
 	d->dwarf = begin(d, f);
 	if (d->dwarf)
 		add_supplement(d, places, w);
-	return d->dwarf;
 }
 
 void dwarffile_close(struct dwarffile *d)

@@ -16,7 +16,7 @@ struct dwarffile {
 };
 
 /* f must outlive d, and is of no other use afterwards. d must be closed either way. */
-bool dwarffile_open(struct dwarffile *d, const struct elffile *f, const struct places *places,
+void dwarffile_open(struct dwarffile *d, const struct elffile *f, const struct places *places,
 		    struct warnings *w);
 void dwarffile_close(struct dwarffile *d);
 /* The unit that has a unit's functions: with split DWARF, one in another file. */

@@ -15,6 +15,11 @@ struct identity {
 	uint64_t file_size, mtime_ns; /* compared only where there is no build id */
 };
 
+static inline bool identity_is_known(const struct identity *id)
+{
+	return id->build_id_size || id->file_size;
+}
+
 struct segment {
 	uint64_t file_off, file_size, addr; /* addr is link-time */
 	bool executable;

@@ -31,7 +31,7 @@ static void put_module(struct mon_writer *s, const struct placement *place)
 {
 	const struct module *m = place->module;
 	const struct identity *id = module_identity(m);
-	bool identified = id->build_id_size || id->file_size;
+	bool identified = identity_is_known(id);
 	bool fileless = m->hints.fileless || !identified ||
 			(!m->file && !m->stored.n && !m->hints.debug_only);
 	bool findable = fileless && identified && !m->hints.fileless &&

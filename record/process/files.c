@@ -113,7 +113,7 @@ static bool find(struct file_search *h, const struct sighting *s, bool deleted)
 {
 	const char *path = h->wanted.path;
 	const struct perf_file *w = &h->wanted;
-	bool certain = w->id.build_id_size || w->id.file_size || w->inode;
+	bool certain = identity_is_known(&w->id) || w->inode;
 	if (!certain && !deleted && s->pid)
 		IS_AT(h, "/proc/%d/root%s", s->pid, path);
 	if ((certain || !deleted) && IS_AT(h, "%s", path))
@@ -133,8 +133,8 @@ static void fetch(void *files, struct module *m)
 {
 	struct file_history w = *history_of(files, m);
 	struct file_search h = {.files = files, .wanted = {.path = m->path, .id = m->expected}};
-	bool known = m->expected.build_id_size || m->expected.file_size;
-	if (known && m->path[0] == '/' && (find(&h, &w.last, false) || find(&h, &w.first, false)))
+	if (identity_is_known(&m->expected) && m->path[0] == '/' &&
+	    (find(&h, &w.last, false) || find(&h, &w.first, false)))
 		module_move(m, h.path);
 }
 
