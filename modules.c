@@ -390,10 +390,7 @@ static void buckets_destroy(struct buckets *b)
 		return;
 	for (size_t i = 0; i < MAX_WORKERS; i++)
 		free(b->counts[i]);
-	free(b->carried);
-	free(b->table);
-	free(b->bounds);
-	free(b);
+	free_all(b->carried, b->table, b->bounds, b);
 }
 
 void catalog_destroy(struct catalog *c)
@@ -401,22 +398,14 @@ void catalog_destroy(struct catalog *c)
 	vec_each (each, c->modules) {
 		struct module *m = *each;
 		buckets_destroy(m->buckets);
-		free(m->values);
-		free(m->marks);
-		free(m->nl.at);
-		free(m->stored.at);
-		free(m->sharers.at);
+		free_all(m->values, m->marks, m->nl.at, m->stored.at, m->sharers.at);
 	}
 	vec_each (s, c->spaces) {
 		space_clear(*s);
 		free(*s);
 	}
-	free(c->spare.at);
-	free(c->modules.at);
-	free(c->spaces.at);
-	map_destroy(&c->index);
-	map_destroy(&c->stored_index);
-	map_destroy(&c->sharer_index);
+	free_all(c->spare.at, c->modules.at, c->spaces.at);
+	maps_destroy(&c->index, &c->stored_index, &c->sharer_index);
 	strings_destroy(&c->strings);
 	arena_destroy(&c->arena);
 }

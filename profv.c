@@ -326,9 +326,6 @@ bool versioned_read(struct profile *p, const struct input *in)
 		profile_count_stacked(p, weight_before, v.stackless);
 	space_clear(v.space);
 	map_destroy(&v.named);
-	free(v.pending.at);
-	free(v.frames.at);
-	free(v.contexts.at);
-	free(v.callers.at);
+	free_all(v.pending.at, v.frames.at, v.contexts.at, v.callers.at);
 	return ok;
 }

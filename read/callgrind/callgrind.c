@@ -133,6 +133,7 @@ bool callgrind_read(struct profile *p, const struct input *in)
 	part_open(&c);
 	bool ok = read_lines(&c, &in->file);
 	free(c.events.derived.at);
-	names_destroy(&c.names);
+	strings_destroy(&c.names.strings);
+	maps_destroy(&c.names.ids, &c.names.functions, &c.names.lines);
 	return ok;
 }

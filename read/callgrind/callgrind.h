@@ -23,7 +23,7 @@ enum producer {
 };
 
 /* Each kind has its own compressed ids. */
-enum name_kind { NAME_OBJECT, NAME_FILE, NAME_FUNCTION, NAME_KINDS };
+enum name_kind { NAME_OBJECT, NAME_FILE, NAME_FUNCTION };
 
 /* Numbers in names.strings; 0 is unknown. */
 struct function {
@@ -167,6 +167,5 @@ site_id names_function_site(struct callgrind *c, struct function f);
 /* A line of f, whose own site is given. That site itself, if the line is unknown or unwanted. */
 site_id names_line_site(struct callgrind *c, struct function f, site_id site, uint32_t file,
 			uint64_t line);
-void names_destroy(struct names *n);
 
 #endif

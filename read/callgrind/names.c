@@ -145,9 +145,3 @@ site_id names_line_site(struct callgrind *c, struct function f, site_id site, ui
 		*known = make_site(c, f, c->names.strings.all.at[file], (uint32_t)line);
 	return *known;
 }
-
-void names_destroy(struct names *n)
-{
-	strings_destroy(&n->strings);
-	maps_destroy(&n->ids, &n->functions, &n->lines);
-}

@@ -208,10 +208,8 @@ bool qtrace_read(struct profile *p, const struct input *in)
 	if (profile_measure(p, in->path, "seconds", hz, 0, "emulated cycles") &&
 	    read_blocks(t, in->path) && open_channels(t, in) && trace_replay(t))
 		conclude(t);
-	struct channel *channels[] = {&t->records, &t->exceptions.channel, &t->accesses[0],
-				      &t->accesses[1]};
-	for (size_t i = 0; i < COUNT_OF(channels); i++)
-		channel_close(channels[i]);
+	release_each(struct channel *, channel_close, &t->records, &t->exceptions.channel,
+		     &t->accesses[0], &t->accesses[1]);
 	methods_close(&t->methods);
 	guest_close(&t->guest);
 	free(t->blocks.at);
