@@ -26,7 +26,7 @@ void put_heap(struct mon_writer *s, enum measure_id id, const struct keyed *tall
 			mon_put_leb(body, numbers[k]);
 		last = frame;
 	}
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 }
 
 /* They are those of all tasks together, so a choice of tasks leaves them out. */
@@ -39,7 +39,7 @@ static void put_live_bytes(struct mon_writer *s)
 	mon_put_u64(body, chosen->stretch.end);
 	for (size_t i = 0; i < chosen->stretch.end; i++)
 		mon_put_leb(body, slice_live_bytes(&s->profile->timeline.slices.at[i]));
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 }
 
 void put_heap_measures(struct mon_writer *s)

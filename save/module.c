@@ -71,7 +71,7 @@ static void put_module(struct mon_writer *s, const struct placement *place)
 		mon_put_string(body, nl->name);
 		mon_put_string(body, nl->source);
 	}
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 	if (path[0] != '[')
 		mon_put_module(s->out, path, info.start, info.end);
 	free(path);
@@ -117,7 +117,7 @@ static void put_withheld(struct mon_writer *s, const struct placement *place)
 	vec_each (u, s->profile->uncounted)
 		if (u->module == place->module && u->withheld)
 			mon_put_u64(body, u->addr);
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 }
 
 static void put_sharers(struct mon_writer *s, const struct placement *place)
@@ -137,7 +137,7 @@ static void put_sharers(struct mon_writer *s, const struct placement *place)
 		mon_put_u64(body, sharer->value);
 		mon_put_string(body, sharer->name);
 	}
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 	free(hit.at);
 }
 

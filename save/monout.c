@@ -37,7 +37,7 @@ static void put_names(struct mon_writer *s)
 			if (sourced)
 				mon_put_string(body, site->nl->source);
 		}
-		check(mon_close(&s->object, s->out));
+		close_extension(s);
 	}
 	free(order);
 }
@@ -50,7 +50,7 @@ static void put_list(struct mon_writer *s, uint32_t kind, const void *items, siz
 		return;
 	FILE *body = open_extension(s, kind, PROF_EXT_VER, n);
 	fwrite(items, size, n, body);
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 }
 
 /* Samples in generated code have a site for each moment. The file keeps no times, so here and in
@@ -127,7 +127,7 @@ static void put_buffer(struct mon_writer *s, const ProfFrame *samples, size_t n)
 		FILE *body = open_extension(s, PROF_EXT_CALLERS, PROF_EXT_VER, n);
 		for (size_t i = 0; i < n; i++)
 			fwrite_unlocked(&(uint32_t){(uint32_t)samples[i].caller}, 4, 1, body);
-		check(mon_close(&s->object, s->out));
+		close_extension(s);
 	}
 	mon_start_buffer(s->out, n);
 	for (size_t i = 0; i < n; i++)
@@ -186,7 +186,7 @@ static void put_packed(struct mon_writer *s, struct batch batch)
 		mon_put_leb(body, zigzag(all[i].frame.pc - last.pc));
 		mon_put_leb(body, all[i].samples);
 	}
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 	free(all);
 }
 
@@ -270,7 +270,7 @@ static void put_code(struct mon_writer *s)
 			mon_put_u64(body, f->hash);
 			mon_put_string(body, f->function);
 		}
-		check(mon_close(&s->object, s->out));
+		close_extension(s);
 	}
 	if (p->direct_calls.n) {
 		FILE *body = open_extension(s, PROF_EXT_DIRECT, PROF_EXT_VER, p->direct_calls.n);
@@ -278,7 +278,7 @@ static void put_code(struct mon_writer *s)
 			mon_put_string(body, call->caller);
 			mon_put_string(body, call->callee);
 		}
-		check(mon_close(&s->object, s->out));
+		close_extension(s);
 	}
 }
 

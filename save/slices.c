@@ -36,7 +36,7 @@ size_t put_axis(struct mon_writer *s)
 		mon_put_leb(body, i < stretch->first ? 0 : busy_ns(s, i, &list));
 	}
 	free(list.at);
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 	return s->object.size;
 }
 
@@ -244,7 +244,7 @@ static size_t put_measure(struct mon_writer *s, enum measure_id id)
 	put_steady(body, &w);
 	free(w.places.at);
 	free(w.series);
-	check(mon_close(&s->object, s->out));
+	close_extension(s);
 	return s->object.size;
 }
 

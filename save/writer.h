@@ -45,6 +45,11 @@ static inline FILE *open_extension(struct mon_writer *s, uint32_t kind, uint32_t
 	return s->object.body;
 }
 
+static inline void close_extension(struct mon_writer *s)
+{
+	check(mon_close(&s->object, s->out));
+}
+
 static inline ProfFrame frame_of(const struct mon_writer *s, stack_id stack)
 {
 	const struct frame *f = &s->profile->frames.at[stack];
