@@ -68,6 +68,16 @@ bool input_open(struct input *in, bool typed, struct error *e)
 	return false;
 }
 
+bool input_open_part(struct file *f, const char *path, bool optional, struct error *e)
+{
+	struct error why = {0};
+	if (file_open(f, path, &why))
+		return true;
+	if (!optional || errno != ENOENT)
+		error_set(e, errno == ENOENT ? STATUS_MALFORMED : why.status, "%s", why.text);
+	return false;
+}
+
 const char *input_command(struct profile *p, const struct reading *reading, const char *line)
 {
 	line += strspn(line, " \t");

@@ -83,6 +83,10 @@ bool perf_directory_read(struct profile *p, const struct input *in);
  */
 bool input_open(struct input *in, bool typed, struct error *e);
 
+/* Opens one of the files of a profile that is a directory. An absent file is damage, unless it is
+ * optional: then the result is false, and e is left as it was. */
+bool input_open_part(struct file *f, const char *path, bool optional, struct error *e);
+
 /* A command line as the profile may keep it: unless the user asked, without the arguments, which
  * can be secrets. It lasts as long as p. */
 const char *input_command(struct profile *p, const struct reading *reading, const char *line);

@@ -12,15 +12,11 @@ enum { STATE_TRAP = 2, STATE_LINUX_CPU = 10 };
 
 bool experiment_open(struct experiment *x, const char *name, bool optional, struct file *f)
 {
-	struct error why = {0};
-	if (file_open(f, arena_printf(&x->arena, "%s/%s", x->path, name), &why)) {
-		x->steps_left += STEPS_PER_BYTE * f->size;
-		return true;
-	}
-	if (!optional || errno != ENOENT)
-		error_set(x->profile->error, errno == ENOENT ? STATUS_MALFORMED : why.status, "%s",
-			  why.text);
-	return false;
+	const char *path = arena_printf(&x->arena, "%s/%s", x->path, name);
+	if (!input_open_part(f, path, optional, x->profile->error))
+		return false;
+	x->steps_left += STEPS_PER_BYTE * f->size;
+	return true;
 }
 
 bool experiment_spend(struct experiment *x, uint64_t steps)

@@ -1,7 +1,5 @@
 /* The trace's integers: the first byte's leading ones count the bytes that follow, most
  * significant first; 0xFC is followed by eight. */
-#include <errno.h>
-
 #include "read/qtrace/trace.h"
 
 enum { LONGEST = 0xFC };
@@ -10,14 +8,11 @@ bool channel_open(struct channel *c, struct profile *p, const char *directory, c
 		  bool optional)
 {
 	*c = (struct channel){.profile = p};
-	struct error why = {0};
-	c->exists = file_open(&c->file, arena_printf(&p->arena, "%s/%s", directory, name), &why);
+	const char *path = arena_printf(&p->arena, "%s/%s", directory, name);
+	c->exists = input_open_part(&c->file, path, optional, p->error);
 	if (c->exists)
 		c->in = stream_create(&c->file, 0, c->file.size, false, p->error);
-	else if (!optional || errno != ENOENT)
-		return fail(p->error, errno == ENOENT ? STATUS_MALFORMED : why.status, "%s",
-			    why.text);
-	return true;
+	return c->exists || !profile_failed(p);
 }
 
 void channel_close(struct channel *c)
