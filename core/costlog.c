@@ -31,7 +31,8 @@ void cost_log_append(struct cost_log *log, uint64_t tick, struct tally_cost entr
 	log->last_tally = entry.tally;
 }
 
-bool cost_log_next(struct cursor *c, uint64_t tick, struct tally_cost *entry)
+/* Replaces *entry, which starts as zeros, with the next one. False at the end. */
+static bool read_entry(struct cursor *c, uint64_t tick, struct tally_cost *entry)
 {
 	if (!cur_left(c))
 		return false;
@@ -72,7 +73,7 @@ void cost_log_read(const struct cost_log *log, uint64_t tick, cost_list *list)
 {
 	list->n = 0;
 	struct cursor c = cur_make(log->bytes, log->size, false);
-	for (struct tally_cost entry = {0}; cost_log_next(&c, tick, &entry);)
+	for (struct tally_cost entry = {0}; read_entry(&c, tick, &entry);)
 		vec_push(*list, entry);
 	cost_list_merge(list);
 }
@@ -89,4 +90,15 @@ void cost_log_merge(struct cost_log *log, uint64_t tick)
 	free(list.at);
 	log->merged_size = log->room = log->size;
 	log->bytes = mem_resize(log->bytes, log->room, 1);
+}
+
+void cost_log_absorb(struct cost_log *log, uint64_t tick, struct cost_log other, const uint32_t *to)
+{
+	struct cursor c = cur_make(other.bytes, other.size, false);
+	for (struct tally_cost entry = {0}; read_entry(&c, tick, &entry);)
+		cost_log_append(
+			log, tick,
+			(struct tally_cost){to ? to[entry.tally] : entry.tally, entry.cost});
+	free(other.bytes);
+	cost_log_merge(log, tick);
 }

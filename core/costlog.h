@@ -48,7 +48,8 @@ void cost_log_append(struct cost_log *log, uint64_t tick, struct tally_cost entr
 void cost_log_read(const struct cost_log *log, uint64_t tick, cost_list *list);
 /* Adds up the entries of each tally, and gives back spare memory. */
 void cost_log_merge(struct cost_log *log, uint64_t tick);
-/* Replaces *entry, which starts as zeros, with the next one. False at the end. */
-bool cost_log_next(struct cursor *c, uint64_t tick, struct tally_cost *entry);
+/* Merges other into log, and frees other. Unless to is NULL, other's tally i becomes to[i]. */
+void cost_log_absorb(struct cost_log *log, uint64_t tick, struct cost_log other,
+		     const uint32_t *to);
 
 #endif

@@ -37,13 +37,7 @@ void timeline_set_period(struct profile *p, uint64_t unix_ns)
 
 /* ---- Slices ---- */
 
-static void merge_logs(const struct timeline *t, struct slice *slice)
-{
-	for (int id = 0; id < MEASURES; id++)
-		cost_log_merge(&slice->logs[id], t->tick[id]);
-}
-
-static void absorb(const struct timeline *t, struct slice *slice, struct slice *next)
+static void absorb(const struct timeline *t, struct slice *slice, const struct slice *next)
 {
 	slice->recorded_ns += next->recorded_ns;
 	slice->busy_ns += next->busy_ns;
@@ -52,13 +46,8 @@ static void absorb(const struct timeline *t, struct slice *slice, struct slice *
 		slice->unseen_ns[kind] += next->unseen_ns[kind];
 	slice->earlier_live_bytes = MAX(slice->earlier_live_bytes, next->earlier_live_bytes);
 	slice->live_bytes = MAX(slice->live_bytes, next->live_bytes);
-	for (int id = 0; id < MEASURES; id++) {
-		struct cursor c = cur_make(next->logs[id].bytes, next->logs[id].size, false);
-		for (struct tally_cost entry = {0}; cost_log_next(&c, t->tick[id], &entry);)
-			cost_log_append(&slice->logs[id], t->tick[id], entry);
-		free(next->logs[id].bytes);
-	}
-	merge_logs(t, slice);
+	for (int id = 0; id < MEASURES; id++)
+		cost_log_absorb(&slice->logs[id], t->tick[id], next->logs[id], NULL);
 }
 
 void timeline_widen(struct timeline *t)
@@ -81,8 +70,8 @@ static struct slice *slice_at(struct timeline *t, uint64_t time_ns)
 	size_t index = time_ns / t->width_ns;
 	while (t->slices.n <= index) {
 		/* Little more will come for a slice that is well past. */
-		if (t->slices.n >= 2)
-			merge_logs(t, &t->slices.at[t->slices.n - 2]);
+		for (int id = 0; t->slices.n >= 2 && id < MEASURES; id++)
+			cost_log_merge(&t->slices.at[t->slices.n - 2].logs[id], t->tick[id]);
 		vec_push(t->slices, (struct slice){0});
 	}
 	return &t->slices.at[index];
@@ -353,14 +342,9 @@ void timeline_renumber(struct profile *p, enum measure_id id, const uint32_t *to
 {
 	struct timeline *t = &p->timeline;
 	vec_each (slice, t->slices) {
-		struct cost_log old = slice->logs[id], *log = &slice->logs[id];
-		*log = (struct cost_log){0};
-		struct cursor c = cur_make(old.bytes, old.size, false);
-		for (struct tally_cost entry = {0}; cost_log_next(&c, t->tick[id], &entry);)
-			cost_log_append(log, t->tick[id],
-					(struct tally_cost){to[entry.tally], entry.cost});
-		free(old.bytes);
-		cost_log_merge(log, t->tick[id]);
+		struct cost_log old = slice->logs[id];
+		slice->logs[id] = (struct cost_log){0};
+		cost_log_absorb(&slice->logs[id], t->tick[id], old, to);
 	}
 	for (size_t i = 0; id == MEASURE_WAIT && i < t->steady.n; i++)
 		t->steady.at[i].tally = to[t->steady.at[i].tally];
