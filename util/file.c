@@ -11,7 +11,7 @@
 #include "monv.h"
 #include "util/text.h"
 
-static bool system_fault(const char *path, struct error *e)
+bool system_fault(const char *path, struct error *e)
 {
 	int cause = errno;
 	error_set(e, STATUS_CANNOT, "%s: %s", path, strerror(cause));
@@ -303,10 +303,8 @@ bool outfile_commit(struct outfile *o, struct error *e)
 		o->stream = NULL;
 	}
 	/* A reader that has gone away, as head does, wanted no more. */
-	if (!ok && errno == EPIPE)
-		ok = true;
-	if (!ok)
-		error_set(e, STATUS_CANNOT, "%s: cannot write: %s", o->path, strerror(errno));
+	ok = ok || errno == EPIPE ||
+	     fail(e, STATUS_CANNOT, "%s: cannot write: %s", o->path, strerror(errno));
 	if (ok) {
 		free(o->temporary);
 		o->temporary = NULL;

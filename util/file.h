@@ -40,6 +40,9 @@ uint32_t file_crc32(const struct file *f);
 	error_set(e, STATUS_MALFORMED, "%s: offset 0x%" PRIx64 ": " format, (f)->path,             \
 		  (uint64_t)(offset), ##__VA_ARGS__)
 
+/* Fails with "path: what errno says" and STATUS_CANNOT, and leaves errno as it was. */
+bool system_fault(const char *path, struct error *e);
+
 /* Whether both exist and are one file or directory, however they are spelled. */
 bool same_file(const char *a, const char *b);
 

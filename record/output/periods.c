@@ -17,7 +17,7 @@ static bool is_period_name(const char *name)
 bool periods_open(const char *directory, struct error *e)
 {
 	if (mkdir(directory, 0777) != 0 && errno != EEXIST)
-		return fail(e, STATUS_CANNOT, "%s: %s", directory, strerror(errno));
+		return system_fault(directory, e);
 	if (!own_check_directory(directory, is_period_name, e))
 		return false;
 	struct path_list old = own_list(directory, is_period_name);

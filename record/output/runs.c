@@ -25,7 +25,7 @@ bool runs_prepare(const char *const *directories, size_t n, struct error *e)
 {
 	for (size_t i = 0; i < n; i++)
 		if (mkdir(directories[i], 0777) != 0 && errno != EEXIST)
-			return fail(e, STATUS_CANNOT, "%s: %s", directories[i], strerror(errno));
+			return system_fault(directories[i], e);
 	if (n > 1 && same_file(directories[0], directories[1]))
 		return fail(e, STATUS_CANNOT, "the two commands need a directory each");
 	for (size_t i = 0; i < n; i++)
@@ -39,7 +39,7 @@ bool runs_open(struct runs *r, const char *directory, struct error *e)
 	*r = (struct runs){directory, mem_printf("%s/.new-XXXXXX", directory), 0};
 	if (mkdtemp(r->waiting))
 		return true;
-	error_set(e, STATUS_CANNOT, "%s: %s", directory, strerror(errno));
+	system_fault(directory, e);
 	free(r->waiting);
 	return false;
 }
@@ -55,7 +55,7 @@ static bool remove_runs(const char *directory, struct error *e)
 	bool ok = true;
 	vec_each (path, list.paths)
 		if (unlink(*path) != 0)
-			ok = fail(e, STATUS_CANNOT, "%s: %s", *path, strerror(errno));
+			ok = system_fault(*path, e);
 	path_list_destroy(&list);
 	return ok;
 }
@@ -84,7 +84,7 @@ static void move_in(struct runs *r, struct error *e)
 	for (uint64_t run = 0; !e->status && run < r->done; run++) {
 		char *from = run_path(r->waiting, run), *to = run_path(r->directory, run);
 		if (rename(from, to) != 0)
-			error_set(e, STATUS_CANNOT, "%s: %s", to, strerror(errno));
+			system_fault(to, e);
 		free(from);
 		free(to);
 	}
