@@ -252,14 +252,15 @@ static bool walk_module_list(struct versioned *v, struct chain *chain)
 				     "the module path at 0x%" PRIx64
 				     " does not lie inside its object",
 				     entry.path);
-		if (!v->extended && strcmp(path, PROF_LONG_RECORDING) == 0)
+		/* Our own files describe each module more fully in an extension. */
+		if (v->extended)
+			continue;
+		if (strcmp(path, PROF_LONG_RECORDING) == 0)
 			return fail(
 				v->profile->error, STATUS_CANNOT,
 				"%s: a long recording is stored as tallies, which Solaris's rules cannot read",
 				v->file->path);
-		/* Our own files describe each module more fully in an extension. */
-		if (!v->extended)
-			modlist_apply(v->profile, v->space, v->file, path, entry.start, entry.end);
+		modlist_apply(v->profile, v->space, v->file, path, entry.start, entry.end);
 	}
 	return true;
 }

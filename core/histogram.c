@@ -105,13 +105,12 @@ static uint64_t ticks_below(const struct old_style *old, const uint64_t *sums, s
 
 void old_add_histogram(struct profile *p, struct module *m, const uint64_t *sums, size_t n)
 {
-	p->catalog.old.scale = OLD_TICK * n / (p->catalog.old.high - p->catalog.old.low);
+	struct old_style *old = &p->catalog.old;
+	old->scale = OLD_TICK * n / (old->high - old->low);
 	uint64_t left = sums[n] * OLD_TICK;
-	for (size_t i = 0; i < m->nl.n && p->catalog.old.scale; i++) {
-		uint64_t start = m->values[i],
-			 end = i + 1 < m->nl.n ? m->values[i + 1] : p->catalog.old.high;
-		uint64_t weight = ticks_below(&p->catalog.old, sums, n, end) -
-				  ticks_below(&p->catalog.old, sums, n, start);
+	for (size_t i = 0; i < m->nl.n && old->scale; i++) {
+		uint64_t start = m->values[i], end = i + 1 < m->nl.n ? m->values[i + 1] : old->high;
+		uint64_t weight = ticks_below(old, sums, n, end) - ticks_below(old, sums, n, start);
 		if (weight)
 			charge(p, profile_module_site(p, m, start),
 			       (struct cost){weight, .samples = weight / OLD_TICK});

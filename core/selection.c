@@ -98,11 +98,6 @@ static void select_tasks(struct selection *s)
 
 /* ---- Stretches of time ---- */
 
-static double seconds(uint64_t ns)
-{
-	return (double)ns / NS_PER_SECOND;
-}
-
 struct stretch stretch_of(const struct timeline *t, size_t first, size_t end)
 {
 	struct stretch s = {first, end, first * t->width_ns, .to_ns = end * t->width_ns};
@@ -123,7 +118,7 @@ static bool cut(struct selection *s, const struct choice *c, struct error *e)
 		return fail(e, STATUS_CANNOT, "--to must be later than --from");
 	if (c->from_ns >= t->end_ns)
 		return fail(e, STATUS_CANNOT, "the profile ends at %.3f s, before --from",
-			    seconds(t->end_ns));
+			    (double)t->end_ns / NS_PER_SECOND);
 	uint64_t first = MIN((c->from_ns + width / 2) / width, n);
 	uint64_t end =
 		c->to_ns && c->to_ns < t->end_ns ? MIN((c->to_ns + width / 2) / width, n) : n;

@@ -42,13 +42,10 @@ struct parser {
 
 static bool has_magic(const uint8_t head[4], uint32_t magic, bool *big_endian)
 {
-	for (int big = 0; big < 2; big++) {
-		struct cursor c = cur_make(head, 4, big);
-		*big_endian = big;
-		if (cur_u32(&c) == magic)
-			return true;
-	}
-	return false;
+	struct cursor c = cur_make(head, 4, false);
+	uint32_t found = cur_u32(&c);
+	*big_endian = found != magic;
+	return found == magic || found == __builtin_bswap32(magic);
 }
 
 bool jit_is_side_file(const char *path, const uint8_t head[4])

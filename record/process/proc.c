@@ -1,8 +1,6 @@
 /* Reading /proc, whose files are specified in proc(5). */
 #include "record/process/proc.h"
 
-_Thread_local char proc_path[64];
-
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,6 +12,8 @@ _Thread_local char proc_path[64];
 #include "perf/perf.h"
 #include "util/progress.h"
 #include "util/text.h"
+
+_Thread_local char proc_path[64];
 
 int proc_open(pid_t id, const char *file)
 {

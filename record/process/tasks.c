@@ -61,7 +61,7 @@ bool tasks_stays(void *tasks, uint64_t key, uint32_t *value)
 
 struct sweep {
 	struct tasks *tasks;
-	VEC(struct birth) births;
+	birth_list births;
 };
 
 static bool keep_birth(void *sweep, uint64_t id, uint32_t *latest)
@@ -94,7 +94,7 @@ void tasks_sweep(struct tasks *t)
 	struct sweep s = {.tasks = t};
 	map_keep(&t->latest_birth, keep_birth, &s);
 	free(t->births.at);
-	memcpy(&t->births, &s.births, sizeof s.births);
+	t->births = s.births;
 	map_destroy(&t->ended_before);
 	t->ended_before = t->ended;
 	t->ended = (struct map){0};

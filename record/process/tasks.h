@@ -15,6 +15,8 @@ struct birth {
 	uint32_t life, earlier;
 };
 
+typedef VEC(struct birth) birth_list;
+
 /* moncontrol was called. */
 struct pause {
 	uint64_t pid, time_ns;
@@ -52,7 +54,7 @@ struct tasks {
 	struct cpu_time paused_time;
 	bool paused_time_unknown;
 
-	VEC(struct birth) births;
+	birth_list births;
 	VEC(struct pause) pauses;
 	size_t pauses_taken;
 	VEC(struct task_facts) facts;
