@@ -35,6 +35,9 @@ void ledger_open(struct ledger *l, uint64_t key, site_id site);
 /* Adds to an account's exact totals, and says whose it is. */
 void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t count,
 		  uint64_t bytes);
+/* A hint of two addresses that calls will name, so that their memory is fetched meanwhile. Call it
+ * with each address first as later, and some calls on as soon. */
+void ledger_expect(const struct ledger *l, uint64_t soon, uint64_t later);
 /* A block that is still tracked at that address is taken to have been released. */
 void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tracked_block block);
 /* Gives a stack to the block that is tracked at that address, which must have none. Frames below

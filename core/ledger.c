@@ -3,6 +3,8 @@
 
 enum {
 	RESTORABLE = 64,
+	FIRST_CHAIN_BITS = 6,
+	CHAINS_PER_BLOCK = 4,
 	MOST_GROUPS = 1 << 15, /* after which new depths share a group */
 };
 
@@ -10,14 +12,15 @@ struct ledger *ledger_create(struct profile *p)
 {
 	struct ledger *l = mem_zero(1, sizeof *l);
 	l->profile = p;
+	l->chain_bits = FIRST_CHAIN_BITS;
+	l->chains = mem_zero(1 << FIRST_CHAIN_BITS, sizeof *l->chains);
 	return l;
 }
 
 void ledger_destroy(struct ledger *l)
 {
-	free_all(l->accounts.at, l->groups.at, l->paths.at, l->blocks.at, l->moving.at);
-	maps_destroy(&l->account_by_key, &l->group_by_depth, &l->path_by_stack,
-		     &l->block_by_address);
+	free_all(l->accounts.at, l->groups.at, l->paths.at, l->blocks.at, l->moving.at, l->chains);
+	maps_destroy(&l->account_by_key, &l->group_by_depth, &l->path_by_stack);
 	free(l);
 }
 
@@ -42,7 +45,7 @@ void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t c
 
 /* Adds a sample, or with sign -1 takes it away. A block that had one chance in n of being sampled
  * stands for n blocks, with a variance of n(n - 1). */
-static void add_sample(struct level *level, const struct block *b, uint64_t weight, int sign)
+static inline void add_sample(struct level *level, const struct block *b, uint64_t weight, int sign)
 {
 	double bytes = (double)b->size, each = 1 / MAX(bytes, 1), n = (double)weight * each;
 	double variance = n * MAX(n - 1, 0);
@@ -65,7 +68,8 @@ static struct level *about_to_change(const struct ledger *l, struct gauge *g)
 	return &g->now;
 }
 
-static void hold(struct ledger *l, const struct block *b, int sign)
+static inline __attribute__((always_inline)) void hold(struct ledger *l, const struct block *b,
+						       int sign)
 {
 	struct depth_group *g = &l->groups.at[b->group - 1];
 	add_sample(about_to_change(l, &g->tracked.held), b, b->weight, sign);
@@ -82,19 +86,59 @@ static void hold(struct ledger *l, const struct block *b, int sign)
 	}
 }
 
-static void track(struct ledger *l, struct block b)
+static uint32_t *chain_of(const struct ledger *l, uint64_t address)
 {
-	uint32_t *slot = map_slot(&l->block_by_address, b.address, 0);
-	if (*slot) {
-		hold(l, &l->blocks.at[*slot - 1], -1);
-	} else {
-		if (!l->first_spare)
-			vec_push(l->blocks, (struct block){0});
-		*slot = l->first_spare ? l->first_spare : (uint32_t)l->blocks.n;
-		l->first_spare = l->blocks.at[*slot - 1].path;
-		l->ntracked++;
+	return &l->chains[address * HASH_MULTIPLIER >> (64 - l->chain_bits)];
+}
+
+void ledger_expect(const struct ledger *l, uint64_t soon, uint64_t later)
+{
+	__builtin_prefetch(chain_of(l, later));
+	uint32_t first = *chain_of(l, soon);
+	uintptr_t block = (uintptr_t)l->blocks.at + (first - !!first) * sizeof(struct block);
+	__builtin_prefetch((const void *)block);
+	__builtin_prefetch((const void *)(block + sizeof(struct block) - 1));
+}
+
+/* The link to the block at an address, or the 0 at the end of that address's chain. */
+static uint32_t *link_to(const struct ledger *l, uint64_t address)
+{
+	uint32_t *link = chain_of(l, address);
+	while (*link && l->blocks.at[*link - 1].address != address)
+		link = &l->blocks.at[*link - 1].next;
+	return link;
+}
+
+/* Chains are kept nearly empty, as a second step along one costs more than all the rest. */
+static void add_spare(struct ledger *l)
+{
+	if (l->blocks.n >= (1ULL << l->chain_bits) / CHAINS_PER_BLOCK) {
+		free(l->chains);
+		l->chains = mem_zero(1ULL << ++l->chain_bits, sizeof *l->chains);
+		vec_each (b, l->blocks) {
+			b->next = 0;
+			*link_to(l, b->address) = (uint32_t)(b - l->blocks.at + 1);
+		}
 	}
-	l->blocks.at[*slot - 1] = b;
+	vec_push(l->blocks, (struct block){0});
+	l->first_spare = (uint32_t)l->blocks.n;
+}
+
+static inline __attribute__((always_inline)) void track(struct ledger *l, struct block b)
+{
+	if (!l->first_spare)
+		add_spare(l);
+	uint32_t *link = link_to(l, b.address);
+	if (*link) {
+		hold(l, &l->blocks.at[*link - 1], -1);
+		b.next = l->blocks.at[*link - 1].next;
+	} else {
+		*link = l->first_spare;
+		l->first_spare = l->blocks.at[*link - 1].next;
+		l->ntracked++;
+		b.next = 0;
+	}
+	l->blocks.at[*link - 1] = b;
 	hold(l, &b, 1);
 }
 
@@ -149,7 +193,7 @@ void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tr
 void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64_t weight,
 		      uint64_t peaks)
 {
-	uint32_t found = map_get(&l->block_by_address, address, 0);
+	uint32_t found = *link_to(l, address);
 	struct block *b = found ? &l->blocks.at[found - 1] : NULL;
 	if (!b || b->path)
 		return;
@@ -180,7 +224,7 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)
 {
-	uint32_t found = map_remove(&l->block_by_address, address, 0);
+	uint32_t *link = link_to(l, address), found = *link;
 	if (!found)
 		return;
 	struct block *b = &l->blocks.at[found - 1];
@@ -189,7 +233,8 @@ void ledger_release(struct ledger *l, uint64_t address, bool may_stay)
 		vec_push(l->moving, *b);
 	if (may_stay)
 		l->moving.at[l->moves++ % RESTORABLE] = *b;
-	*b = (struct block){.path = l->first_spare};
+	*link = b->next;
+	*b = (struct block){.next = l->first_spare};
 	l->first_spare = found;
 	l->ntracked--;
 }

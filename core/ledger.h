@@ -53,7 +53,8 @@ struct path {
 
 struct block {
 	uint64_t address, size, weight, stack_weight;
-	uint32_t group, path; /* links; a spare has no group, and path links the next spare */
+	uint32_t group, path; /* links; a spare has no group */
+	uint32_t next;        /* links the next in its chain, or the next spare */
 };
 
 struct ledger {
@@ -62,8 +63,9 @@ struct ledger {
 	VEC(struct depth_group) groups;
 	VEC(struct path) paths;
 	VEC(struct block) blocks;
-	uint32_t first_spare, ntracked;                                             /* of blocks */
-	struct map account_by_key, group_by_depth, path_by_stack, block_by_address; /* 1 + index */
+	uint32_t first_spare, ntracked; /* of blocks */
+	uint32_t *chains, chain_bits;   /* of blocks, by a hash of their address */
+	struct map account_by_key, group_by_depth, path_by_stack; /* 1 + index */
 	uint64_t live_bytes, lowest_bytes, highest_bytes, peak_bytes, peaks;
 	VEC(struct block) moving; /* the latest that may be restored, in a ring */
 	size_t moves;

@@ -16,6 +16,7 @@ enum {
 	 * so many allocations. */
 	BLOCKS_PER_SECOND = 16384,
 	ALLOCATIONS_PER_BLOCK = 128,
+	AHEAD = 8, /* events: reading so many takes about as long as a fetch from memory */
 };
 
 struct heap_process *heap_process_create(struct sample_reader *reader, struct stack_budget *budget,
@@ -168,6 +169,9 @@ static size_t read_events(struct heap_process *h, uint64_t now_ns)
 	size_t n = 0;
 	for (; log && h->taken != h->claimed && n < HEAP_LOG_EVENTS; h->taken++, n++) {
 		const struct heap_event *event = &log->events[h->taken % HEAP_LOG_EVENTS];
+		__builtin_prefetch(&log->events[(h->taken + 4 * AHEAD) % HEAP_LOG_EVENTS]);
+		ledger_expect(h->ledger, log->events[(h->taken + AHEAD) % HEAP_LOG_EVENTS].address,
+			      log->events[(h->taken + 2 * AHEAD) % HEAP_LOG_EVENTS].address);
 		if (event->stamp == h->taken + 1) {
 			struct heap_event copy = *event;
 			take_event(h, &copy, now_ns);

@@ -18,7 +18,8 @@ enum {
 	MOST_DEBT = FREE_UNITS + 12 * HALVING_UNITS,
 	PEAK_STACKS = 16384, /* with no debt, the finest stride is this part of the peak so far */
 	MOST_THINNING = 31,
-	MOST_PLAIN_THINNING = 2,
+	SAFE_THINNING =
+		2, /* for a group whose stacks have all been the same, whatever its turnover */
 };
 
 enum { HEAD_BYTES = sizeof(struct heap_stack_note) + sizeof(struct sample_stack) };
@@ -42,17 +43,19 @@ void stacks_ask(struct heap_process *h)
 
 /* For a given number of stacks, the variance of what is held is least when each group's stride goes
  * as the square root of its turnover. A group whose stacks have all been the same needs fewer
- * still, unless its blocks stay: a new caller may then add much to the peak before it is noticed.
+ * still. If its blocks stay it gets only a little fewer, as a new caller may then add much to the
+ * peak before it is noticed.
  */
 static void thin_group(struct heap_process *h, uint32_t counter, uint16_t depth)
 {
 	enum { TELLING_REPEATS = 16 }; /* after so many, half as many stacks will do */
 	struct group_habit habit = ledger_habit(h->ledger, counter, depth);
 	double told = (double)habit.repeats / TELLING_REPEATS, sameness = 1 + told * told;
-	double fine = MIN(sameness * sqrt(habit.turnover), habit.turnover * habit.turnover);
+	double fine = MIN(sameness * sqrt(habit.turnover),
+			  MIN(sameness, 1 << SAFE_THINNING) * habit.turnover * habit.turnover);
 	struct heap_log_note *log = h->log.note;
 	struct heap_thinning *t = &log->thinning[heap_group_slot(counter, depth)];
-	t->plain = (uint8_t)MIN(ilogb(sameness), MOST_PLAIN_THINNING);
+	t->plain = (uint8_t)MIN(ilogb(sameness), SAFE_THINNING);
 	t->fine = (uint8_t)MIN(ilogb(fine), MOST_THINNING);
 }
 
