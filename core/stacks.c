@@ -87,6 +87,14 @@ static struct inferred_frame infer(struct unwind_client *client, struct code_pla
 		  : (struct inferred_frame){0};
 }
 
+static int32_t frame_bytes(struct unwind_client *client, struct code_place place, uint64_t start)
+{
+	struct profile *p = ((struct tracing *)client)->profile;
+	return start ? p->inference->frame_bytes(p->catalog.modules.at[place.file - 1], start,
+						 place.link_addr)
+		     : -1;
+}
+
 static void restart(struct unwind_client *client)
 {
 	((struct tracing *)client)->n = 0;
@@ -101,14 +109,19 @@ stack_id profile_unwind(struct profile *p, const struct space *s, const struct s
 			uint64_t time_ns)
 {
 	site_id sites[UNWIND_MAX_FRAMES + 2];
-	struct tracing t = {{visit, is_code, open_module, infer, restart}, p, s, time_ns, 0, sites};
+	struct tracing t = {{visit, is_code, open_module, infer, frame_bytes, restart},
+			    p,
+			    s,
+			    time_ns,
+			    0,
+			    sites};
 	if (!p->unwinder)
 		p->unwinder = unwinder_create();
 	enum unwind_step end = unwind(p->unwinder, snap, &t.client);
 	if (end != STEP_END) {
 		sites[t.n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
 		profile_lose(p, end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS,
-			     !snap->frame_bytes);
+			     !snap->is_blocked);
 	}
 	return profile_stack(p, sites, t.n);
 }

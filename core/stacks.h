@@ -9,6 +9,8 @@
 struct frame_inference {
 	struct inferred_frame (*find)(struct frame_inference *inference, struct module *m,
 				      const struct nl *function, uint64_t link_addr);
+	/* As in struct unwind_client. */
+	int32_t (*frame_bytes)(struct module *m, uint64_t start, uint64_t link_addr);
 };
 
 /* Borrows inference. */

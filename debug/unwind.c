@@ -26,8 +26,9 @@ static const struct machine machines[] = {
 struct rule {
 	struct expression cfa;
 	unsigned return_reg, nsaved;
-	bool outermost, signal_frame;
-	uint64_t lost; /* a bit for each of the caller's registers that cannot be had */
+	bool outermost, signal_frame, is_measured;
+	int32_t frame_bytes; /* the client's, once it is measured */
+	uint64_t lost;       /* a bit for each of the caller's registers that cannot be had */
 	struct saved {
 		unsigned reg;
 		struct expression where;
@@ -38,7 +39,7 @@ struct tables {
 	struct elffile eh_file, debug_file;
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf;
-	described_list functions; /* listed only once a large frame is met */
+	described_list functions; /* listed only once one is asked for */
 	bool opened, has_debug_frame, is_listed;
 };
 
@@ -57,7 +58,7 @@ struct unwinder {
 	struct unwind_client *client;
 	struct arena arena;
 	VEC(struct tables) tables; /* by file */
-	VEC(const struct rule *) rules;
+	VEC(struct rule *) rules;
 	struct map rule_index; /* place, machine -> 1 + index */
 };
 
@@ -141,8 +142,7 @@ static struct expression keep(struct unwinder *u, const Dwarf_Op *ops, size_t n)
 		memcpy(arena_alloc(&u->arena, n * sizeof *ops), ops, n * sizeof *ops), n};
 }
 
-static const struct rule *make_rule(struct unwinder *u, Dwarf_Frame *frame,
-				    const struct machine *mach)
+static struct rule *make_rule(struct unwinder *u, Dwarf_Frame *frame, const struct machine *mach)
 {
 	struct rule head = {0};
 	Dwarf_Op *ops, few[3];
@@ -178,8 +178,8 @@ static struct saved saved_at(struct unwinder *u, unsigned reg, int32_t offset)
 	return (struct saved){reg, keep(u, ops, COUNT_OF(ops))};
 }
 
-static const struct rule *infer_rule(struct unwinder *u, struct code_place place,
-				     const struct machine *mach)
+static struct rule *infer_rule(struct unwinder *u, struct code_place place,
+			       const struct machine *mach)
 {
 	struct inferred_frame f = u->client->infer(u->client, place);
 	if (!f.is_known || mach->elf != EM_X86_64)
@@ -196,8 +196,7 @@ static const struct rule *infer_rule(struct unwinder *u, struct code_place place
 	return rule;
 }
 
-static const struct rule *rule_at(struct unwinder *u, struct code_place place,
-				  const struct machine *mach)
+static struct rule *rule_at(struct unwinder *u, struct code_place place, const struct machine *mach)
 {
 	if (!place.file)
 		return NULL;
@@ -299,15 +298,17 @@ static bool needs_frame_pointer(const struct rule *rule, const struct machine *m
 
 /* Arguments that were pushed for a call may lie between the frame's own bytes and the stack
  * pointer, so it is the first place from there on that has a return address above it. */
-static void recover_frame_pointer(struct unwinder *u, const struct snapshot *snap,
-				  struct frame_state *f, const struct machine *mach,
-				  struct code_place place)
+static void recover_frame_pointer(struct unwinder *u, struct rule *rule, struct frame_state *f,
+				  const struct machine *mach, struct code_place place)
 {
 	enum { MOST_PUSHED_BYTES = 128 };
-	uint32_t bytes;
-	if (!snap->frame_bytes || !snap->frame_bytes(snap->measurer, place, &bytes))
+	if (!rule->is_measured)
+		rule->frame_bytes =
+			u->client->frame_bytes(u->client, place, function_start(u, place));
+	rule->is_measured = true;
+	if (rule->frame_bytes < 0)
 		return;
-	uint64_t lowest = f->regs[mach->sp] + bytes, pc;
+	uint64_t lowest = f->regs[mach->sp] + (uint64_t)rule->frame_bytes, pc;
 	for (uint64_t fp = (lowest + 15) & ~15ULL;
 	     fp <= lowest + MOST_PUSHED_BYTES && frame_read(f, fp + mach->word_bytes, &pc);
 	     fp += 16) {
@@ -384,13 +385,14 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 	uint64_t addr = snap->pc;
 	bool interrupted = true;
 	for (size_t n = 1; n < UNWIND_MAX_FRAMES; n++) {
-		const struct rule *rule = rule_at(u, place, mach);
+		struct rule *rule = rule_at(u, place, mach);
 		uint64_t pc = 0, sp = f.regs[mach->sp];
 		f.regs[mach->sp] += place.pushed;
 		if (!rule && place.frameless)
 			return STEP_CUT;
-		if (rule && !(f.known >> mach->fp & 1) && needs_frame_pointer(rule, mach))
-			recover_frame_pointer(u, snap, &f, mach, place);
+		if (snap->is_blocked && rule && !(f.known >> mach->fp & 1) &&
+		    needs_frame_pointer(rule, mach))
+			recover_frame_pointer(u, rule, &f, mach, place);
 		f.cfa = 0;
 		bool is_found = large->callers && large->depth == n;
 		enum unwind_step step = is_found ? step_to_callers(&f, rule, large++, mach, &pc)

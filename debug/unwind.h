@@ -49,9 +49,7 @@ struct snapshot {
 	const uint8_t *stack;       /* from the stack pointer up */
 	size_t stack_size;
 	struct stack_copy outer; /* on a signal stack: of the stack that was interrupted, if any */
-	/* If set, says how far at least the frame pointer is above the stack pointer there. */
-	bool (*frame_bytes)(void *measurer, struct code_place place, uint32_t *bytes);
-	void *measurer;
+	bool is_blocked;         /* the thread is: only its pc and stack pointer are known */
 	/* Return addresses that were found by following frame pointers, innermost first. */
 	const uint64_t *chain;
 	size_t chain_length;
@@ -82,6 +80,9 @@ struct unwind_client {
 	bool (*open)(struct unwind_client *c, uint32_t file, struct elffile *f);
 	/* Asked once for each address in a file that has no rule. */
 	struct inferred_frame (*infer)(struct unwind_client *c, struct code_place place);
+	/* How far at least the frame pointer is above the stack pointer there, in the function with
+	 * that start; or -1. */
+	int32_t (*frame_bytes)(struct unwind_client *c, struct code_place place, uint64_t start);
 	/* Forgets the frames so far, as the stack is to be walked again. */
 	void (*restart)(struct unwind_client *c);
 };

@@ -28,18 +28,11 @@ struct perf_process *perf_process(struct perf_tasks *t, uint64_t pid)
 
 void perf_tasks_sweep(struct perf_tasks *t, map_filter *stays, void *asker)
 {
-	size_t kept = 0;
-	map_destroy(&t->by_pid);
-	vec_each (process, t->processes) {
-		uint64_t pid = process->space->pid;
-		if (!stays(asker, pid, NULL)) {
+	vec_each (process, t->processes)
+		if (!stays(asker, process->space->pid, NULL))
 			space_release(process->space);
-			continue;
-		}
-		t->processes.at[kept++] = *process;
-		*map_slot(&t->by_pid, pid, 0) = (uint32_t)kept;
-	}
-	t->processes.n = kept;
+	vec_keep_indexed(process, t->processes, &t->by_pid, process->space->pid,
+			 !process->space->released);
 }
 
 static struct perf_kernel *kernel_of(struct perf_tasks *t)

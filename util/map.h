@@ -44,6 +44,15 @@ void map_destroy(struct map *m);
 		&(v).at[index_];                                                                   \
 	})
 
+/* As vec_keep, for such an array. key is an expression of item, and the key's second part is 0. */
+#define vec_keep_indexed(item, v, map, key, stays)                                                 \
+	do {                                                                                       \
+		vec_keep(item, v, stays);                                                          \
+		map_destroy(map);                                                                  \
+		vec_each (item, v)                                                                 \
+			*map_slot(map, key, 0) = (uint32_t)((item) - (v).at) + 1;                  \
+	} while (0)
+
 /* Equal strings get one pointer, which can then serve as a key. A zeroed set is empty. */
 struct strings {
 	struct map index;

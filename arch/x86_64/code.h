@@ -27,9 +27,9 @@ size_t arch_reference(struct machine_code code, uint64_t *target);
 enum { LONGEST_HOOK_CALL = 6 };
 /* Whether code of that size ends with a call in either form by which a function calls mcount. */
 bool arch_ends_with_hook_call(struct machine_code code);
-/* Sets *bytes to how far below its frame pointer a function has put the stack pointer by the end of
- * code, not counting arguments. False if it has no frame pointer, or the distance varies. */
-bool arch_frame_bytes(struct machine_code code, uint32_t *bytes);
+/* How far below its frame pointer a function has put the stack pointer by the end of
+ * code, not counting arguments. -1 if it has no frame pointer, or the distance varies. */
+int32_t arch_frame_bytes(struct machine_code code);
 
 /* A function's frame from a link-time address until the next stretch. */
 struct inferred_stretch {

@@ -10,7 +10,7 @@ static bool is_register(const ZydisDecodedOperand *o, ZydisRegister reg)
 	return o->type == ZYDIS_OPERAND_TYPE_REGISTER && o->reg.value == reg;
 }
 
-bool arch_frame_bytes(struct machine_code code, uint32_t *bytes)
+int32_t arch_frame_bytes(struct machine_code code)
 {
 	ZydisDecoder decoder;
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -30,7 +30,7 @@ bool arch_frame_bytes(struct machine_code code, uint32_t *bytes)
 				 is_register(&o[0], ZYDIS_REGISTER_RBP) &&
 				 is_register(&o[1], ZYDIS_REGISTER_RSP);
 		else if (subtracts && o[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
-			return false; /* alloca */
+			return -1; /* alloca */
 		else if (in.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
 			in_prologue = false;
 		else if (in_prologue && in.mnemonic == ZYDIS_MNEMONIC_PUSH)
@@ -38,6 +38,5 @@ bool arch_frame_bytes(struct machine_code code, uint32_t *bytes)
 		else if (in_prologue && sets_sp && (subtracts || in.mnemonic == ZYDIS_MNEMONIC_ADD))
 			size += subtracts ? o[1].imm.value.s : -o[1].imm.value.s;
 	}
-	*bytes = (uint32_t)size;
-	return framed && size >= 0 && size < MAX_FRAME_BYTES;
+	return framed && size >= 0 && size < MAX_FRAME_BYTES ? (int32_t)size : -1;
 }

@@ -343,15 +343,7 @@ static void renew(struct source *s)
 	}
 	map_keep(&c->image_by_id, is_kept_image, c);
 	map_keep(&c->image_by_pid, is_kept_image, c);
-	size_t kept = 0;
-	map_destroy(&c->module_by_id);
-	vec_each (m, c->modules) {
-		if (!channel_find_image(c, m->by))
-			continue;
-		c->modules.at[kept++] = *m;
-		*map_slot(&c->module_by_id, m->id, 0) = (uint32_t)kept;
-	}
-	c->modules.n = kept;
+	vec_keep_indexed(m, c->modules, &c->module_by_id, m->id, channel_find_image(c, m->by));
 	c->untimed_ns = c->timed_ns = c->sampled_ns = 0;
 }
 

@@ -34,10 +34,7 @@ static void read_maps(struct sample_reader *r, struct recent_maps *m, pid_t pid)
 		return;
 	proc_maps_destroy(&m->maps);
 	m->maps = fresh;
-	size_t kept = 0;
-	vec_each (map, m->met)
-		kept += mapping_of(r, pid, proc_maps_find(&fresh, map->start), &m->met.at[kept]);
-	m->met.n = kept;
+	vec_keep(map, m->met, mapping_of(r, pid, proc_maps_find(&fresh, map->start), map));
 }
 
 static void look_for_code(struct sample_reader *r, size_t index, const struct sample *s)

@@ -12,18 +12,32 @@ struct inference {
 	struct map index; /* by address and module: 1 + index */
 };
 
+/* Its bytes are NULL if it cannot be read. Close f afterwards. */
+static struct machine_code read_code(struct module *m, struct elffile *f, uint64_t addr,
+				     uint64_t size)
+{
+	bool opened =
+		size <= MAX_FUNCTION_BYTES && arch_understands(&m->layout) && module_open(m, f);
+	return (struct machine_code){&m->layout, addr,
+				     opened ? elffile_code(f, &m->layout, addr, size) : NULL, size};
+}
+
 static inferred_list infer_function(struct module *m, const struct nl *nl)
 {
-	struct machine_code code = {&m->layout, nl->value, .size = nl->size};
-	inferred_list list = {0};
-	struct elffile f;
-	if (nl->size > MAX_FUNCTION_BYTES || !arch_understands(&m->layout) || !module_open(m, &f))
-		return list;
-	code.bytes = elffile_code(&f, &m->layout, code.addr, code.size);
-	if (code.bytes)
-		list = arch_infer_frames(code);
+	struct elffile f = {0};
+	struct machine_code code = read_code(m, &f, nl->value, nl->size);
+	inferred_list list = code.bytes ? arch_infer_frames(code) : (inferred_list){0};
 	elffile_close(&f);
 	return list;
+}
+
+static int32_t frame_bytes(struct module *m, uint64_t start, uint64_t link_addr)
+{
+	struct elffile f = {0};
+	struct machine_code code = read_code(m, &f, start, link_addr + 1 - start);
+	int32_t bytes = code.bytes ? arch_frame_bytes(code) : -1;
+	elffile_close(&f);
+	return bytes;
 }
 
 static struct inferred_frame find(struct frame_inference *base, struct module *m,
@@ -42,7 +56,7 @@ static struct inferred_frame find(struct frame_inference *base, struct module *m
 struct frame_inference *inference_create(void)
 {
 	struct inference *inference = mem_zero(1, sizeof *inference);
-	inference->base.find = find;
+	inference->base = (struct frame_inference){find, frame_bytes};
 	return &inference->base;
 }
 

@@ -121,17 +121,10 @@ void stacks_before_release(struct heap_process *h, uint64_t address)
 
 void stacks_settle(struct heap_process *h)
 {
-	size_t kept = 0;
-	map_destroy(&h->stack_index);
-	vec_each (s, h->stacks) {
+	vec_each (s, h->stacks)
 		if (s->held.note && s->is_matched)
 			finish(h, s, s->note.weight);
-		if (s->held.note) {
-			h->stacks.at[kept++] = *s;
-			*map_slot(&h->stack_index, s->note.ticket, BY_TICKET) = (uint32_t)kept;
-		}
-	}
-	h->stacks.n = kept;
+	vec_keep_indexed(s, h->stacks, &h->stack_index, s->note.ticket, s->held.note);
 }
 
 void stacks_destroy(struct heap_process *h)

@@ -79,14 +79,11 @@ void clones_note_charge(struct clones *s, const struct charge *charge)
 /* Counts the threads that were born before that time, which have had time to name themselves. */
 static void count_threads(struct clones *s, uint64_t before_ns)
 {
-	size_t kept = 0;
-	vec_each (t, s->unnamed) {
-		if (t->time_ns >= before_ns)
-			s->unnamed.at[kept++] = *t;
-		else if (!is_kernel_worker(profile_thread_name(s->channel->rec->profile, t->key)))
-			s->threads++;
-	}
-	s->unnamed.n = kept;
+	const struct profile *p = s->channel->rec->profile;
+	vec_each (t, s->unnamed)
+		s->threads +=
+			t->time_ns < before_ns && !is_kernel_worker(profile_thread_name(p, t->key));
+	vec_keep(t, s->unnamed, t->time_ns >= before_ns);
 }
 
 /* ---- From /proc, which misses brief tasks ---- */

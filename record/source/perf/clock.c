@@ -405,17 +405,12 @@ static void update(struct source *source)
 static void renew(struct source *source)
 {
 	struct perfclock *c = (struct perfclock *)source;
-	size_t kept = 0;
-	map_destroy(&c->thread_by_key);
+	vec_keep_indexed(t, c->threads, &c->thread_by_key, t->key,
+			 tasks_stays(&c->rec->tasks, t->key, NULL));
 	vec_each (t, c->threads) {
-		if (!tasks_stays(&c->rec->tasks, t->key, NULL))
-			continue;
 		t->stack = 0;
 		t->entries = (struct entries){0};
-		c->threads.at[kept++] = *t;
-		*map_slot(&c->thread_by_key, t->key, 0) = (uint32_t)kept;
 	}
-	c->threads.n = kept;
 	perf_tasks_sweep(&c->processes, tasks_stays, &c->rec->tasks);
 	c->unsampled_ns = c->overflowed = c->throttled = 0;
 }

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "arch/x86_64/code.h"
 #include "core/stacks.h"
 #include "record/source/waits/waits.h"
 #include "util/progress.h"
@@ -14,7 +13,6 @@ enum {
 	MAPS_TRUSTED_NS = 250000000,
 	MAPS_SHARE = 1000,
 	WORD = sizeof(uint64_t),
-	MAX_FUNCTION_BYTES = 1 << 20
 };
 
 /* Parts of the C++ library that are compiled into a program; and libc's, in a static one. */
@@ -54,10 +52,7 @@ void inspector_destroy(struct inspector *s)
 	inspector_renew(s);
 	regex_destroy(s->wrappers);
 	regex_destroy(s->static_wrappers);
-	vec_each (list, s->functions)
-		free(list->at);
-	map_destroy(&s->frame_sizes);
-	free_all(s->functions.at, s->processes.at, s->stack);
+	free_all(s->processes.at, s->stack);
 }
 
 /* ---- Mappings ---- */
@@ -99,37 +94,6 @@ static struct watched *watch(struct inspector *s, uint64_t key, pid_t tid, uint6
 		read_maps(s, w, tid);
 	}
 	return w;
-}
-
-/* ---- Frames that need a register which we do not have ---- */
-
-static bool measure_frame(struct inspector *s, struct module *m, uint64_t addr, uint32_t *bytes)
-{
-	struct elffile f;
-	if (!arch_understands(&m->layout) || !module_open(m, &f))
-		return false;
-	described_list *functions = vec_reach(s->functions, m->id);
-	if (!functions->at)
-		*functions = frames_find(&f);
-	size_t after = vec_bisect(d, *functions, d->addr <= addr);
-	struct machine_code code = {&m->layout, .addr = after ? functions->at[after - 1].addr : 0};
-	code.size = addr + 1 - code.addr;
-	if (after && code.size <= MAX_FUNCTION_BYTES)
-		code.bytes = elffile_code(&f, &m->layout, code.addr, code.size);
-	bool known = code.bytes && arch_frame_bytes(code, bytes);
-	elffile_close(&f);
-	return known;
-}
-
-static bool frame_bytes(void *inspector, struct code_place place, uint32_t *bytes)
-{
-	struct inspector *s = inspector;
-	struct module *m = s->rec->profile->catalog.modules.at[place.file - 1];
-	uint32_t *known = map_slot(&s->frame_sizes, place.link_addr, place.file);
-	if (!*known)
-		*known = measure_frame(s, m, place.link_addr, bytes) ? 2 + *bytes : 1;
-	*bytes = *known - 2;
-	return *known > 1;
 }
 
 /* ---- Who is waiting ---- */
@@ -185,12 +149,8 @@ stack_id inspector_unwind(struct inspector *s, struct look *look, const struct b
 	const struct mapping *map = space_find(space, b->pc);
 	bool is_own_kind =
 		map && module_find(map->module) && map->module->layout.machine == OWN_MACHINE;
-	struct snapshot snap = {is_own_kind || !map ? OWN_MACHINE : EM_NONE,
-				b->pc,
-				.stack = s->stack + WORD,
-				.stack_size = copied,
-				.frame_bytes = frame_bytes,
-				.measurer = s};
+	struct snapshot snap = {is_own_kind || !map ? OWN_MACHINE : EM_NONE, b->pc,
+				.stack = s->stack + WORD, .stack_size = copied, .is_blocked = true};
 	snapshot_set_stack_pointer(&snap, b->sp);
 	return profile_unwind(s->rec->profile, space, &snap, 0);
 }

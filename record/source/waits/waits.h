@@ -2,7 +2,6 @@
 #ifndef RECORD_SOURCE_WAITS_WAITS_H
 #define RECORD_SOURCE_WAITS_WAITS_H
 
-#include "debug/frames.h"
 #include "record/source/source.h"
 
 /* Where a thread waits, and on what kind of thing. */
@@ -69,9 +68,7 @@ struct inspector {
 	uint8_t *stack;
 	size_t stack_bytes;
 	regex_t *wrappers, *static_wrappers;
-	VEC(described_list) functions; /* by module id; each is empty until it is needed */
-	struct map frame_sizes;        /* by address and module: 2 + the size, or 1 for none */
-	int refusal;                   /* the errno with which a thread was hidden from us */
+	int refusal; /* the errno with which a thread was hidden from us */
 };
 
 void inspector_begin(struct inspector *s, struct recording *rec);
