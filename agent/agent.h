@@ -185,6 +185,22 @@ struct control *prof_attach(void);
 void *prof_note(enum note_kind kind, size_t size);
 void prof_post(struct note *note);
 void prof_free_note(struct note *note, uint64_t link, size_t least);
+
+enum { MAX_THREAD_NOTES = 256 };
+
+/* The notes that hold one kind of a thread's counters. */
+struct thread_notes {
+	uint32_t n, used, room; /* the last two are of the last note's counters */
+	struct thread_note *all[MAX_THREAD_NOTES];
+};
+
+/* Posts a note for a thread's counters. NULL if there is no memory. */
+void *prof_thread_note(enum note_kind kind, size_t size, uint32_t tid);
+/* The last note, if it has room for a counter, or else a new one; or NULL. */
+void *prof_room_in(struct thread_notes *notes, enum note_kind kind, uint32_t tid);
+/* Forgets the notes, which are this thread's if is_own. With retire, prof-record is told that their
+ * counters are final. */
+void prof_drop_notes(struct thread_notes *notes, bool is_own, bool retire);
 /* Wakes prof-record, and waits until *word is no longer equal to unanswered. False if prof-record
  * has gone. */
 bool prof_await(_Atomic uint32_t *word, uint32_t unanswered);
@@ -193,7 +209,7 @@ const void *prof_attach_sealed(uint32_t id);
 
 /* ---- thread.c ---- */
 
-enum { FIRST_BUCKETS = 512, MAX_ARCS_NOTES = 256 };
+enum { FIRST_BUCKETS = 512 };
 
 struct index {
 	uint64_t mask, counters;
@@ -224,8 +240,6 @@ struct thread {
 	bool has_shortcuts;          /* otherwise the entries in that table are out of date */
 	struct index *index, *first_index;
 	uint32_t unloads_seen;
-	/* notes in arcs; counters used, and room, in the last note */
-	uint32_t narcs, arcs_used, arcs_room;
 
 	uint32_t tid;
 	int timer; /* the kernel's id, or -1 */
@@ -236,7 +250,7 @@ struct thread {
 	int exit_rounds;
 	struct heap_thread *heap; /* or NULL */
 	struct thread *next, *next_free;
-	struct arcs_note *arcs[MAX_ARCS_NOTES];
+	struct thread_notes arcs;
 };
 
 extern struct thread prof_no_thread;

@@ -1,6 +1,7 @@
 /* Memory: the pool of notes, shared with prof-record if there is one, and private pages. */
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 
 #include "agent/agent.h"
@@ -173,4 +174,42 @@ void prof_post(struct note *note)
 	do
 		note->next = before;
 	while (!atomic_compare_exchange_weak(newest, &before, link));
+}
+
+/* ---- Threads' counters ---- */
+
+void *prof_thread_note(enum note_kind kind, size_t size, uint32_t tid)
+{
+	struct thread_note *note = prof_note(kind, size);
+	if (note) {
+		note->tid = tid;
+		sys(SYS_prctl, PR_GET_NAME, note->name);
+		prof_post(&note->note);
+	}
+	return note;
+}
+
+void *prof_room_in(struct thread_notes *notes, enum note_kind kind, uint32_t tid)
+{
+	enum { FIRST_BYTES = 4096, DOUBLINGS = 8 };
+	if (notes->used < notes->room)
+		return notes->all[notes->n - 1];
+	size_t size = (size_t)FIRST_BYTES << (notes->n < DOUBLINGS ? notes->n : DOUBLINGS);
+	struct thread_note *note =
+		notes->n < MAX_THREAD_NOTES ? prof_thread_note(kind, size, tid) : NULL;
+	if (!note)
+		return NULL;
+	notes->used = 0;
+	notes->room = (uint32_t)counters_in(size);
+	return notes->all[notes->n++] = note;
+}
+
+void prof_drop_notes(struct thread_notes *notes, bool is_own, bool retire)
+{
+	for (uint32_t i = 0; retire && i < notes->n; i++) {
+		if (is_own)
+			sys(SYS_prctl, PR_GET_NAME, notes->all[i]->name);
+		notes->all[i]->retired = true;
+	}
+	notes->n = notes->used = notes->room = 0;
 }

@@ -1,9 +1,7 @@
 /* Each thread's counters of allocations, and the slow path that makes one. */
-#include <sys/prctl.h>
-
 #include "agent/heap/heap.h"
 
-enum { FIRST_CALLERS = 64, FIRST_NOTE_BYTES = 2048, NOTE_DOUBLINGS = 10, MOST_NOTES = 64 };
+enum { FIRST_CALLERS = 64 };
 /* Set in an entry's from while its module may have been replaced, so that no wrapper matches it. */
 #define DISARMED ((uintptr_t)1 << 63)
 
@@ -13,8 +11,7 @@ struct heap_thread {
 	struct caller *callers; /* at most half full; NULL until the thread allocates */
 	size_t buckets, ncallers;
 	uint32_t unloads_seen;
-	uint32_t nnotes, used, room; /* the last two are of the last note */
-	struct heap_counters_note *notes[MOST_NOTES];
+	struct thread_notes notes;
 	struct scanned *scanned; /* or NULL */
 };
 
@@ -76,25 +73,6 @@ static bool make_room_for_caller(struct heap_thread *h)
 	return true;
 }
 
-static bool make_room_for_counter(struct heap_thread *h, uint32_t tid)
-{
-	if (h->used < h->room)
-		return true;
-	size_t size = (size_t)FIRST_NOTE_BYTES
-		      << (h->nnotes < NOTE_DOUBLINGS ? h->nnotes : NOTE_DOUBLINGS);
-	struct heap_counters_note *note =
-		h->nnotes < MOST_NOTES ? prof_note(NOTE_HEAP_COUNTERS, size) : NULL;
-	if (!note)
-		return false;
-	note->tid = tid;
-	sys(SYS_prctl, PR_GET_NAME, note->name);
-	prof_post(&note->note);
-	h->notes[h->nnotes++] = note;
-	h->used = 0;
-	h->room = (uint32_t)((size - sizeof *note) / sizeof(struct heap_counter));
-	return true;
-}
-
 static struct caller *caller_at(struct heap_thread *h, uint32_t tid, uintptr_t from)
 {
 	static _Atomic uint32_t ids;
@@ -102,15 +80,15 @@ static struct caller *caller_at(struct heap_thread *h, uint32_t tid, uintptr_t f
 	uint32_t module = prof_module_at(from - 1);
 	struct caller *c = bucket_for(h, from, module);
 	if (!c->from) {
-		if (!make_room_for_caller(h) || !make_room_for_counter(h, tid))
+		struct heap_counters_note *note = prof_room_in(&h->notes, NOTE_HEAP_COUNTERS, tid);
+		if (!note || !make_room_for_caller(h))
 			return NULL;
-		struct heap_counters_note *note = h->notes[h->nnotes - 1];
 		c = bucket_for(h, from, module);
-		*c = (struct caller){.counter = &note->counters[h->used], .module = module};
+		*c = (struct caller){.counter = &note->counters[h->notes.used], .module = module};
 		c->id = ++ids;
 		c->skip = prof_heap_frame_to_skip(from, module);
 		*c->counter = (struct heap_counter){.from = from, module, c->id};
-		note->used = ++h->used;
+		note->head.used = ++h->notes.used;
 		h->ncallers++;
 	}
 	c->from = from;
@@ -175,12 +153,8 @@ void prof_heap_drop(struct thread *t, bool retire)
 	prof_heap_self.epoch = UINT64_MAX;
 	if (!h)
 		return;
-	for (uint32_t i = 0; retire && i < h->nnotes; i++) {
-		if (t == prof_self)
-			sys(SYS_prctl, PR_GET_NAME, h->notes[i]->name);
-		h->notes[i]->retired = true;
-	}
+	prof_drop_notes(&h->notes, t == prof_self, retire);
 	unmap_callers(h, h->callers, h->buckets);
 	h->callers = NULL;
-	h->ncallers = h->nnotes = h->used = h->room = 0;
+	h->ncallers = 0;
 }

@@ -3,8 +3,6 @@
  * Only its thread writes a counter, with one instruction that a signal cannot split. The slow
  * path runs with signals blocked. Counters never move and an outgrown index stays mapped, so a
  * hook that a handler interrupted can carry on: at worst it misses and takes the slow path. */
-#include <sys/prctl.h>
-
 #include "agent/agent.h"
 #include "agent/hooks/hook.h"
 
@@ -20,8 +18,6 @@ _Static_assert(offsetof(struct thread, armed) == 0 && offsetof(struct gate, open
 		       offsetof(struct handover, hooks) == SUCCESSOR_HOOKS,
 	       "the hooks' offsets");
 #endif
-
-enum { FIRST_NOTE_BYTES = 4096, NOTE_DOUBLINGS = 8 };
 
 static _Atomic uint32_t unloading; /* calls of dlclose under way */
 static _Atomic uint32_t unloads;   /* changes as each dlclose begins and ends */
@@ -67,24 +63,6 @@ static bool grow_index(struct thread *t)
 	return true;
 }
 
-static bool make_room(struct thread *t)
-{
-	if (t->arcs_used < t->arcs_room)
-		return true;
-	size_t size = (size_t)FIRST_NOTE_BYTES
-		      << (t->narcs < NOTE_DOUBLINGS ? t->narcs : NOTE_DOUBLINGS);
-	struct arcs_note *note = t->narcs < MAX_ARCS_NOTES ? prof_note(NOTE_ARCS, size) : NULL;
-	if (!note)
-		return false;
-	note->tid = t->tid;
-	sys(SYS_prctl, PR_GET_NAME, note->name);
-	prof_post(&note->note);
-	t->arcs[t->narcs++] = note;
-	t->arcs_used = 0;
-	t->arcs_room = (uint32_t)((size - sizeof *note) / sizeof(struct counter));
-	return true;
-}
-
 /* After a dlclose, an address may belong to another module. Counters in modules that can go are
  * made unmatchable, until the slow path finds that their module is still the one there. */
 static void disarm_transients(struct thread *t)
@@ -107,12 +85,12 @@ static struct counter *find_counter(struct thread *t, uint64_t from, uint64_t to
 		    c->to_module == to_module && c->from_module == from_module)
 			return c;
 
-	if ((t->index->counters > t->index->mask / 2 && !grow_index(t)) || !make_room(t))
+	struct arcs_note *note = prof_room_in(&t->arcs, NOTE_ARCS, t->tid);
+	if (!note || (t->index->counters > t->index->mask / 2 && !grow_index(t)))
 		return NULL;
-	struct arcs_note *note = t->arcs[t->narcs - 1];
-	struct counter *c = &note->counters[t->arcs_used];
+	struct counter *c = &note->counters[t->arcs.used];
 	*c = (struct counter){to, from, 0, to_module, from_module};
-	note->used = ++t->arcs_used;
+	note->head.used = ++t->arcs.used;
 	link_counter(t->index, c);
 	return c;
 }
@@ -183,12 +161,7 @@ void prof_counters_drop(struct thread *t, bool retire)
 	prof_thread_disarm(t);
 	if (&prof_heap)
 		prof_heap.drop(t, retire);
-	for (uint32_t i = 0; retire && i < t->narcs; i++) {
-		struct arcs_note *note = t->arcs[i];
-		if (t == prof_self)
-			sys(SYS_prctl, PR_GET_NAME, note->name);
-		note->retired = true;
-	}
+	prof_drop_notes(&t->arcs, t == prof_self, retire);
 	t->quick = prof_no_thread.quick;
 	while (t->index && t->index != t->first_index) {
 		struct index *smaller = (struct index *)(uintptr_t)t->index->smaller;
@@ -197,7 +170,6 @@ void prof_counters_drop(struct thread *t, bool retire)
 	}
 	t->index = NULL;
 	t->has_shortcuts = false;
-	t->narcs = t->arcs_used = t->arcs_room = 0;
 }
 
 void prof_unload_begin(void)

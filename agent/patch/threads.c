@@ -4,7 +4,6 @@
 #include <asm/prctl.h>
 #include <sched.h>
 #include <stdarg.h>
-#include <sys/prctl.h>
 
 #include "agent/patch/patch.h"
 
@@ -25,13 +24,7 @@ static enum patch_outcome try_register(void *base)
 
 static bool make_counters(void)
 {
-	own = prof_note(NOTE_CALLS, CALLS_NOTE_BYTES);
-	if (!own)
-		return false;
-	own->tid = (uint32_t)sys(SYS_gettid);
-	sys(SYS_prctl, PR_GET_NAME, own->name);
-	prof_post(&own->note);
-	return true;
+	return (own = prof_thread_note(NOTE_CALLS, CALLS_NOTE_BYTES, (uint32_t)sys(SYS_gettid)));
 }
 
 enum patch_outcome prof_counters_begin(void)

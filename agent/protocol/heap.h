@@ -38,13 +38,10 @@ struct heap_counter {
 	uint32_t id;     /* unique in the process */
 };
 
-/* Counters of one thread, which alone writes them. */
+_Static_assert(sizeof(struct heap_counter) == sizeof(struct counter), "as counters_in takes it");
+
 struct heap_counters_note {
-	struct note note;
-	uint32_t tid;
-	_Atomic uint32_t used;
-	_Atomic uint8_t retired; /* the thread has ended */
-	char name[TASK_NAME_BYTES];
+	struct thread_note head;
 	_Alignas(32) struct heap_counter counters[];
 };
 

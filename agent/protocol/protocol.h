@@ -252,15 +252,25 @@ struct counter {
 	uint32_t to_module, from_module;
 };
 
-/* Counters of one thread, which alone writes them: that is why no call is ever lost. */
-struct arcs_note {
+/* Heads counters of one thread, which alone writes them: that is why no count is ever lost. */
+struct thread_note {
 	struct note note;
 	uint32_t tid;
 	_Atomic uint32_t used;
 	_Atomic uint8_t retired; /* the thread has ended */
 	char name[TASK_NAME_BYTES];
+};
+
+struct arcs_note {
+	struct thread_note head;
 	_Alignas(32) struct counter counters[];
 };
+
+/* How many counters fit in a note of that size. The heap's are as large as these. */
+static inline size_t counters_in(size_t note_bytes)
+{
+	return (note_bytes - sizeof(struct arcs_note)) / sizeof(struct counter);
+}
 
 enum {
 	UNANSWERED,
@@ -310,9 +320,7 @@ struct stubs_note {
 
 /* A thread's counters for the stubs. Only the pages that are touched take memory. */
 struct calls_note {
-	struct note note;
-	uint32_t tid;
-	char name[TASK_NAME_BYTES];
+	struct thread_note head; /* it is never retired, and does not say how many are used */
 	_Alignas(64) uint64_t counters[];
 };
 

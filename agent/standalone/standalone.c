@@ -49,7 +49,7 @@ static size_t list_addresses(const struct module_note *m, uint64_t *to, size_t r
 		if (each->kind != NOTE_ARCS || each->process != prof_process.id)
 			continue;
 		const struct arcs_note *note = (const struct arcs_note *)each;
-		for (const struct counter *c = note->counters; c < note->counters + note->used;
+		for (const struct counter *c = note->counters; c < note->counters + note->head.used;
 		     c++) {
 			if (c->to_module == m->id && n++ < room)
 				to[n - 1] = (c->to & ~COUNTER_DISARMED) - m->bias;
@@ -147,11 +147,12 @@ static void put_samples(struct mon_writer *s, uint64_t pc, uint64_t count)
 static void put_counters(struct mon_writer *s, const struct arcs_note *note)
 {
 	char thread_name[TASK_NAME_BYTES + 1] = "";
-	memcpy(thread_name, note->name, TASK_NAME_BYTES);
+	memcpy(thread_name, note->head.name, TASK_NAME_BYTES);
 	s->had_memory &= mon_put_extension(
-		s->out, PROF_EXT_CONTEXT, &(ProfContext){note->note.pid, note->tid, PROF_NONE},
-		sizeof(ProfContext), (const char *[]){"", program_name, thread_name}, 3);
-	const struct counter *end = note->counters + note->used;
+		s->out, PROF_EXT_CONTEXT,
+		&(ProfContext){note->head.note.pid, note->head.tid, PROF_NONE}, sizeof(ProfContext),
+		(const char *[]){"", program_name, thread_name}, 3);
+	const struct counter *end = note->counters + note->head.used;
 	uint64_t arcs = 0, written = 0;
 	for (const struct counter *c = note->counters; c < end; c++) {
 		if (c->from == COUNTER_SAMPLES)

@@ -58,19 +58,20 @@ void channel_name_thread(struct channel *c, uint64_t key, const char name[TASK_N
 	profile_name_thread(c->rec->profile, key, memcpy(text, name, TASK_NAME_BYTES));
 }
 
-bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct note *head,
-		     const char name[TASK_NAME_BYTES], context_id *context)
+bool channel_context(struct channel *c, const struct held_note *held, context_id *context)
 {
 	struct profile *p = c->rec->profile;
-	struct context who = {channel_process_key(c, image),
-			      channel_thread_key(c, image, tid, head->time_ns), PROF_NONE,
-			      .program = c->images.at[image].program};
+	const struct thread_note *note = held->note;
+	const struct image *image = &c->images.at[held->image];
+	struct context who = {channel_process_key(c, held->image),
+			      channel_thread_key(c, held->image, note->tid, held->head.time_ns),
+			      PROF_NONE, .program = image->program};
 	if (who.pid == PROF_NONE || who.tid == PROF_NONE)
 		return false;
-	if (!*profile_thread_name(p, who.tid))
-		channel_name_thread(c, who.tid, name);
+	if (note->retired || !*profile_thread_name(p, who.tid))
+		channel_name_thread(c, who.tid, note->name);
 	if (!*profile_process_name(p, who.pid))
-		profile_name_process(p, who.pid, c->images.at[image].name);
+		profile_name_process(p, who.pid, image->name);
 	*context = profile_context(p, who);
 	return true;
 }
@@ -81,8 +82,7 @@ static bool take_process(struct source *s, const struct held_note *held)
 	const struct note *head = &held->head;
 	struct process_note note = *(const struct process_note *)held->note;
 	struct tasks *tasks = &c->rec->tasks;
-	size_t index = channel_image(c, head->process, head->pid);
-	struct image *image = &c->images.at[index];
+	struct image *image = &c->images.at[held->image];
 	note.pid_namespace[NAMESPACE_BYTES - 1] = '\0';
 	uint32_t namespace = strings_number(&c->namespaces, note.pid_namespace);
 	image->checkable = namespace == 0 && *note.pid_namespace;
@@ -94,8 +94,9 @@ static bool take_process(struct source *s, const struct held_note *held)
 	image->program = parent ? c->images.at[parent - 1].program : NULL;
 
 	uint32_t *latest = map_slot(&c->image_by_pid, head->pid, namespace);
-	struct image *before = *latest && *latest != index + 1 ? &c->images.at[*latest - 1] : NULL;
-	*latest = (uint32_t)index + 1;
+	struct image *before =
+		*latest && *latest != held->image + 1 ? &c->images.at[*latest - 1] : NULL;
+	*latest = (uint32_t)held->image + 1;
 	bool execed = before && !note.forked && !before->exiting && !before->ended;
 	if (before)
 		before->ended |= *note.pid_namespace;
@@ -132,8 +133,7 @@ static bool take_pause(struct source *s, const struct held_note *held)
 	struct channel *c = (struct channel *)s;
 	const struct note *head = &held->head;
 	struct pause_note note = *(const struct pause_note *)held->note;
-	size_t index = channel_image(c, head->process, head->pid);
-	struct image *image = &c->images.at[index];
+	struct image *image = &c->images.at[held->image];
 	settle_pause(c, image, cpu_time_of(&note.usage));
 	image->paused = head->kind == NOTE_PAUSE;
 	tasks_add_pause(&c->rec->tasks, (struct pause){head->pid, head->time_ns, image->paused});
@@ -167,8 +167,7 @@ static bool take_exit(struct source *s, const struct held_note *held)
 	struct channel *c = (struct channel *)s;
 	const struct note *head = &held->head;
 	struct exit_note note = *(const struct exit_note *)held->note;
-	size_t index = channel_image(c, head->process, head->pid);
-	struct image *image = &c->images.at[index];
+	struct image *image = &c->images.at[held->image];
 	if (image->exiting)
 		return false;
 	image->exiting = true;
@@ -221,8 +220,7 @@ static bool take_module(struct source *s, const struct held_note *held)
 	channel_read_module(held, &note);
 	if (note.start >= note.end)
 		return false;
-	size_t index = channel_image(c, held->head.process, held->head.pid);
-	struct image *image = &c->images.at[index];
+	struct image *image = &c->images.at[held->image];
 	struct perf_file file = {note.path,
 				 .id.build_id_size = MIN(note.build_id_size, PROF_BUILD_ID_MAX)};
 	memcpy(file.id.build_id, note.build_id, file.id.build_id_size);
@@ -258,8 +256,9 @@ void channel_subscribe(struct channel *c, enum note_kind kind, size_t least_byte
 	c->subscriptions[kind] = (struct subscription){s, take, least_bytes};
 }
 
-static void take_note(struct channel *c, const struct held_note *held)
+static void take_note(struct channel *c, struct held_note *held)
 {
+	held->image = channel_image(c, held->head.process, held->head.pid);
 	const struct subscription *to = &c->subscriptions[held->head.kind];
 	if (to->take && held->head.size >= to->least_bytes && !to->take(to->source, held))
 		memory_free_note(&c->memory, held);

@@ -75,10 +75,8 @@ size_t channel_image(struct channel *c, uint32_t id, uint32_t pid);
 /* The key of a process, or of one of its threads; PROF_NONE if that cannot yet be told. */
 uint64_t channel_process_key(struct channel *c, size_t image);
 uint64_t channel_thread_key(struct channel *c, size_t image, uint32_t tid, uint64_t time_ns);
-/* Sets *context for a note that thread tid has written; name is used if the thread has none. False
- * if the thread's key is not yet known. */
-bool channel_context(struct channel *c, size_t image, uint32_t tid, const struct note *head,
-		     const char name[TASK_NAME_BYTES], context_id *context);
+/* Sets *context for a thread_note, and names its thread. False if its key is not yet known. */
+bool channel_context(struct channel *c, const struct held_note *held, context_id *context);
 /* Copies a module_note, with its path made real. Returns whether the path was one that the program
  * gave, and leads to a file. */
 bool channel_read_module(const struct held_note *held, struct module_note *note);

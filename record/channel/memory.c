@@ -161,7 +161,7 @@ bool memory_take_note(const struct memory *m, uint64_t link, struct held_note *h
 	    offset >= pool_segment_bytes(segment))
 		return false;
 	struct note *note = (struct note *)(m->segments[segment] + offset);
-	*held = (struct held_note){note, link, *note};
+	*held = (struct held_note){note, link, .head = *note};
 	size_t size = held->head.size;
 	if (!held->head.kind || held->head.kind >= NOTE_KINDS || size > 1 << MAX_NOTE_ORDER ||
 	    size != (size_t)1 << note_order(size) || size > pool_segment_bytes(segment) - offset)

@@ -38,6 +38,7 @@ struct held_note {
 	void *note;
 	uint64_t link;
 	struct note head;
+	size_t image; /* the index of its writer among the channel's images */
 };
 
 /* False unless a note of some known kind lies at link, wholly within the pool. */

@@ -45,8 +45,8 @@ static void fill_module(struct play *p, struct module_note *m)
 
 static void fill_heap_counters(struct play *p, struct heap_counters_note *n)
 {
-	n->used = an_id(p);
-	n->retired = (uint8_t)an_id(p);
+	n->head.used = an_id(p);
+	n->head.retired = (uint8_t)an_id(p);
 	for (struct heap_counter *c = n->counters; c < n->counters + 2; c++) {
 		c->count = an_address(p);
 		c->bytes = an_address(p);
@@ -86,8 +86,8 @@ static void fill_body(struct play *p, void *note, uint32_t kind)
 		n->pid_namespace[0] = (char)an_id(p);
 	} else if (kind == NOTE_ARCS) {
 		struct arcs_note *n = note;
-		n->used = an_id(p);
-		n->retired = (uint8_t)an_id(p);
+		n->head.used = an_id(p);
+		n->head.retired = (uint8_t)an_id(p);
 		for (struct counter *c = n->counters; c < n->counters + 2; c++) {
 			c->to = an_address(p);
 			c->from = an_address(p);

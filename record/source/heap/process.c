@@ -52,9 +52,8 @@ static void open_accounts(struct heap_process *h, struct counter_block *b)
 {
 	struct profile *p = h->channel->rec->profile;
 	const struct heap_counters_note *note = b->held.note;
-	size_t used = note->used,
-	       room = (b->held.head.size - sizeof *note) / sizeof(struct heap_counter);
-	for (; b->opened < MIN(used, room); b->opened++) {
+	size_t used = note->head.used;
+	for (; b->opened < MIN(used, counters_in(b->held.head.size)); b->opened++) {
 		struct heap_counter c =
 			b->opened < b->taken.n ? b->taken.at[b->opened] : note->counters[b->opened];
 		const struct mapping *map = channel_module(h->channel, c.module);
@@ -74,7 +73,7 @@ static bool read_counts(struct heap_process *h, struct counter_block *b)
 {
 	const struct heap_counters_note *note = b->held.note;
 	context_id context;
-	if (!channel_context(h->channel, h->image, note->tid, &b->held.head, note->name, &context))
+	if (!channel_context(h->channel, &b->held, &context))
 		return false;
 	for (size_t i = 0; i < b->opened; i++) {
 		struct heap_counter *t = &b->taken.at[i];
@@ -84,9 +83,6 @@ static bool read_counts(struct heap_process *h, struct counter_block *b)
 		t->count = count;
 		t->bytes = bytes;
 	}
-	if (note->retired)
-		channel_name_thread(h->channel, h->channel->rec->profile->contexts.at[context].tid,
-				    note->name);
 	return true;
 }
 
@@ -191,7 +187,7 @@ void heap_process_peek(struct heap_process *h)
 {
 	h->had_ended = h->channel->images.at[h->image].ended;
 	vec_each (b, h->blocks)
-		b->is_final = h->had_ended || ((struct heap_counters_note *)b->held.note)->retired;
+		b->is_final = h->had_ended || ((struct thread_note *)b->held.note)->retired;
 	h->claimed = h->log.note ? ((struct heap_log_note *)h->log.note)->claimed : 0;
 }
 

@@ -32,9 +32,8 @@ struct heap {
 
 static struct heap_process *process_of(struct heap *heap, const struct held_note *held)
 {
-	size_t image = channel_image(heap->channel, held->head.process, held->head.pid);
-	return *vec_item_for(heap->processes, &heap->process_by_image, image, 0,
-			     heap_process_create(&heap->reader, &heap->budget, image));
+	return *vec_item_for(heap->processes, &heap->process_by_image, held->image, 0,
+			     heap_process_create(&heap->reader, &heap->budget, held->image));
 }
 
 /* ---- Notes ---- */
@@ -43,10 +42,9 @@ static bool take_start(struct source *s, const struct held_note *held)
 {
 	struct heap *heap = (struct heap *)s;
 	uint32_t outcome = ((const struct heap_start_note *)held->note)->outcome;
-	size_t image = channel_image(heap->channel, held->head.process, held->head.pid);
 	if (outcome == HEAP_COUNTED)
 		profile_mark(heap->profile, PROF_HAS_HEAP | PROF_HAS_HELD);
-	coverage_add_start(&heap->coverage, heap->channel->images.at[image].program, outcome);
+	coverage_add_start(&heap->coverage, heap->channel->images.at[held->image].program, outcome);
 	return false;
 }
 

@@ -10,7 +10,6 @@ struct taken {
 
 struct block {
 	struct held_note held;
-	size_t image;
 	VEC(struct taken) taken;
 };
 
@@ -48,9 +47,8 @@ static void find_sites(struct counters *c, const struct block *b, struct counter
 static bool learn(struct counters *c, struct block *b)
 {
 	const struct arcs_note *note = b->held.note;
-	size_t used = note->used,
-	       room = (b->held.head.size - sizeof *note) / sizeof(struct counter);
-	while (b->taken.n < MIN(used, room)) {
+	size_t used = note->head.used;
+	while (b->taken.n < MIN(used, counters_in(b->held.head.size))) {
 		struct counter counter = note->counters[b->taken.n];
 		if ((counter.to_module && !channel_module(c->channel, counter.to_module)) ||
 		    (counter.from_module && !channel_module(c->channel, counter.from_module)))
@@ -68,7 +66,7 @@ static bool read_counts(struct counters *c, struct block *b)
 	struct profile *p = c->profile;
 	const struct arcs_note *note = b->held.note;
 	context_id context;
-	if (!channel_context(c->channel, b->image, note->tid, &b->held.head, note->name, &context))
+	if (!channel_context(c->channel, &b->held, &context))
 		return false;
 	for (size_t i = 0; i < b->taken.n; i++) {
 		struct taken *t = &b->taken.at[i];
@@ -80,8 +78,6 @@ static bool read_counts(struct counters *c, struct block *b)
 				p, (struct arc){t->from, t->to, context, false, count - t->count});
 		t->count = count;
 	}
-	if (note->retired)
-		channel_name_thread(c->channel, p->contexts.at[context].tid, note->name);
 	return true;
 }
 
@@ -93,7 +89,7 @@ static void tend(struct counters *c, bool read_all)
 	size_t kept = 0;
 	vec_each (b, c->blocks) {
 		const struct arcs_note *note = b->held.note;
-		bool final = note->retired || channel->images.at[b->image].ended;
+		bool final = note->head.retired || channel->images.at[b->held.image].ended;
 		final &= learn(c, b);
 		if (final || read_all)
 			final &= read_counts(c, b);
@@ -110,8 +106,7 @@ static void tend(struct counters *c, bool read_all)
 static bool take_arcs(struct source *s, const struct held_note *held)
 {
 	struct counters *c = (struct counters *)s;
-	size_t image = channel_image(c->channel, held->head.process, held->head.pid);
-	vec_push(c->blocks, (struct block){*held, image, {0}});
+	vec_push(c->blocks, (struct block){.held = *held});
 	c->has_counts = true;
 	return true;
 }

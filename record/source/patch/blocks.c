@@ -12,8 +12,6 @@ enum { CHECK_EVERY_NS = 10000000 };
 
 struct block {
 	struct held_note held;
-	size_t image;
-	uint32_t tid;
 	uint64_t *taken; /* how much of each counter is in the profile; NULL while none is */
 	size_t ntaken;
 	bool ended;
@@ -45,9 +43,7 @@ void blocks_sweep_ranges(struct blocks *b)
 
 void blocks_add(struct blocks *b, const struct held_note *held)
 {
-	size_t image = channel_image(b->channel, held->head.process, held->head.pid);
-	vec_push(b->all,
-		 (struct block){*held, image, .tid = ((struct calls_note *)held->note)->tid});
+	vec_push(b->all, (struct block){.held = *held});
 }
 
 void blocks_check(struct blocks *b)
@@ -55,11 +51,11 @@ void blocks_check(struct blocks *b)
 	uint64_t began_ns = monotonic_ns();
 	bool is_due = began_ns >= b->check_at_ns;
 	vec_each (block, b->all) {
-		const struct image *image = &b->channel->images.at[block->image];
-		block->ended |=
-			image->ended ||
-			(is_due && image->checkable && block->tid != image->pid &&
-			 syscall(SYS_tgkill, image->pid, block->tid, 0) != 0 && errno == ESRCH);
+		const struct image *image = &b->channel->images.at[block->held.image];
+		uint32_t tid = ((const struct thread_note *)block->held.note)->tid;
+		block->ended |= image->ended ||
+				(is_due && image->checkable && tid != image->pid &&
+				 syscall(SYS_tgkill, image->pid, tid, 0) != 0 && errno == ESRCH);
 	}
 	if (is_due)
 		b->check_at_ns = next_look_ns(began_ns, CHECK_EVERY_NS);
@@ -111,11 +107,10 @@ static size_t read_block(struct blocks *b, struct block *block)
 {
 	struct channel *c = b->channel;
 	struct profile *p = c->rec->profile;
-	const struct calls_note *note = block->held.note;
 	context_id context;
-	if (!channel_context(c, block->image, block->tid, &block->held.head, note->name, &context))
+	if (!channel_context(c, &block->held, &context))
 		return SIZE_MAX;
-	uint32_t last = map_get(&b->range_by_id, c->images.at[block->image].last_stubs, 0);
+	uint32_t last = map_get(&b->range_by_id, c->images.at[block->held.image].last_stubs, 0);
 	size_t used = last ? b->ranges.at[last - 1].end_counter : 0;
 	make_room(block, used);
 	for (uint32_t at = last; at; at = b->ranges.at[at - 1].earlier)
@@ -143,7 +138,6 @@ void blocks_destroy(struct blocks *b)
 {
 	vec_each (block, b->all)
 		free(block->taken);
-	free(b->all.at);
-	free(b->ranges.at);
+	free_all(b->all.at, b->ranges.at);
 	map_destroy(&b->range_by_id);
 }

@@ -131,8 +131,6 @@ bool clones_found(const struct clones *s)
 
 void clones_destroy(struct clones *s)
 {
-	free(s->unnamed.at);
-	free(s->busy_children.at);
-	map_destroy(&s->children);
-	map_destroy(&s->seen);
+	free_all(s->unnamed.at, s->busy_children.at);
+	maps_destroy(&s->children, &s->seen);
 }

@@ -177,8 +177,7 @@ static bool take_stubs(struct source *s, const struct held_note *held)
 	blocks_add_range(
 		&p->blocks, note.earlier,
 		(struct counter_range){plan, note.id, .first_counter = note.first_counter});
-	size_t image = channel_image(p->channel, head->process, head->pid);
-	p->channel->images.at[image].last_stubs = note.id;
+	p->channel->images.at[held->image].last_stubs = note.id;
 	return false;
 }
 
