@@ -158,7 +158,7 @@ uint64_t profile_sampled(const struct profile *p, const struct measure *m)
 {
 	uint64_t sampled = m->weight;
 	vec_each (t, m->tallies) {
-		const struct site *s = &p->sites.at[p->frames.at[t->stack].site];
+		const struct site *s = stack_site(p, t->stack);
 		if (s->module->kind == MODULE_NAMED && !*s->module->path &&
 		    strcmp(s->module->nl.at[s->addr].name, MARKER_UNSAMPLED) == 0)
 			sampled -= t->cost.weight;

@@ -157,7 +157,7 @@ void profile_withhold_heap(struct profile *p, const bool *partial)
 		struct measure old = p->measures[id];
 		measure_forget(&p->measures[id]);
 		vec_each (t, old.tallies) {
-			bool hides = partial[p->sites.at[p->frames.at[t->stack].site].module->id];
+			bool hides = partial[stack_site(p, t->stack)->module->id];
 			stack_id stack =
 				hides ? profile_push(p, 0, profile_marker(p, MARKER_WITHHELD))
 				      : t->stack;

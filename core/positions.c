@@ -171,7 +171,7 @@ static bool has_a_tenth(const struct profile *p, const struct module *m, const s
 {
 	uint64_t weight = 0;
 	vec_each (t, of->tallies)
-		weight += p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
+		weight += stack_site(p, t->stack)->module == m ? t->cost.weight : 0;
 	return weight && weight >= of->weight / 10;
 }
 

@@ -39,10 +39,11 @@ void profile_destroy(struct profile *p)
 		measure_destroy(m);
 	free_all(p->sites.at, p->frames.at, p->contexts.at, p->arcs.at, p->usage.at,
 		 p->side_files.at, p->fingerprints.at, p->direct_calls.at, p->unindexed.at,
-		 p->uncounted.at);
+		 p->uncounted.at, p->inferred.at);
 	maps_destroy(&p->site_index, &p->timed_index, &p->name_index, &p->frame_index,
 		     &p->context_index, &p->arc_index, &p->task_names, &p->code_index,
-		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->started);
+		     &p->uncounted_index, &p->frameless, &p->trampoline_pages, &p->started,
+		     &p->inferred_index);
 	strings_destroy(&p->strings);
 	arena_destroy(&p->arena);
 	free(p);

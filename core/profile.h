@@ -129,8 +129,9 @@ struct profile {
 	struct arena arena;
 	struct strings strings;
 	struct catalog catalog;
-	struct frame_inference *inference; /* or NULL */
-	struct unwinder *unwinder;         /* NULL until a stack is unwound, and once finished */
+	VEC(struct inferred_stretch) inferred;
+	struct map inferred_index; /* by function and module: 1 + the index of its first stretch */
+	struct unwinder *unwinder; /* NULL until a stack is unwound, and once finished */
 
 	union {
 		struct measure measures[MEASURES];
@@ -173,6 +174,12 @@ void profile_destroy(struct profile *p);
 /* Empties a live profile for its next period, so that no site, stack or context is valid. Only what
  * is known of files, and the names of the tasks that are left, stays. */
 void profile_renew(struct profile *p, map_filter *is_living, void *asker);
+
+/* The innermost site of a stack. */
+static inline const struct site *stack_site(const struct profile *p, stack_id stack)
+{
+	return &p->sites.at[p->frames.at[stack].site];
+}
 
 static inline bool profile_failed(const struct profile *p)
 {

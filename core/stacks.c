@@ -33,10 +33,7 @@ static bool is_python_trampoline(struct tracing *t, uint64_t addr)
 	uint64_t pid = t->space->pid, page = addr >> 12;
 	if (map_get(&p->trampoline_pages, pid, page))
 		return true;
-	site_id callee = t->n > 1 ? t->sites[t->n - 2] : 0;
-	const struct nl *nl = callee && p->sites.at[callee].module->kind == MODULE_FILE
-				      ? site_symbol(p, callee)
-				      : NULL;
+	const struct nl *nl = t->n > 1 ? site_symbol(p, t->sites[t->n - 2]) : NULL;
 	if (!nl || !starts_with(nl->name, "_PyEval_EvalFrameDefault"))
 		return false;
 	*map_slot(&p->trampoline_pages, pid, page) = 1;
@@ -70,39 +67,30 @@ static bool is_code(struct unwind_client *client, uint64_t addr)
 	return space_find(((struct tracing *)client)->space, addr);
 }
 
+static struct module *module_of(struct unwind_client *client, uint32_t id)
+{
+	return ((struct tracing *)client)->profile->catalog.modules.at[id - 1];
+}
+
 static bool open_module(struct unwind_client *client, uint32_t id, struct elffile *f)
 {
-	return module_open(((struct tracing *)client)->profile->catalog.modules.at[id - 1], f);
+	return module_open(module_of(client, id), f);
 }
 
 static struct inferred_frame infer(struct unwind_client *client, struct code_place place)
 {
-	struct profile *p = ((struct tracing *)client)->profile;
-	if (!p->inference)
-		return (struct inferred_frame){0};
-	struct module *m = p->catalog.modules.at[place.file - 1];
-	namelist_load(m);
-	const struct nl *nl = nllookup(m, place.link_addr);
-	return nl ? p->inference->find(p->inference, m, nl, place.link_addr)
-		  : (struct inferred_frame){0};
+	return profile_infer_frame(((struct tracing *)client)->profile,
+				   module_of(client, place.file), place.link_addr);
 }
 
 static int32_t frame_bytes(struct unwind_client *client, struct code_place place, uint64_t start)
 {
-	struct profile *p = ((struct tracing *)client)->profile;
-	return start ? p->inference->frame_bytes(p->catalog.modules.at[place.file - 1], start,
-						 place.link_addr)
-		     : -1;
+	return module_frame_bytes(module_of(client, place.file), start, place.link_addr);
 }
 
 static void restart(struct unwind_client *client)
 {
 	((struct tracing *)client)->n = 0;
-}
-
-void profile_infer_frames(struct profile *p, struct frame_inference *inference)
-{
-	p->inference = inference;
 }
 
 stack_id profile_unwind(struct profile *p, const struct space *s, const struct snapshot *snap,

@@ -1,5 +1,4 @@
 /* The life of a recording, and the way by which costs enter it. */
-#include "record/process/inference.h"
 #include "record/source/source.h"
 
 void recording_begin(struct recording *rec, const struct recipe *recipe, struct target *target,
@@ -10,14 +9,12 @@ void recording_begin(struct recording *rec, const struct recipe *recipe, struct 
 	*rec = (struct recording){recipe, target,
 				  .profile = profile_create(&native_dialect, &places, detail, e)};
 	files_begin(&rec->files, rec->profile);
-	profile_infer_frames(rec->profile, inference_create());
 	if (recipe->stack_bytes)
 		profile_mark(rec->profile, PROF_HAS_STACKS);
 }
 
 void recording_destroy(struct recording *rec)
 {
-	inference_destroy(rec->profile->inference);
 	files_destroy(&rec->files);
 	tasks_destroy(&rec->tasks);
 	profile_destroy(rec->profile);

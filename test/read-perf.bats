@@ -281,3 +281,11 @@ d.mmap("l.so", BASE, SIZE, time=70004).sample(MAIN, 70005, period=3).sample(MAIN
 	same "$(rows name,samples -m perf.data --top=1)" "alpha=70002"
 	same "$(rows process,samples -m perf.data --by=process --match=alpha)" "7=35002 8=35000"
 }
+
+@test "dwarf stacks pass through hand-written code with no unwind rules" {
+	need_perf
+	[ "$(uname -m)" = x86_64 ] || skip "the frames are x86-64's"
+	compile frames frames.c -fomit-frame-pointer
+	perf record -q -o perf.data -e cpu-clock -F 1000 --call-graph dwarf "$BIN/frames" by-hand
+	prof -m perf.data --format=folded | grep -q ';main;.*hand_written;by_hand '
+}

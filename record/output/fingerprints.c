@@ -160,7 +160,7 @@ static bool *find_hot(const struct module_scan *s)
 	uint64_t *weights = mem_zero(m->nl.n, sizeof *weights);
 	bool *hot = mem_zero(m->nl.n, sizeof *hot);
 	vec_each (t, p->main.tallies) {
-		const struct site *site = &p->sites.at[p->frames.at[t->stack].site];
+		const struct site *site = stack_site(p, t->stack);
 		const struct nl *nl =
 			site->module == m && site->nl ? nllookup(m, site->nl->value) : NULL;
 		if (nl && (weights[nl - m->nl.at] += t->cost.weight) > p->main.weight / HOT_SHARE)
@@ -216,8 +216,7 @@ static bool repays_scan(const struct profile *p, const struct module *m)
 	if (bytes <= ALWAYS_SCANNED_BYTES)
 		return true;
 	vec_each (t, p->main.tallies)
-		spent_ns +=
-			p->sites.at[p->frames.at[t->stack].site].module == m ? t->cost.weight : 0;
+		spent_ns += stack_site(p, t->stack)->module == m ? t->cost.weight : 0;
 	return spent_ns >= bytes;
 }
 
@@ -248,7 +247,7 @@ static void choose_functions(struct profile *p, struct strings *names, bool *mod
 	struct module_scan scratch = {0};
 	struct map samples = {0};
 	vec_each (t, p->main.tallies) {
-		const struct site *s = &p->sites.at[p->frames.at[t->stack].site];
+		const struct site *s = stack_site(p, t->stack);
 		if (!s->nl || s->module->kind != MODULE_FILE)
 			continue;
 		uint32_t *sum = map_slot(&samples, s->nl->value, s->module->id);

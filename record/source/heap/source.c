@@ -1,5 +1,6 @@
 /* The heap as a source: takes the agents' notes, and keeps a ledger for each process. A ledger goes
  * into the profile when its process has ended, or else in the process that saves. */
+#include "core/stacks.h"
 #include "record/source/heap/heap.h"
 #include "util/progress.h"
 
@@ -79,12 +80,11 @@ static bool take_frame(struct source *s, const struct held_note *held)
 	struct profile *p = heap->profile;
 	struct heap_frame_note *note = held->note;
 	const struct mapping *map = channel_module(heap->channel, note->module);
-	site_id call = map ? profile_mapped_site(p, map, note->from - 1) : 0;
-	const struct nl *function = call ? site_symbol(p, call) : NULL;
 	struct inferred_frame frame = {0};
-	if (function && p->inference)
-		frame = p->inference->find(p->inference, p->sites.at[call].module, function,
-					   p->sites.at[call].addr);
+	if (map && map->module->kind == MODULE_FILE) {
+		struct site call = p->sites.at[profile_mapped_site(p, map, note->from - 1)];
+		frame = profile_infer_frame(p, call.module, call.addr);
+	}
 	note->frame_bytes =
 		frame.is_known && frame.base == DWARF_STACK_POINTER ? (uint32_t)frame.offset : 0;
 	note->answered = true;

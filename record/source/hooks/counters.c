@@ -233,7 +233,7 @@ static void explain(struct source *s, uint64_t missing_ns)
 	vec_each (m, c->private_plugins)
 		*map_slot(&known, (*m)->id, 0) |= RAN | PRIVATE;
 	vec_each (t, p->main.tallies)
-		*map_slot(&known, p->sites.at[p->frames.at[t->stack].site].module->id, 0) |= RAN;
+		*map_slot(&known, stack_site(p, t->stack)->module->id, 0) |= RAN;
 	vec_each (arc, p->arcs)
 		*map_slot(&known, p->sites.at[arc->to].module->id, 0) |= COUNTED;
 	for (size_t i = 0; i < p->catalog.modules.n && !(p->flags & PROF_WAS_PAUSED); i++) {

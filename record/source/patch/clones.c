@@ -71,7 +71,7 @@ void clones_note_charge(struct clones *s, const struct charge *charge)
 	uint64_t pid = prof_task_id(p->contexts.at[charge->context].pid);
 	if (charge->measure != MEASURE_MAIN || !map_get(&s->children, pid, 0))
 		return;
-	const struct module *m = p->sites.at[p->frames.at[charge->stack].site].module;
+	const struct module *m = stack_site(p, charge->stack)->module;
 	if (m->counted.functions && !proc_is_libc(m->path) && !--*map_slot(&s->children, pid, 0))
 		vec_push(s->busy_children, (pid_t)pid);
 }

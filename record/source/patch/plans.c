@@ -279,7 +279,7 @@ void plans_explain(struct plans *all)
 	const struct counting *choice = &all->channel->rec->recipe->counting;
 	bool *ran = mem_zero(p->catalog.modules.n + 1, sizeof *ran);
 	vec_each (t, p->main.tallies)
-		ran[p->sites.at[p->frames.at[t->stack].site].module->id] = true;
+		ran[stack_site(p, t->stack)->module->id] = true;
 	if (p->catalog.program)
 		ran[p->catalog.program->id] = true;
 	vec_each (each, p->catalog.modules) {

@@ -5,7 +5,7 @@
 
 static bool is_in_libc(const struct profile *p, stack_id frame)
 {
-	return frame && proc_is_libc(p->sites.at[p->frames.at[frame].site].module->path);
+	return frame && proc_is_libc(stack_site(p, frame)->module->path);
 }
 
 /* The first thread's stack begins with _start and one or two frames of the C library, and another
@@ -22,7 +22,7 @@ static struct entry_function entry_of(struct profile *p, stack_id stack)
 	while (i < first + 2 && is_in_libc(p, outer[i]))
 		i++;
 	if (i < 2 || !outer[i] || is_in_libc(p, outer[i]) ||
-	    p->sites.at[p->frames.at[outer[0]].site].module->kind != MODULE_FILE)
+	    stack_site(p, outer[0])->module->kind != MODULE_FILE)
 		return (struct entry_function){0};
 	site_id site = p->frames.at[outer[i]].site;
 	const struct nl *nl = site_symbol(p, site);
@@ -35,12 +35,10 @@ static struct entry_function script_of(struct profile *p, stack_id stack)
 {
 	const struct frame *outermost = NULL;
 	for (stack_id at = stack; at; at = p->frames.at[at].caller)
-		if (p->sites.at[p->frames.at[at].site].module->kind == MODULE_ANONYMOUS)
+		if (stack_site(p, at)->module->kind == MODULE_ANONYMOUS)
 			outermost = &p->frames.at[at];
 	for (stack_id at = outermost ? outermost->caller : 0; at; at = p->frames.at[at].caller) {
-		site_id site = p->frames.at[at].site;
-		const struct nl *nl =
-			p->sites.at[site].module->kind == MODULE_FILE ? site_symbol(p, site) : NULL;
+		const struct nl *nl = site_symbol(p, p->frames.at[at].site);
 		const struct site *script = &p->sites.at[outermost->site];
 		if (nl && strcmp(nl->name, "Py_RunMain") == 0)
 			return (struct entry_function){outermost->caller, script->module,
