@@ -52,10 +52,11 @@ struct large_frame {
 	const struct rule *entry_rule;
 };
 
-enum { LARGE_FRAME_BYTES = 4096, MAX_LARGE_FRAMES = 4 };
+enum { LARGE_FRAME_BYTES = 4096, MAX_LARGE_FRAMES = 8 };
 
 struct unwinder {
 	struct unwind_client *client;
+	size_t frames; /* that this walk has visited */
 	struct arena arena;
 	VEC(struct tables) tables; /* by file */
 	VEC(struct rule *) rules;
@@ -213,6 +214,12 @@ static struct rule *rule_at(struct unwinder *u, struct code_place place, const s
 
 /* ---- Following them ---- */
 
+static struct code_place visit(struct unwinder *u, uint64_t addr)
+{
+	u->frames++;
+	return u->client->visit(u->client, addr);
+}
+
 static enum unwind_step trouble(const struct frame_state *f)
 {
 	return f->past_copy ? STEP_CUT : STEP_FAILED;
@@ -332,7 +339,7 @@ static enum unwind_step follow_chain(struct unwinder *u, const struct snapshot *
 		if (!rule || !needs_frame_pointer(rule, mach) ||
 		    !u->client->is_code(u->client, snap->chain[next]))
 			return STEP_CUT;
-		place = u->client->visit(u->client, snap->chain[next] - 1);
+		place = visit(u, snap->chain[next] - 1);
 	}
 	return STEP_CUT;
 }
@@ -358,29 +365,35 @@ static struct frame_state state_of(const struct snapshot *snap, const struct mac
 	return f;
 }
 
-/* Goes on in the finder's copy, which must agree with this one if both have the return address. */
+/* Goes on in the finder's copy, if that agrees with this one. */
 static enum unwind_step step_to_callers(struct frame_state *f, const struct rule *rule,
 					const struct large_frame *large, const struct machine *mach,
 					uint64_t *pc)
 {
-	struct frame_state own = *f, other = state_of(large->callers, mach);
-	uint64_t own_pc = 0;
-	step_by_rule(&own, rule, mach, &own_pc);
-	if (large->callers->pc)
-		*f = other;
-	f->copy = other.copy;
-	bool agrees = step_by_rule(f, large->callers->pc ? large->entry_rule : rule, mach, pc) ==
-			      STEP_ON &&
-		      f->cfa == large->cfa && (!own_pc || own_pc == *pc);
-	return agrees ? STEP_ON : STEP_CUT;
+	struct frame_state found = state_of(large->callers, mach),
+			   other = large->callers->pc ? found : *f;
+	other.copy = found.copy;
+	uint64_t other_pc = 0;
+	enum unwind_step step = step_by_rule(f, rule, mach, pc);
+	if (step_by_rule(&other, large->callers->pc ? large->entry_rule : rule, mach, &other_pc) !=
+		    STEP_ON ||
+	    other.cfa != large->cfa || (step == STEP_ON && *pc != other_pc))
+		return step;
+	*f = other;
+	*pc = other_pc;
+	return STEP_ON;
 }
 
 /* large lists the frames whose callers have been found, innermost first. The next item becomes the
  * outermost large frame beyond those. */
 static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
-			     const struct machine *mach, struct code_place place,
-			     struct large_frame *large)
+			     const struct machine *mach, struct large_frame *large)
 {
+	u->frames = 0;
+	u->client->restart(u->client);
+	struct code_place place = visit(u, snap->pc);
+	if (!mach || !(snap->known >> mach->sp & 1))
+		return STEP_FAILED;
 	struct frame_state f = state_of(snap, mach);
 	uint64_t addr = snap->pc;
 	bool interrupted = true;
@@ -419,7 +432,7 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		if (signal_frame && snap->outer.size && f.regs[mach->sp] == snap->outer.addr)
 			f.copy = snap->outer;
 		addr = pc - !interrupted;
-		place = u->client->visit(u->client, addr);
+		place = visit(u, addr);
 	}
 	return STEP_CUT;
 }
@@ -466,14 +479,14 @@ enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct 
 	u->client = c;
 	const struct machine *m = machine_of(snap);
 	struct large_frame large[MAX_LARGE_FRAMES + 1] = {0};
-	for (size_t found = 0;; found++) {
-		struct code_place place = c->visit(c, snap->pc);
-		if (!m || !(snap->known >> m->sp & 1))
-			return STEP_FAILED;
-		enum unwind_step end = walk(u, snap, m, place, large);
-		if (end != STEP_CUT || !snap->finder || !large[found].depth ||
-		    found == MAX_LARGE_FRAMES || !find_callers(u, snap->finder, m, &large[found]))
-			return end;
-		c->restart(c);
-	}
+	enum unwind_step end = walk(u, snap, m, large);
+	size_t unaided = u->frames;
+	for (struct large_frame *next = large;
+	     end == STEP_CUT && snap->finder && next->depth && next < large + MAX_LARGE_FRAMES &&
+	     find_callers(u, snap->finder, m, next);
+	     next++)
+		end = walk(u, snap, m, large);
+	/* The kernel's chain of frame pointers may have led further than the finder's copies do. */
+	return end != STEP_END && u->frames < unaided ? walk(u, snap, m, &(struct large_frame){0})
+						      : end;
 }

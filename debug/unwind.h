@@ -83,7 +83,7 @@ struct unwind_client {
 	/* How far at least the frame pointer is above the stack pointer there, in the function with
 	 * that start; or -1. */
 	int32_t (*frame_bytes)(struct unwind_client *c, struct code_place place, uint64_t start);
-	/* Forgets the frames so far, as the stack is to be walked again. */
+	/* Forgets the frames so far, as a walk of the stack begins. */
 	void (*restart)(struct unwind_client *c);
 };
 

@@ -68,6 +68,29 @@ callers_are_right() {
 	ALSO=callers_are_right LEAST=0.1 reaches_main vast-in-bursts
 }
 
+@test "stacks pass through such frames of a recursive function, with frame pointers or without" {
+	need_perf_clock
+	build_frames
+	compile framed frames.c -fno-omit-frame-pointer -fno-stack-clash-protection
+	for program in frames framed; do
+		prof-record --stacks "$BIN/$program" vast-nested
+		prof --format=folded >folded
+		callers_are_right
+		grep -q ';main;.*vast;.*vast;.*left;vast;left_leaf' folded
+		[ "$(grep -cE '(vast;.*){4}' folded)" = 0 ]
+	done
+}
+
+@test "callers are no longer taken from another copy once a thread is seen to swap its stacks" {
+	need_perf_clock
+	build_frames
+	prof-record --stacks "$BIN/frames" vast-swapped 2>said
+	grep -q 'swaps its stacks' said
+	prof --format=folded >folded
+	sampled "$(awk '{ all += $NF } /left_coroutine;.*right_leaf|right_coroutine;.*left_leaf/ { wrong += $NF }
+		END { print wrong / all }' folded)" 0 0.15
+}
+
 @test "a wait's stack passes through a frame that is larger than the kernel's copy" {
 	build_frames
 	prof-record --stacks --wall "$BIN/frames" vast-asleep

@@ -82,7 +82,8 @@ bool proc_identity(pid_t id, struct proc_identity *who)
 		return false;
 	*who = (struct proc_identity){
 		(pid_t)last_number(text, "\nTgid:"), (pid_t)last_number(text, "\nPPid:"),
-		(pid_t)last_number(text, "\nNStgid:"), (uid_t)last_number(text, "\nUid:")};
+		(pid_t)last_number(text, "\nNStgid:"), (uid_t)last_number(text, "\nUid:"),
+		(pid_t)last_number(text, "\nTracerPid:")};
 	return who->pid;
 }
 

@@ -37,6 +37,7 @@ struct proc_identity {
 	pid_t pid, parent;
 	pid_t own_pid; /* in its own namespace */
 	uid_t user;
+	pid_t tracer; /* or 0 */
 };
 
 /* The scheduler's figures for a thread. */

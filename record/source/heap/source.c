@@ -82,8 +82,8 @@ static bool take_frame(struct source *s, const struct held_note *held)
 	const struct mapping *map = channel_module(heap->channel, note->module);
 	struct inferred_frame frame = {0};
 	if (map && map->module->kind == MODULE_FILE) {
-		struct site call = p->sites.at[profile_mapped_site(p, map, note->from - 1)];
-		frame = profile_infer_frame(p, call.module, call.addr);
+		site_id call = profile_mapped_site(p, map, note->from - 1);
+		frame = profile_infer_frame(p, p->sites.at[call].module, p->sites.at[call].addr);
 	}
 	note->frame_bytes =
 		frame.is_known && frame.base == DWARF_STACK_POINTER ? (uint32_t)frame.offset : 0;

@@ -12,6 +12,7 @@ enum { CHECK_EVERY_NS = 10000000 };
 
 struct block {
 	struct held_note held;
+	uint32_t tid;
 	uint64_t *taken; /* how much of each counter is in the profile; NULL while none is */
 	size_t ntaken;
 	bool ended;
@@ -43,7 +44,7 @@ void blocks_sweep_ranges(struct blocks *b)
 
 void blocks_add(struct blocks *b, const struct held_note *held)
 {
-	vec_push(b->all, (struct block){.held = *held});
+	vec_push(b->all, (struct block){*held, .tid = ((struct thread_note *)held->note)->tid});
 }
 
 void blocks_check(struct blocks *b)
@@ -52,10 +53,10 @@ void blocks_check(struct blocks *b)
 	bool is_due = began_ns >= b->check_at_ns;
 	vec_each (block, b->all) {
 		const struct image *image = &b->channel->images.at[block->held.image];
-		uint32_t tid = ((const struct thread_note *)block->held.note)->tid;
-		block->ended |= image->ended ||
-				(is_due && image->checkable && tid != image->pid &&
-				 syscall(SYS_tgkill, image->pid, tid, 0) != 0 && errno == ESRCH);
+		block->ended |=
+			image->ended ||
+			(is_due && image->checkable && block->tid != image->pid &&
+			 syscall(SYS_tgkill, image->pid, block->tid, 0) != 0 && errno == ESRCH);
 	}
 	if (is_due)
 		b->check_at_ns = next_look_ns(began_ns, CHECK_EVERY_NS);

@@ -143,13 +143,13 @@ static stack_id user_stack(struct perfclock *c, struct perf_sample *s)
 	/* The kernel's chain is believed only as far as the copy of the stack bears it out. */
 	s->chain.size = s->stack.size ? s->chain.size : 0;
 	if (s->mode == PERF_RECORD_MISC_USER)
-		return perf_stack(&c->processes, s);
+		return breakpoints_stack(&c->breakpoints, s);
 	if (!perf_snapshot(s, OWN_MACHINE, &snap) ||
 	    !space_find(perf_process(&c->processes, s->pid)->space, snap.pc))
 		return recording_marker(c->rec, MARKER_SYSTEM);
 	s->mode = PERF_RECORD_MISC_USER;
 	s->ip = snap.pc;
-	return perf_stack(&c->processes, s);
+	return breakpoints_stack(&c->breakpoints, s);
 }
 
 /* The kernel's copy of a stack stops at a page that has never been touched, as in a large array.
@@ -179,7 +179,6 @@ static void take_sample(struct perfclock *c, const struct perf_record *r)
 	if (tasks_is_paused(&c->rec->tasks, s.pid, s.time))
 		return;
 	uint64_t cut = c->profile->lost[PROF_CUT_STACKS];
-	breakpoints_advance(&c->breakpoints, (pid_t)prof_task_id(s.tid), s.time);
 	t->stack = user_stack(c, &s);
 	if (c->profile->lost[PROF_CUT_STACKS] != cut)
 		fill_stack_holes(c, &s);
@@ -535,7 +534,7 @@ static struct source *open_clock(struct recording *rec, bool *for_memory, struct
 		destroy(&c->source);
 		return NULL;
 	}
-	breakpoints_begin(&c->breakpoints, &c->events);
+	breakpoints_begin(&c->breakpoints, &c->events, &c->processes);
 	c->processes.finder = rec->recipe->stacks_go_on ? &c->breakpoints.finder : NULL;
 	rec->tasks.births_told = true;
 	t->family.is_childless = !running && c->events.all_watched;

@@ -1,5 +1,6 @@
 /* x86-64 frames that are hard to unwind. */
 #include <sys/mman.h>
+#include <ucontext.h>
 
 #include "../truth.h"
 
@@ -63,6 +64,66 @@ static void vast_in_bursts(void)
 	for (int i = 0; i < 10; i++) {
 		take_turns(i * 7, 1000);
 		take_turns(1, (i % 3 + 1) * 25 * MS);
+	}
+}
+
+/* Three such frames of one function, each with a caller of its own. */
+static void twice_more(long ns)
+{
+	take_turns(1, ns);
+}
+
+static void once_more(long ns)
+{
+	vast(twice_more, ns);
+}
+
+static void vast_nested(void)
+{
+	for (int i = 0; i < 40; i++)
+		vast(once_more, 10 * MS);
+}
+
+/* Two coroutines take turns on one stack, each saved and put back in the middle of its call. */
+static char shared_stack[120000], saved_stacks[2][sizeof shared_stack];
+static ucontext_t scheduler, coroutines[2];
+
+static void left_for_ever(long ns)
+{
+	for (;; swapcontext(&coroutines[0], &scheduler))
+		left_leaf(ns);
+}
+
+static void right_for_ever(long ns)
+{
+	for (;; swapcontext(&coroutines[1], &scheduler))
+		right_leaf(ns);
+}
+
+APART void left_coroutine(void)
+{
+	vast(left_for_ever, 5 * MS);
+	__asm__ volatile("");
+}
+
+APART void right_coroutine(void)
+{
+	vast(right_for_ever, 5 * MS);
+	__asm__ volatile("");
+}
+
+static void vast_swapped(void)
+{
+	for (int turn = 0; turn < 200; turn++) {
+		ucontext_t *c = &coroutines[turn % 2];
+		memcpy(shared_stack, saved_stacks[turn % 2], sizeof shared_stack);
+		if (turn < 2) {
+			getcontext(c);
+			c->uc_stack = (stack_t){shared_stack, .ss_size = sizeof shared_stack};
+			makecontext(c, turn ? right_coroutine : left_coroutine, 0);
+		}
+		swapcontext(&scheduler, c);
+		memcpy(saved_stacks[turn % 2], shared_stack, sizeof shared_stack);
 	}
 }
 
@@ -136,6 +197,8 @@ int main(int argc, char **argv)
 								{"vast-often", vast_often},
 								{"vast-in-bursts", vast_in_bursts},
 								{"vast-asleep", vast_asleep},
+								{"vast-nested", vast_nested},
+								{"vast-swapped", vast_swapped},
 								{"by-hand", hand_written},
 								{"python", python},
 								{"nameless", nameless},
