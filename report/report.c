@@ -42,7 +42,7 @@ static struct group group_of(const struct profile *p, enum by by, const struct s
 	}
 }
 
-static const char *shown_name(const struct report *r, struct arena *arena, const char *name)
+const char *report_name(const struct report *r, struct arena *arena, const char *name)
 {
 	return view_has(r->view, OPT_SHORT_NAMES) ? short_name(arena, name)
 	       : view_has(r->view, OPT_DEMANGLE)  ? demangle(arena, name, false)
@@ -82,7 +82,7 @@ static struct profrec new_row(struct table *t, const struct profrec *f, struct g
 	if (t->by == BY_PROGRAM)
 		return row;
 	if (group.inlined && view_has(r->view, OPT_DEMANGLE))
-		group.inlined = shown_name(r, &r->arena, group.inlined);
+		group.inlined = report_name(r, &r->arena, group.inlined);
 	row.group = memcpy(arena_alloc(&r->arena, sizeof group), &group, sizeof group);
 	return row;
 }
@@ -421,8 +421,7 @@ uint64_t profrec_address(const struct profrec *row)
 	return has_one ? row->nl->value : 0;
 }
 
-const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena,
-			    const char *between)
+const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena)
 {
 	const struct sharer *all;
 	size_t n = row->nl ? module_sharers(row->module, row->nl, &all) : 0, size;
@@ -431,7 +430,7 @@ const char *profrec_sharers(const struct report *r, const struct profrec *row, s
 	char *text;
 	FILE *out = mem_open(&text, &size);
 	for (size_t i = 0; i < n; i++)
-		fprintf(out, "%s%s", i ? between : "", shown_name(r, arena, all[i].name));
+		fprintf(out, "%s%s", i ? ", " : "", report_name(r, arena, all[i].name));
 	mem_close(out);
 	const char *kept = arena_string(arena, text);
 	free(text);

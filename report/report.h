@@ -103,9 +103,10 @@ double report_units(const struct report *r, uint64_t weight);
 double report_percent(const struct report *r, uint64_t weight);
 /* A weight for people, with its unit if that is seconds or bytes. Returns text. */
 const char *report_amount(const struct report *r, uint64_t weight, char text[NUMBER_MAX]);
+/* A symbol's name as the view shows names; perhaps in the arena. */
+const char *report_name(const struct report *r, struct arena *arena, const char *name);
 /* The functions that share a row's code, in the arena; "" if there are none. */
-const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena,
-			    const char *between);
+const char *profrec_sharers(const struct report *r, const struct profrec *row, struct arena *arena);
 /* Whether the row stands for frames that are missing from a stack. */
 bool profrec_is_cut_marker(const struct profrec *row);
 /* The link-time address of a row's function; 0 if it has none. */

@@ -98,6 +98,19 @@ INLINED='(anonymous namespace)::hidden both(long) outer::{unnamed type, line 40}
 	same "$(prof --shared --module=libc)" ""
 }
 
+@test "a folded function whose name holds a newline has one line in --shared" {
+	need ld.gold
+	build app -pg -ffunction-sections -fuse-ld=gold -Wl,--icf=all <<-'EOF'
+		static volatile int sink;
+		APART void once(void) { sink++; }
+		APART void twin(void) { sink++; }
+		int main(void) { once(); twin(); }
+	EOF
+	objcopy --strip-debug --redefine-sym $'twin=tw\nin' app
+	prof-record ./app
+	same "$(prof --shared | grep -c "^once.*tw.*in$")" 1
+}
+
 @test "--fold-clones keeps link-time optimisation's statics apart, and knows clang's regions" {
 	py 'names = ["f.lto_priv.0", "f.lto_priv.1", "f.lto_priv.1.cold", "g.lto_priv.0", "g.part.0"]
 elf.write("a.out", [(name, MAIN + 16 * i, 16, elf.LOCAL) for i, name in enumerate(names)])
@@ -132,10 +145,14 @@ Mon().samples([MAIN + 16 * i for i in range(5) for _ in range(2 ** i)]).write()'
 		APART void above(void) { bare(); }
 		int main(void) { top(); above(); }
 	EOF
-	prof-record --stacks ./app
+	prof-record --stack-bytes=61440 ./app
 	prof --format=folded >folded
 	grep ';main;top;big;leaf ' folded
 	grep '^<truncated-stack>;bare;big;leaf ' folded
+	prof-record --stacks ./app
+	prof --format=folded >folded
+	grep ';main;above;bare;big;leaf ' folded
+	same "$(grep ';bare;' folded | grep -cvE '^<truncated-stack>;bare;|;main;above;bare;')" 0
 }
 
 @test "--unnamed gives each stripped function a row, in stacks and counts too" {

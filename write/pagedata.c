@@ -95,7 +95,7 @@ static void put_function(struct pass *s, struct page_function f)
 
 static const char *note_for(struct pass *s, const struct profrec *f)
 {
-	const char *sharers = profrec_sharers(s->figures->report, f, &s->arena, ", ");
+	const char *sharers = profrec_sharers(s->figures->report, f, &s->arena);
 	return *sharers
 		       ? arena_printf(
 				 &s->arena,

@@ -276,9 +276,11 @@ void write_shared(FILE *out, const struct report *r)
 {
 	struct arena arena = {0};
 	vec_each (row, r->rows) {
-		char *names = arena_string(&arena, profrec_sharers(r, row, &arena, "\n"));
-		for (const char *other; names && *names && (other = strsep(&names, "\n"));)
-			put_three(out, row->name, row->module->path, other);
+		const struct sharer *all;
+		size_t n = row->nl ? module_sharers(row->module, row->nl, &all) : 0;
+		for (size_t i = 0; i < n; i++)
+			put_three(out, row->name, row->module->path,
+				  report_name(r, &arena, all[i].name));
 	}
 	arena_destroy(&arena);
 }
