@@ -108,8 +108,10 @@ stack_id profile_unwind(struct profile *p, const struct space *s, const struct s
 	enum unwind_step end = unwind(p->unwinder, snap, &t.client);
 	if (end != STEP_END) {
 		sites[t.n++] = profile_marker(p, end == STEP_CUT ? MARKER_CUT : MARKER_FAILED);
+		bool is_new_sample =
+			!snap->is_blocked && !(snap->finder && snap->finder->is_checking);
 		profile_lose(p, end == STEP_CUT ? PROF_CUT_STACKS : PROF_FAILED_STACKS,
-			     !snap->is_blocked);
+			     is_new_sample);
 	}
 	return profile_stack(p, sites, t.n);
 }

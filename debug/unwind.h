@@ -39,6 +39,7 @@ struct caller_finder {
 	/* function and cfa are those of a frame. Returns the thread as it began that very call; or,
 	 * with a pc of 0, a part of its stack at some time during the call; or NULL. */
 	const struct snapshot *(*find)(struct caller_finder *f, uint64_t function, uint64_t cfa);
+	bool is_checking; /* the sample has been unwound once already */
 };
 
 struct snapshot {

@@ -230,7 +230,7 @@ static const struct snapshot *find(struct caller_finder *finder, uint64_t functi
 	if (c->cfa != cfa || time_ns < c->made_ns)
 		return NULL;
 	c->used_ns = time_ns;
-	if (bs->is_checking)
+	if (bs->finder.is_checking)
 		return bs->checked == b && check->cfa == cfa ? &check->callers : &c->callers;
 	if (check->made_ns <= time_ns && !bs->checked) {
 		if (check->cfa == cfa && check->began_ns >= c->made_ns && check->callers.stack_size)
@@ -245,9 +245,9 @@ static const struct snapshot *find(struct caller_finder *finder, uint64_t functi
  * sample is unwound again, from a copy that was read later in the same call. */
 static bool passes_check(struct breakpoints *bs, stack_id stack)
 {
-	bs->is_checking = true;
+	bs->finder.is_checking = true;
 	bool agrees = perf_stack(bs->tasks, bs->sample) == stack;
-	bs->is_checking = false;
+	bs->finder.is_checking = false;
 	return agrees;
 }
 
@@ -260,31 +260,26 @@ stack_id breakpoints_stack(struct breakpoints *bs, const struct perf_sample *s)
 		if ((uint64_t)bs->all.at[i]->tid == prof_task_id(s->tid) &&
 		    !take_hits(bs->all.at[i], &bs->events->layout, s->time))
 			remove_breakpoint(bs, bs->all.at[i]);
-	uint64_t cut = p->lost[PROF_CUT_STACKS], failed = p->lost[PROF_FAILED_STACKS];
+	uint64_t cut = p->lost[PROF_CUT_STACKS];
 	stack_id stack = perf_stack(bs->tasks, s);
-	if (!bs->checked)
-		return stack;
-	bool is_trusted = p->lost[PROF_CUT_STACKS] != cut || passes_check(bs, stack);
-	if (bs->checked)
-		bs->checked->check.cfa = 0;
-	if (!is_trusted) {
+	if (bs->checked && p->lost[PROF_CUT_STACKS] == cut && !passes_check(bs, stack)) {
 		breakpoints_destroy(bs);
 		bs->tasks->finder = NULL;
 		profile_warn(
 			p,
 			"a thread swaps its stacks in place, so stacks are cut at very large frames; "
 			"a few from before this was noticed may have the wrong callers");
+		return perf_stack(bs->tasks, s);
 	}
-	/* The sample counts as one loss at most. */
-	p->lost[PROF_CUT_STACKS] = cut;
-	p->lost[PROF_FAILED_STACKS] = failed;
-	return perf_stack(bs->tasks, s);
+	if (bs->checked)
+		bs->checked->check.cfa = 0;
+	return stack;
 }
 
 void breakpoints_begin(struct breakpoints *bs, const struct events *events,
 		       struct perf_tasks *tasks)
 {
-	*bs = (struct breakpoints){{find}, events, .tasks = tasks};
+	*bs = (struct breakpoints){{.find = find}, events, .tasks = tasks};
 }
 
 void breakpoints_forget(struct breakpoints *bs, pid_t tid)

@@ -18,9 +18,8 @@ struct breakpoints {
 	VEC(struct breakpoint *) all;
 	const struct perf_sample *sample; /* the one at hand */
 	struct breakpoint *checked;       /* whose check that sample can make; or NULL */
-	bool is_checking;
-	uint64_t retry_ns; /* no breakpoint is set before this */
-	bool are_proven;   /* breakpoints have been seen to work here */
+	uint64_t retry_ns;                /* no breakpoint is set before this */
+	bool are_proven;                  /* breakpoints have been seen to work here */
 };
 
 /* Borrows both. */

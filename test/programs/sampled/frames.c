@@ -114,7 +114,7 @@ APART void right_coroutine(void)
 
 static void vast_swapped(void)
 {
-	for (int turn = 0; turn < 200; turn++) {
+	for (volatile int turn = 0; turn < 200; turn++) {
 		ucontext_t *c = &coroutines[turn % 2];
 		memcpy(shared_stack, saved_stacks[turn % 2], sizeof shared_stack);
 		if (turn < 2) {
