@@ -18,6 +18,7 @@ enum {
 	MOST_HIT_BYTES = 1 << 16,    /* no record is longer */
 	HIT_HEAD_BYTES = 512,        /* all but the stack */
 	SAVED_REGISTER_BYTES = 1024, /* the part of a frame, below its CFA, that may hold them */
+	LEAST_USES = 4, /* a breakpoint that ran out after fewer samples is not set again at once */
 	RETRY_NS = 100000000,
 };
 
@@ -36,7 +37,7 @@ struct breakpoint {
 	size_t hit_bytes;
 	uint64_t allowed, taken; /* numbers of hits */
 	uint64_t last;           /* the hit that may have turned it off; or 0 */
-	uint64_t used_ns;
+	uint64_t used_ns, uses;
 	struct call calls[CALLS_KEPT]; /* the latest at each address */
 	struct call check;             /* a later copy of one of those */
 };
@@ -230,6 +231,7 @@ static const struct snapshot *find(struct caller_finder *finder, uint64_t functi
 	if (c->cfa != cfa || time_ns < c->made_ns)
 		return NULL;
 	c->used_ns = time_ns;
+	b->uses++;
 	if (bs->finder.is_checking)
 		return bs->checked == b && check->cfa == cfa ? &check->callers : &c->callers;
 	if (check->made_ns <= time_ns && !bs->checked) {
@@ -256,10 +258,15 @@ stack_id breakpoints_stack(struct breakpoints *bs, const struct perf_sample *s)
 	struct profile *p = bs->tasks->profile;
 	bs->sample = s;
 	bs->checked = NULL;
-	for (size_t i = bs->all.n; i-- > 0;)
-		if ((uint64_t)bs->all.at[i]->tid == prof_task_id(s->tid) &&
-		    !take_hits(bs->all.at[i], &bs->events->layout, s->time))
-			remove_breakpoint(bs, bs->all.at[i]);
+	for (size_t i = bs->all.n; i-- > 0;) {
+		struct breakpoint *b = bs->all.at[i];
+		if ((uint64_t)b->tid != prof_task_id(s->tid) ||
+		    take_hits(b, &bs->events->layout, s->time))
+			continue;
+		if (b->uses < LEAST_USES)
+			bs->retry_ns = monotonic_ns() + RETRY_NS;
+		remove_breakpoint(bs, b);
+	}
 	uint64_t cut = p->lost[PROF_CUT_STACKS];
 	stack_id stack = perf_stack(bs->tasks, s);
 	if (bs->checked && p->lost[PROF_CUT_STACKS] == cut && !passes_check(bs, stack)) {

@@ -366,9 +366,8 @@ static void take_from_kernel(struct perfclock *c)
 	}
 }
 
-static void drain(struct source *source)
+static void take_round(struct perfclock *c)
 {
-	struct perfclock *c = (struct perfclock *)source;
 	drainer_pause(c->drainer);
 	take_from_kernel(c);
 	follow_to_other_cpus(c);
@@ -396,9 +395,20 @@ static void note_dumps(struct perfclock *c)
 /* The queue holds records back for one round, to sort them, so it takes two to deliver them all. */
 static void update(struct source *source)
 {
-	drain(source);
-	drain(source);
-	note_dumps((struct perfclock *)source);
+	struct perfclock *c = (struct perfclock *)source;
+	take_round(c);
+	take_round(c);
+	note_dumps(c);
+}
+
+/* A stack stays cut until its breakpoint is set, so those samples are not held back. But the record
+ * of a patch's stubs must wait for the agent's note of them. */
+static void drain(struct source *source)
+{
+	struct perfclock *c = (struct perfclock *)source;
+	take_round(c);
+	if (c->processes.finder && !c->rec->recipe->counting.calls)
+		take_round(c);
 }
 
 static void renew(struct source *source)
