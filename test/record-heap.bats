@@ -238,7 +238,9 @@ x.heap(0, 1, 10, 64, 100).heap(2, 1, 20, 128, 300, old=64).heap(2, 1, 30, 0, 10*
 	gprofng collect app -H on -o test.er "$BIN/operators" >/dev/null
 	gprofng display text -functions test.er >theirs
 	grep -q ' <Total>$' theirs
-	grep -q ' maker$' theirs || skip "this gprofng finds no caller of an allocation"
+	if ! grep -q ' maker$' theirs || grep -q ' __collector_get_frame_info$' theirs; then
+		skip "this gprofng cannot unwind the stack of an allocation"
+	fi
 	within "$(own count maker -m test.er)" 4 8 # not every gprofng traces aligned_alloc
 	same "$(own live maker -m test.er)" 0
 	gprofng collect app -p off -H on -o small.er "$BIN/allocator" small >/dev/null
