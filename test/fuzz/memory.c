@@ -62,6 +62,7 @@ static void fill_stack(struct play *p, struct sample_stack *stack)
 	stack->nmodules = an_id(p);
 	stack->size = (uint32_t)an_address(p);
 	stack->outer_size = an_address(p);
+	stack->more_slots = stack->outer_size % 5 ? 0 : stack->outer_size;
 	stack->known = UINT64_MAX;
 }
 
