@@ -56,7 +56,6 @@ enum { LARGE_FRAME_BYTES = 4096, MAX_LARGE_FRAMES = 8 };
 
 struct unwinder {
 	struct unwind_client *client;
-	size_t frames; /* that this walk has visited */
 	struct arena arena;
 	VEC(struct tables) tables; /* by file */
 	VEC(struct rule *) rules;
@@ -214,12 +213,6 @@ static struct rule *rule_at(struct unwinder *u, struct code_place place, const s
 
 /* ---- Following them ---- */
 
-static struct code_place visit(struct unwinder *u, uint64_t addr)
-{
-	u->frames++;
-	return u->client->visit(u->client, addr);
-}
-
 static enum unwind_step trouble(const struct frame_state *f)
 {
 	return f->past_copy ? STEP_CUT : STEP_FAILED;
@@ -339,7 +332,7 @@ static enum unwind_step follow_chain(struct unwinder *u, const struct snapshot *
 		if (!rule || !needs_frame_pointer(rule, mach) ||
 		    !u->client->is_code(u->client, snap->chain[next]))
 			return STEP_CUT;
-		place = visit(u, snap->chain[next] - 1);
+		place = u->client->visit(u->client, snap->chain[next] - 1);
 	}
 	return STEP_CUT;
 }
@@ -389,9 +382,8 @@ static enum unwind_step step_to_callers(struct frame_state *f, const struct rule
 static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 			     const struct machine *mach, struct large_frame *large)
 {
-	u->frames = 0;
 	u->client->restart(u->client);
-	struct code_place place = visit(u, snap->pc);
+	struct code_place place = u->client->visit(u->client, snap->pc);
 	if (!mach || !(snap->known >> mach->sp & 1))
 		return STEP_FAILED;
 	struct frame_state f = state_of(snap, mach);
@@ -432,7 +424,7 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		if (signal_frame && snap->outer.size && f.regs[mach->sp] == snap->outer.addr)
 			f.copy = snap->outer;
 		addr = pc - !interrupted;
-		place = visit(u, addr);
+		place = u->client->visit(u->client, addr);
 	}
 	return STEP_CUT;
 }
@@ -480,13 +472,12 @@ enum unwind_step unwind(struct unwinder *u, const struct snapshot *snap, struct 
 	const struct machine *m = machine_of(snap);
 	struct large_frame large[MAX_LARGE_FRAMES + 1] = {0};
 	enum unwind_step end = walk(u, snap, m, large);
-	size_t unaided = u->frames;
-	for (struct large_frame *next = large;
-	     end == STEP_CUT && snap->finder && next->depth && next < large + MAX_LARGE_FRAMES &&
-	     find_callers(u, snap->finder, m, next);
+	struct large_frame *next = large;
+	for (; end == STEP_CUT && snap->finder && next->depth && next < large + MAX_LARGE_FRAMES &&
+	       find_callers(u, snap->finder, m, next);
 	     next++)
 		end = walk(u, snap, m, large);
-	/* The kernel's chain of frame pointers may have led further than the finder's copies do. */
-	return end != STEP_END && u->frames < unaided ? walk(u, snap, m, &(struct large_frame){0})
-						      : end;
+	/* The finder's copies are believed only if they lead to the thread's start, as a
+	 * coroutine's stack does not. */
+	return end != STEP_END && next != large ? walk(u, snap, m, &(struct large_frame){0}) : end;
 }

@@ -81,10 +81,14 @@ callers_are_right() {
 	done
 }
 
-@test "callers are no longer taken from another copy once a thread is seen to swap its stacks" {
+@test "callers are not taken from another copy for a coroutine, or once a thread is seen to swap its stacks" {
 	need_perf_clock
 	build_frames
-	prof-record --stacks "$BIN/frames" vast-swapped 2>said
+	prof-record --stacks "$BIN/frames" vast-swapped
+	prof --format=folded >folded
+	grep -q '^<truncated-stack>;vast;' folded
+	same "$(grep -c '_coroutine;vast;' folded)" 0
+	prof-record --stacks "$BIN/frames" vast-swapped-rooted 2>said
 	grep -q 'swaps its stacks' said
 	prof --format=folded >folded
 	sampled "$(awk '{ all += $NF } /left_coroutine;.*right_leaf|right_coroutine;.*left_leaf/ { wrong += $NF }

@@ -1,4 +1,5 @@
 /* x86-64 frames that are hard to unwind. */
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -112,7 +113,15 @@ APART void right_coroutine(void)
 	__asm__ volatile("");
 }
 
-static void vast_swapped(void)
+/* As with Python's greenlets, the stack seems to be whole. */
+APART void rooted(int turn)
+{
+	__asm__ volatile(".cfi_undefined %rip");
+	(turn ? right_coroutine : left_coroutine)();
+	__asm__ volatile("");
+}
+
+static void swap_stacks(bool is_rooted)
 {
 	for (volatile int turn = 0; turn < 200; turn++) {
 		ucontext_t *c = &coroutines[turn % 2];
@@ -120,11 +129,25 @@ static void vast_swapped(void)
 		if (turn < 2) {
 			getcontext(c);
 			c->uc_stack = (stack_t){shared_stack, .ss_size = sizeof shared_stack};
-			makecontext(c, turn ? right_coroutine : left_coroutine, 0);
+			makecontext(c,
+				    is_rooted ? (void (*)(void))rooted
+				    : turn    ? right_coroutine
+					      : left_coroutine,
+				    1, turn);
 		}
 		swapcontext(&scheduler, c);
 		memcpy(saved_stacks[turn % 2], shared_stack, sizeof shared_stack);
 	}
+}
+
+static void vast_swapped(void)
+{
+	swap_stacks(false);
+}
+
+static void vast_swapped_rooted(void)
+{
+	swap_stacks(true);
 }
 
 static void nap(long ns)
@@ -191,17 +214,18 @@ static void python(void)
 int main(int argc, char **argv)
 {
 	(void)argc;
-	volatile int status =
-		run_scenario(argv[1], (const struct scenario[]){{"roomy", roomy},
-								{"vast-once", vast_once},
-								{"vast-often", vast_often},
-								{"vast-in-bursts", vast_in_bursts},
-								{"vast-asleep", vast_asleep},
-								{"vast-nested", vast_nested},
-								{"vast-swapped", vast_swapped},
-								{"by-hand", hand_written},
-								{"python", python},
-								{"nameless", nameless},
-								{0}});
+	volatile int status = run_scenario(
+		argv[1], (const struct scenario[]){{"roomy", roomy},
+						   {"vast-once", vast_once},
+						   {"vast-often", vast_often},
+						   {"vast-in-bursts", vast_in_bursts},
+						   {"vast-asleep", vast_asleep},
+						   {"vast-nested", vast_nested},
+						   {"vast-swapped", vast_swapped},
+						   {"vast-swapped-rooted", vast_swapped_rooted},
+						   {"by-hand", hand_written},
+						   {"python", python},
+						   {"nameless", nameless},
+						   {0}});
 	return status;
 }
