@@ -201,6 +201,8 @@ void *prof_room_in(struct thread_notes *notes, enum note_kind kind, uint32_t tid
 /* Forgets the notes, which are this thread's if is_own. With retire, prof-record is told that their
  * counters are final. */
 void prof_drop_notes(struct thread_notes *notes, bool is_own, bool retire);
+/* Wakes prof-record. */
+void prof_ring(void);
 /* Wakes prof-record, and waits until *word is no longer equal to unanswered. False if prof-record
  * has gone. */
 bool prof_await(_Atomic uint32_t *word, uint32_t unanswered);

@@ -69,6 +69,12 @@ const void *prof_attach_sealed(uint32_t id)
 	return NULL;
 }
 
+void prof_ring(void)
+{
+	prof_process.control->bell++;
+	sys(SYS_futex, &prof_process.control->bell, FUTEX_WAKE, 1);
+}
+
 /* The wait has no limit while prof-record's pulse keeps changing, since a large patch is slow to
  * plan. */
 bool prof_await(_Atomic uint32_t *word, uint32_t unanswered)
@@ -76,8 +82,7 @@ bool prof_await(_Atomic uint32_t *word, uint32_t unanswered)
 	struct control *c = prof_process.control;
 	if (*word != unanswered)
 		return true;
-	c->bell++;
-	sys(SYS_futex, &c->bell, FUTEX_WAKE, 1);
+	prof_ring();
 	for (int silent = 0; *word == unanswered;) {
 		if (silent == SILENT_WAITS)
 			c->closed = true;

@@ -1,5 +1,6 @@
 /* The life of a recording, and the way by which costs enter it. */
 #include "record/source/source.h"
+#include "util/progress.h"
 
 void recording_begin(struct recording *rec, const struct recipe *recipe, struct target *target,
 		     struct error *e)
@@ -42,6 +43,11 @@ void recording_add_ticks(struct recording *rec, stack_id stack, context_id conte
 	struct cost cost = {ticks * rec->profile->main.period, .samples = ticks};
 	recording_charge(rec,
 			 (struct charge){MEASURE_MAIN, stack, context, cost, .time_ns = time_ns});
+}
+
+void recording_stir(struct recording *rec)
+{
+	rec->stirred_ns = monotonic_ns();
 }
 
 stack_id recording_marker(struct recording *rec, const char *name)

@@ -23,6 +23,7 @@ struct recording {
 	struct channel *channel; /* NULL if the target has no agents, as after attaching */
 	VEC(struct source *) sources;
 	VEC(struct hidden_time) hidden;
+	uint64_t stirred_ns; /* see recording_stir */
 };
 
 /* A cost that a source has measured. */
@@ -53,6 +54,8 @@ void recording_charge(struct recording *rec, struct charge charge);
 /* The same, for a number of whole periods of CPU time. */
 void recording_add_ticks(struct recording *rec, stack_id stack, context_id context, uint64_t ticks,
 			 uint64_t time_ns);
+/* Says that something is going on which must be followed closely, such as new tasks or files. */
+void recording_stir(struct recording *rec);
 /* The stack that has only a marker, such as MARKER_SYSTEM. */
 stack_id recording_marker(struct recording *rec, const char *name);
 /* Empties the profile for a new period. The sources must be up to date. */

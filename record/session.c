@@ -15,7 +15,10 @@
 #include "util/forks.h"
 #include "util/progress.h"
 
-enum { MS = 1000000, DRAIN_NS = 20 * MS, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
+enum { MS = 1000000, FIRST_SAVE_NS = 250 * MS, SAVE_EVERY_NS = 500 * MS };
+/* Waking costs more than most drains do. So the wait between drains is a part of the time for which
+ * nothing has stirred, within these bounds. */
+enum { CALM_PARTS = 8, DRAIN_NS = 20 * MS, CALM_DRAIN_NS = 100 * MS };
 /* The wait for the next save is as long as the run so far, and long enough for saving to take only
  * a hundredth of a CPU. But it stays within 2 s, if that leaves saving no more than half a CPU. */
 enum { SAVE_SHARE = 100, STALEST_NS = 2000 * MS };
@@ -284,17 +287,30 @@ static uint64_t let_sources_look(struct session *s, uint64_t until_ns)
 	return until_ns;
 }
 
+/* When the session needs its next step, which is at least least_ns from now unless its window opens
+ * or closes sooner. */
+static uint64_t next_step_ns(const struct session *s, uint64_t least_ns)
+{
+	uint64_t now_ns = monotonic_ns();
+	bool is_polled = s->target->was_running || s->target->family.adopts;
+	uint64_t calm_ns = is_polled ? 0 : now_ns - MAX(s->rec.stirred_ns, s->target->start_ns);
+	uint64_t at_ns = MIN(now_ns + MIN(calm_ns / CALM_PARTS, CALM_DRAIN_NS),
+			     MIN(s->turn_at_ns, s->save_at_ns));
+	return MIN(MAX(at_ns, now_ns + least_ns), MIN(s->open_at_ns, s->close_at_ns));
+}
+
 /* False if no session is running. */
 static bool wait_for_news(struct session *const *sessions, size_t n, const struct signals *signals,
-			  uint64_t until_ns)
+			  uint64_t least_ns)
 {
 	VEC(struct pollfd) fds = {0};
 	bool running = false;
+	uint64_t until_ns = monotonic_ns() + CALM_DRAIN_NS;
 	for (struct session *const *s = sessions; s < sessions + n; s++) {
 		running |= (*s)->running;
 		if (!(*s)->is_recording)
 			continue;
-		until_ns = MIN(until_ns, MIN((*s)->open_at_ns, (*s)->close_at_ns));
+		until_ns = MIN(until_ns, next_step_ns(*s, least_ns));
 		vec_each (source, (*s)->rec.sources)
 			vec_push(fds, (struct pollfd){(*source)->fd, POLLIN, 0});
 	}
@@ -320,8 +336,7 @@ void sessions_run(struct session *const *sessions, size_t n, struct signals *sig
 	for (size_t i = 0; ready && i < n; i++)
 		start(sessions[i], signals);
 	/* The first looks come sooner, so that even a brief program's files are seen in time. */
-	for (uint64_t ns = MS; wait_for_news(sessions, n, signals, monotonic_ns() + ns);
-	     ns = MIN(ns + MS, DRAIN_NS)) {
+	for (uint64_t ns = MS; wait_for_news(sessions, n, signals, ns); ns = MIN(ns + MS, DRAIN_NS)) {
 		for (struct arrival a; signals_next(signals, &a);)
 			for (size_t i = 0; i < n; i++)
 				sessions[i]->target->kind->signal(sessions[i]->target, a);

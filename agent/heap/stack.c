@@ -4,7 +4,8 @@
 enum {
 	FIRST_STACK_BYTES = 1 << 20, /* the kernel maps nothing else this close below its end */
 	SHALLOW_BYTES = 8192,        /* copying this much costs as much as the rest of a sample */
-	BACKLOG_BYTES = 8 << 20,     /* of copies, after which the agent waits for prof-record */
+	BATCH_BYTES = 1 << 19,       /* of unread copies, at which prof-record is woken */
+	BACKLOG_BYTES = 8 << 20,     /* of unread copies, after which the agent waits */
 };
 
 extern void *__libc_stack_end __attribute__((weak));
@@ -155,8 +156,10 @@ static void limit_backlog(size_t bytes)
 	uint32_t taken = log ? log->taken : 0;
 	if (atomic_exchange(&taken_then, taken) != taken)
 		backlog = 0;
-	if (log && atomic_fetch_add(&backlog, (uint32_t)bytes) > BACKLOG_BYTES &&
-	    log->claimed != taken)
+	uint32_t before = log ? atomic_fetch_add(&backlog, (uint32_t)bytes) : 0;
+	if (before < BATCH_BYTES && before + bytes >= BATCH_BYTES)
+		prof_ring();
+	else if (before > BACKLOG_BYTES && log->claimed != taken)
 		prof_await(&log->taken, taken);
 }
 

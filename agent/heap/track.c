@@ -7,6 +7,7 @@
 enum {
 	REGION_BYTES = (1 << REGION_SHIFT >> GRANULE_SHIFT) / 8,
 	LONGEST_STRIDE = 1 << 30,
+	BATCH_EVENTS = HEAP_LOG_EVENTS / 4, /* prof-record is woken when so many are unread */
 	/* However little a caller allocates beside the others, its strides are at most these parts
 	 * of its own bytes so far. */
 	BLOCKS_FOR_CALLER = 64,
@@ -67,6 +68,8 @@ void prof_heap_open_log(void)
 static struct heap_event *claim_event(struct heap_log_note *log, uint32_t *stamp)
 {
 	uint32_t number = log->claimed++;
+	if (number - log->taken == BATCH_EVENTS)
+		prof_ring();
 	for (uint32_t taken; (int32_t)(number - (taken = log->taken)) >= HEAP_LOG_EVENTS;) {
 		if (!prof_await(&log->taken, taken)) {
 			miss_events();

@@ -179,7 +179,7 @@
  * are the two words above the return address. The program's stack may be a coroutine's, with little
  * to spare, so it holds only the general registers and the signal mask: 96 bytes. Signals are
  * blocked first, so that no handler of the program's runs on the agent's stack. */
-.macro	SLOW_PATH name, function
+.macro	SLOW_PATH name, function, keeps_vectors=1
 	.type	\name, @function
 \name:
 	.cfi_startproc
@@ -204,6 +204,12 @@
 	subq	$XSAVE_BYTES + 8, %rsp
 	andq	$-64, %rsp
 	movq	%rax, XSAVE_BYTES(%rsp)
+.if !\keeps_vectors
+	movq	16(%rbp), %rdi
+	movq	24(%rbp), %rsi
+	call	\function
+	jmp	3f
+.endif
 
 	/* cpuid is slow in a virtual machine, so its answer is kept. */
 	movl	features(%rip), %ebx
@@ -304,7 +310,7 @@
 
 	.weak	prof_heap_visit_masked
 	.hidden	prof_heap_visit_masked
-	SLOW_PATH heap_slow_path, prof_heap_visit_masked@PLT
+	SLOW_PATH heap_slow_path, prof_heap_visit_masked@PLT, 0 /* only C calls it */
 	FROM_C	prof_heap_visit, heap_slow_path
 #endif
 

@@ -74,7 +74,7 @@ struct heap_event {
 };
 
 enum {
-	HEAP_LOG_EVENTS = 1 << 16,
+	HEAP_LOG_EVENTS = 1 << 15,
 	/* The plain stride of stacks is recent_bytes / HEAP_STACKS, and the stride of tracked
 	 * blocks is recent_bytes / HEAP_BLOCKS. */
 	HEAP_STACKS = 512,

@@ -134,6 +134,8 @@ void accounting_follow_kernel(struct accounting *a, struct recording *rec)
 	uint64_t used_before_ns = own_cpu_ns();
 	ProfUsage usage = usage_since(family_count(&rec->target->family), &a->before);
 	uint64_t system_ns = usage.value[PROF_SYSTEM_NS];
+	if (system_ns > a->unseen[UNSEEN_SYSTEM].ns)
+		recording_stir(rec);
 	cover(a, rec, began_ns - rec->target->start_ns, usage_cpu_ns(&usage));
 	note_unseen(a, rec, UNSEEN_SYSTEM,
 		    system_ns - MIN(rec->tasks.paused_time.system_ns, system_ns));

@@ -14,7 +14,8 @@ struct source {
 
 /* Any of these but destroy may be NULL. */
 struct source_kind {
-	/* Takes what has come. It is called every few milliseconds, so it must be quick. */
+	/* Takes what has come. It is called every 20 ms, so it must be quick. While nothing calls
+	 * recording_stir, that time grows to 100 ms. */
 	void (*drain)(struct source *s);
 	/* Called at look_at_ns, which it must set again. */
 	void (*look)(struct source *s);
@@ -59,7 +60,7 @@ void sources_destroy(struct recording *rec);
 
 /* Returns NULL if the recording has no use for this source, or on failure, which sets e. */
 typedef struct source *source_create(struct recording *rec, struct error *e);
-source_create perfclock_create, channel_create, timerclock_create, counters_create, patching_create,
-	heap_create, waits_create;
+source_create perfclock_create, channel_create, bell_create, timerclock_create, counters_create,
+	patching_create, heap_create, waits_create;
 
 #endif

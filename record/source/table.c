@@ -11,6 +11,7 @@ static const struct row {
 } table[] = {
 	{.create = perfclock_create},
 	{channel_create, AGENT_FOR_HOOKS, .drained_first = true},
+	{.create = bell_create},
 	{timerclock_create, .agent = AGENT_FOR_TIMER},
 	{.create = counters_create},
 	{patching_create, .agent = AGENT_FOR_PATCHES},

@@ -31,7 +31,6 @@ struct waiting_stack {
 /* What all processes' stacks have cost. */
 struct stack_budget {
 	double debt;
-	uint64_t unread_bytes; /* of the notes that have come since this was zeroed */
 };
 
 /* The least and the most that a process held between two readings, and when it held the most. */
@@ -72,9 +71,8 @@ void heap_process_destroy(struct heap_process *h);
 /* Call this, then channel_take_notes, and then heap_process_read: all that an event refers to was
  * posted before it. */
 void heap_process_peek(struct heap_process *h);
-/* Reads the new events, and the counters of finished threads or with read_all of every thread.
- * Returns how many events there were. */
-size_t heap_process_read(struct heap_process *h, bool read_all, uint64_t now_ns);
+/* Reads the new events, and the counters of finished threads or with read_all of every thread. */
+void heap_process_read(struct heap_process *h, bool read_all, uint64_t now_ns);
 /* The swing since the last call. */
 struct heap_swing heap_process_take_swing(struct heap_process *h, uint64_t now_ns);
 /* Makes the agent's sampling denser, by that part of what the process has earned: with so much CPU

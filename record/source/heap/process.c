@@ -159,7 +159,7 @@ static bool gives_up_on_event(struct heap_process *h)
 	return h->had_ended || now_ns - h->stuck_ns > STUCK_NS;
 }
 
-static size_t read_events(struct heap_process *h, uint64_t now_ns)
+static void read_events(struct heap_process *h, uint64_t now_ns)
 {
 	struct heap_log_note *log = h->log.note;
 	size_t n = 0;
@@ -180,7 +180,6 @@ static size_t read_events(struct heap_process *h, uint64_t now_ns)
 		log->taken = h->taken;
 		memory_wake(&log->taken);
 	}
-	return n;
 }
 
 void heap_process_peek(struct heap_process *h)
@@ -191,15 +190,14 @@ void heap_process_peek(struct heap_process *h)
 	h->claimed = h->log.note ? ((struct heap_log_note *)h->log.note)->claimed : 0;
 }
 
-size_t heap_process_read(struct heap_process *h, bool read_all, uint64_t now_ns)
+void heap_process_read(struct heap_process *h, bool read_all, uint64_t now_ns)
 {
 	vec_each (b, h->blocks)
 		open_accounts(h, b);
-	size_t n = read_events(h, now_ns);
+	read_events(h, now_ns);
 	stacks_settle(h);
 	stacks_ask(h);
 	read_blocks(h, read_all);
-	return n;
 }
 
 void heap_process_decay(struct heap_process *h, double seconds, double part)

@@ -5,10 +5,6 @@
 #include "util/progress.h"
 
 enum {
-	/* The next reading is timed to find at most this many events, and bytes of stacks. */
-	BATCH_EVENTS = HEAP_LOG_EVENTS / 8,
-	BATCH_BYTES = 1 << 20,
-	SOONEST_LOOK_NS = 1000000,
 	PACE_NS = 50000000,
 	PACE_NS_PER_PROCESS = 200000, /* more, as each one's clock must be read */
 	/* When more processes than this are busy, they share the samples of so many. */
@@ -27,7 +23,7 @@ struct heap {
 	struct heap_coverage coverage;
 	struct heap_carry *carry; /* between renew and resume */
 	struct stack_budget budget;
-	uint64_t planned_ns, paced_ns; /* the last calls of plan_look and pace */
+	uint64_t paced_ns; /* the last call of pace */
 	uint64_t read_ns, live_bytes;  /* at the last reading, of the processes that were running */
 };
 
@@ -64,7 +60,6 @@ static bool take_log(struct source *s, const struct held_note *held)
 		return false;
 	h->log = *held;
 	h->had_ended = false;
-	s->look_at_ns = 0;
 	return true;
 }
 
@@ -161,17 +156,6 @@ static void note_live_bytes(struct heap *heap, uint64_t now_ns)
 	heap->read_ns = now_ns;
 }
 
-/* Waking costs more than reading, so the readings are no closer than the agents' pace needs. */
-static void plan_look(struct heap *heap, uint64_t now_ns, size_t events)
-{
-	double batches =
-		MAX((double)events / BATCH_EVENTS, (double)heap->budget.unread_bytes / BATCH_BYTES);
-	double wait_ns = (double)(now_ns - heap->planned_ns) / MAX(batches, 1e-3);
-	heap->source.look_at_ns = now_ns + (uint64_t)MAX(wait_ns, SOONEST_LOOK_NS);
-	heap->planned_ns = now_ns;
-	heap->budget.unread_bytes = 0;
-}
-
 /* How many CPUs a process has kept busy in the last elapsed_ns; 1 if that cannot be known. */
 static double cpus_of(struct heap_process *h, uint64_t elapsed_ns)
 {
@@ -214,20 +198,11 @@ static void read_processes(struct heap *heap, bool read_all)
 	const struct target *t = heap->channel->rec->target;
 	uint64_t now_ns = monotonic_ns(),
 		 in_run_ns = t->ended ? MIN(now_ns, t->end_ns - 1) : now_ns;
-	size_t most_events = 0;
-	vec_each (h, heap->processes) {
-		size_t events = heap_process_read(*h, read_all, in_run_ns);
-		most_events = MAX(most_events, events);
-	}
+	vec_each (h, heap->processes)
+		heap_process_read(*h, read_all, in_run_ns);
 	note_live_bytes(heap, in_run_ns);
 	retire_processes(heap);
-	plan_look(heap, now_ns, most_events);
 	pace(heap, now_ns);
-}
-
-static void look(struct source *s)
-{
-	read_processes((struct heap *)s, false);
 }
 
 static void drain(struct source *s)
@@ -235,6 +210,8 @@ static void drain(struct source *s)
 	struct heap *heap = (struct heap *)s;
 	uncounted_take_loads(&heap->coverage.runs, false);
 	uncounted_look(&heap->coverage.runs);
+	if (heap->processes.n > 1) /* what they hold together is known only at readings */
+		recording_stir(heap->channel->rec);
 	read_processes(heap, false);
 }
 
@@ -290,7 +267,7 @@ static void destroy(struct source *s)
 struct source *heap_create(struct recording *rec, struct error *e)
 {
 	static const struct source_kind kind = {drain,
-						look,
+						NULL,
 						update,
 						renew,
 						update,
@@ -304,9 +281,9 @@ struct source *heap_create(struct recording *rec, struct error *e)
 		return NULL;
 	struct heap *heap = mem_zero(1, sizeof *heap);
 	struct source *s = &heap->source;
-	*s = (struct source){&kind, .fd = -1, .look_at_ns = UINT64_MAX};
+	*s = (struct source){&kind, .fd = -1};
 	heap->profile = rec->profile;
-	heap->planned_ns = heap->paced_ns = monotonic_ns();
+	heap->paced_ns = monotonic_ns();
 	heap->channel = heap->reader.channel = heap->coverage.runs.channel = c;
 	channel_subscribe(c, NOTE_HEAP_START, sizeof(struct heap_start_note), s, take_start);
 	channel_subscribe(c, NOTE_HEAP_COUNTERS, sizeof(struct heap_counters_note), s,

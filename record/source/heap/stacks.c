@@ -74,7 +74,6 @@ bool stacks_add(struct heap_process *h, const struct held_note *held)
 		return false;
 	s.bytes = MIN(s.bytes, held->head.size - HEAD_BYTES);
 	h->budget->debt += 1 + (double)s.bytes / BYTES_PER_UNIT;
-	h->budget->unread_bytes += held->head.size;
 	vec_push(h->stacks, s);
 	*map_slot(&h->stack_index, s.note.ticket, BY_TICKET) = (uint32_t)h->stacks.n;
 	return true;

@@ -1,15 +1,11 @@
 /* Patching, as a source: answers the agents that wait for a patch, and takes their counts. */
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "record/source/patch/patch.h"
 #include "util/progress.h"
 #include "util/text.h"
-
-enum { PULSE_NS = 50000000 };
 
 struct question {
 	struct want_note *note;   /* the agent frees it */
@@ -31,40 +27,7 @@ struct patching {
 	 */
 	struct load last_program;
 	bool has_agent;
-	pthread_t relay;
-	_Atomic bool stopping;
-	bool has_relay;
 };
-
-/* A thread that makes source.fd readable whenever an agent rings the bell, a futex, which poll
- * cannot wait for. It also keeps the pulse going while the main thread is busy. */
-static void *relay_bell(void *patching)
-{
-	struct patching *p = patching;
-	struct control *c = p->channel->memory.control;
-	for (uint32_t heard = 0; !p->stopping; c->pulse++) {
-		c->closed = false;
-		syscall(SYS_futex, &c->bell, FUTEX_WAIT, heard, &(struct timespec){0, PULSE_NS},
-			NULL, 0);
-		uint32_t rung = c->bell;
-		if (rung != heard)
-			eventfd_write(p->source.fd, 1);
-		heard = rung;
-	}
-	c->closed = true;
-	return NULL;
-}
-
-static void stop_relay(struct patching *p)
-{
-	if (!p->has_relay)
-		return;
-	p->stopping = true;
-	p->channel->memory.control->bell++;
-	memory_wake(&p->channel->memory.control->bell);
-	pthread_join(p->relay, NULL);
-	p->has_relay = false;
-}
 
 static struct module_plan *plan_of(struct patching *p, uint32_t module)
 {
@@ -210,6 +173,7 @@ static void on_load(struct source *s, const struct load *load)
 static void tend(struct patching *p, bool all)
 {
 	eventfd_read(p->source.fd, &(eventfd_t){0});
+	recording_stir(p->channel->rec);
 	blocks_check(&p->blocks);
 	channel_take_notes(p->channel);
 	do
@@ -247,7 +211,7 @@ static void renew(struct source *s)
 
 static void stop(struct source *s)
 {
-	stop_relay((struct patching *)s);
+	((struct patching *)s)->channel->memory.control->closed = true;
 	update(s);
 	progress_disable();
 }
@@ -280,13 +244,11 @@ static void on_process(struct source *s, pid_t pid)
 static void destroy(struct source *s)
 {
 	struct patching *p = (struct patching *)s;
-	stop_relay(p);
 	blocks_destroy(&p->blocks);
 	clones_destroy(&p->clones);
 	plans_destroy(&p->plans);
 	free(p->questions.at);
-	if (s->fd >= 0)
-		close(s->fd);
+	close(s->fd);
 	free(p);
 }
 
@@ -311,18 +273,16 @@ struct source *patching_create(struct recording *rec, struct error *e)
 			     "--calls can patch only x86-64 code; build with -pg instead");
 		return NULL;
 	}
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (fd < 0) {
+		error_set(e, STATUS_CANNOT, "cannot plan patches: %s", strerror(errno));
+		return NULL;
+	}
 	struct patching *p = mem_zero(1, sizeof *p);
-	p->source = (struct source){&kind, .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+	p->source = (struct source){&kind, .fd = fd};
 	p->channel = p->blocks.channel = p->clones.channel = channel;
 	plans_begin(&p->plans, channel, p->source.fd);
 	channel->memory.control->calls = rec->recipe->counting.calls;
-	int cause = p->source.fd < 0 ? errno : pthread_create(&p->relay, NULL, relay_bell, p);
-	p->has_relay = !cause;
-	if (cause) {
-		error_set(e, STATUS_CANNOT, "cannot start a thread: %s", strerror(cause));
-		destroy(&p->source);
-		return NULL;
-	}
 	channel_subscribe(channel, NOTE_WANT, sizeof(struct want_note), &p->source, take_question);
 	channel_subscribe(channel, NOTE_STUBS, sizeof(struct stubs_note), &p->source, take_stubs);
 	channel_subscribe(channel, NOTE_CALLS, CALLS_NOTE_BYTES, &p->source, take_calls);

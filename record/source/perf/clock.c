@@ -371,6 +371,9 @@ static void take_round(struct perfclock *c)
 	drainer_pause(c->drainer);
 	take_from_kernel(c);
 	follow_to_other_cpus(c);
+	if (c->events.tasks_changed || c->events.is_fast || !c->events.all_watched || c->drainer)
+		recording_stir(c->rec);
+	c->events.tasks_changed = false;
 	drainer_resume(c->drainer);
 	c->rec->tasks.told_until_ns = c->queue.settled;
 	perf_queue_round(&c->queue);

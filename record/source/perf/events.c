@@ -369,6 +369,7 @@ void events_drain(struct events *v, struct perf_queue *queue)
 		/* The kernel tells of a loss only with its next record, which may be long in
 		 * coming. */
 		struct drained d = ring_drain(&cpu->tasks, &v->layout, queue);
+		v->tasks_changed |= d.room < cpu->tasks.bytes;
 		if (d.room < TASK_RECORD_BYTES && (!v->overflow_ns || d.last_ns < v->overflow_ns))
 			v->overflow_ns = d.last_ns;
 		ring_drain(&cpu->samples, &v->layout, queue);

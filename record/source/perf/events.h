@@ -39,6 +39,7 @@ struct events {
 	uint64_t shortest_period_ns;     /* that the kernel allows */
 	size_t sample_bytes, task_bytes; /* of each buffer */
 	bool cramped;                    /* the buffers are too small to be safe */
+	bool tasks_changed;              /* events_drain has met a record of a task or a mapping */
 	uint64_t overflow_ns;            /* since then, records of tasks may have been lost; or 0 */
 };
 

@@ -56,6 +56,7 @@ static void drain(struct source *source)
 	struct timerclock *c = (struct timerclock *)source;
 	struct channel *channel = c->channel;
 	struct control *control = channel->memory.control;
+	recording_stir(channel->rec);
 	/* The slots are checked before the notes are taken, since a sample's modules are announced
 	 * before its slot is ready. */
 	struct ready *ready = c->ready;

@@ -224,6 +224,7 @@ static void look(struct source *source)
 	struct waits *w = (struct waits *)source;
 	if (!w->looked_ns)
 		ask_for_turns_of(SHORT_TURN_NS);
+	recording_stir(w->rec);
 	family_look(&w->rec->target->family);
 	uint64_t began_ns = own_cpu_ns(), now_ns = w->looked_ns = monotonic_ns();
 	size_t n = w->threads.n, first = w->next_dormant, left = DORMANT_LOOKS;
