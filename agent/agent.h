@@ -249,6 +249,7 @@ struct thread {
 	void *signal_stack;
 	stack_t stand_in_for;   /* the program's signal stack, while signal_stack has its place */
 	void *start, *argument; /* its start routine, if that is known */
+	uintptr_t start_frame;  /* an address in the frame that called that routine; or 0 */
 	int exit_rounds;
 	struct heap_thread *heap; /* or NULL */
 	struct thread *next, *next_free;

@@ -79,6 +79,7 @@ static void begin(struct thread *t)
 	t->tid = (uint32_t)sys(SYS_gettid);
 	t->timer = -1;
 	t->exit_rounds = 0;
+	t->start_frame = 0;
 	prof_self = t;
 	/* Nothing would stop a timer that starts after the thread's last destructor, so such a
 	 * thread only counts calls. */
@@ -188,6 +189,7 @@ void prof_thread_adopt(struct thread *t)
 		prof_self->start = t->start;
 		release(t);
 	}
+	prof_self->start_frame = (uintptr_t)__builtin_dwarf_cfa();
 	prof_leave(&v);
 }
 

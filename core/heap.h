@@ -39,7 +39,8 @@ void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t c
  * with each address first as later, and some calls on as soon. */
 void ledger_expect(const struct ledger *l, uint64_t soon, uint64_t later);
 /* A block that is still tracked at that address is taken to have been released. */
-void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tracked_block block);
+void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address,
+		     const struct tracked_block *block);
 /* Gives a stack to the block that is tracked at that address, which must have none. Frames below
  * the account's site are dropped. peaks is what ledger_peaks was just before ledger_allocate. */
 void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64_t weight,

@@ -180,12 +180,13 @@ static stack_id stack_from(struct profile *p, stack_id stack, site_id site)
 		     : profile_push(p, profile_push(p, 0, profile_marker(p, MARKER_FAILED)), site);
 }
 
-void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address, struct tracked_block block)
+void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address,
+		     const struct tracked_block *block)
 {
-	uint32_t group = group_of(l, key, block.depth);
+	uint32_t group = group_of(l, key, block->depth);
 	if (!group)
 		return;
-	struct block b = {address, block.size, block.weight, .group = group};
+	struct block b = {address, block->size, block->weight, .group = group};
 	add_sample(&l->groups.at[group - 1].tracked.allocated, &b, b.weight, 1);
 	track(l, b);
 }

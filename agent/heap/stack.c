@@ -3,6 +3,7 @@
 
 enum {
 	FIRST_STACK_BYTES = 1 << 20, /* the kernel maps nothing else this close below its end */
+	START_BYTES = 1024,          /* ample for the frames with which libc starts a thread */
 	SHALLOW_BYTES = 8192,        /* copying this much costs as much as the rest of a sample */
 	BATCH_BYTES = 1 << 19,       /* of unread copies, at which prof-record is woken */
 	BACKLOG_BYTES = 8 << 20,     /* of unread copies, after which the agent waits */
@@ -44,7 +45,8 @@ ALWAYS_INLINE void save_registers(struct request *r)
 #endif
 }
 
-/* No frame lies above the first thread's arguments, or above another's thread-local storage. */
+/* No frame lies above the first thread's arguments, or above another's thread-local storage. That
+ * storage can be large, so a thread's start is the better guide where it is known. */
 static uintptr_t first_stack_end(void)
 {
 	return &__libc_stack_end ? (uintptr_t)__libc_stack_end + sizeof(uintptr_t) : 0;
@@ -52,7 +54,8 @@ static uintptr_t first_stack_end(void)
 
 static uintptr_t thread_stack_end(void)
 {
-	return (uintptr_t)&prof_heap_self;
+	uintptr_t storage = (uintptr_t)&prof_heap_self, end = prof_self->start_frame + START_BYTES;
+	return prof_self->start_frame && end < storage ? end : storage;
 }
 
 static size_t bytes_worth_copying(uintptr_t sp)

@@ -64,7 +64,7 @@ static void replay(struct ledger *ledger, const struct profile *p, const struct 
 	ledger_count(ledger, key, packet->context, 1, packet->size);
 	uint64_t peaks = ledger_peaks(ledger);
 	ledger_allocate(ledger, key, packet->allocated,
-			(struct tracked_block){packet->size, weight, 0});
+			&(struct tracked_block){packet->size, weight, 0});
 	ledger_add_stack(ledger, packet->allocated, packet->stack, weight, peaks);
 }
 

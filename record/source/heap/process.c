@@ -138,7 +138,7 @@ static void take_event(struct heap_process *h, const struct heap_event *event, u
 	if (event->change == HEAP_ALLOCATED) {
 		uint64_t time_ns = stacks_match(h, event);
 		ledger_allocate(h->ledger, event->counter, event->address,
-				(struct tracked_block){event->size % MOST_BLOCK_BYTES,
+				&(struct tracked_block){event->size % MOST_BLOCK_BYTES,
 						       event->weight % MOST_BLOCK_BYTES,
 						       event->depth});
 		h->allocations += (double)event->weight / (double)MAX(event->size, 1);

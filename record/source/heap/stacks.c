@@ -66,6 +66,12 @@ static const struct sample_stack *copy_in(const struct held_note *held)
 	return (const struct sample_stack *)((const struct heap_stack_note *)held->note + 1);
 }
 
+/* Most blocks have no stack, and the sieve says so sooner than the index. */
+static size_t sieve_bit(const struct heap_process *h, uint64_t address)
+{
+	return (address * HASH_MULTIPLIER >> 48) % (8 * sizeof h->stack_sieve);
+}
+
 bool stacks_add(struct heap_process *h, const struct held_note *held)
 {
 	struct waiting_stack s = {*held, *(const struct heap_stack_note *)held->note,
@@ -89,6 +95,8 @@ uint64_t stacks_match(struct heap_process *h, const struct heap_event *event)
 	s->address = event->address;
 	s->peaks = ledger_peaks(h->ledger);
 	*map_slot(&h->stack_index, s->address, BY_ADDRESS) = found;
+	size_t bit = sieve_bit(h, s->address);
+	h->stack_sieve[bit / 8] |= 1 << bit % 8;
 	thin_group(h, event->counter, event->depth);
 	return s->held.head.time_ns;
 }
@@ -111,6 +119,9 @@ static void finish(struct heap_process *h, struct waiting_stack *s, uint64_t wei
 
 void stacks_before_release(struct heap_process *h, uint64_t address)
 {
+	size_t bit = sieve_bit(h, address);
+	if (!(h->stack_sieve[bit / 8] >> bit % 8 & 1))
+		return;
 	uint32_t found = map_get(&h->stack_index, address, BY_ADDRESS);
 	struct waiting_stack *s = found ? &h->stacks.at[found - 1] : NULL;
 	if (s && s->held.note)
@@ -124,6 +135,7 @@ void stacks_settle(struct heap_process *h)
 		if (s->held.note && s->is_matched)
 			finish(h, s, s->note.weight);
 	vec_keep_indexed(s, h->stacks, &h->stack_index, s->note.ticket, s->held.note);
+	memset(h->stack_sieve, 0, sizeof h->stack_sieve);
 }
 
 void stacks_destroy(struct heap_process *h)
