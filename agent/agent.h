@@ -134,6 +134,8 @@ void prof_check_fork(void);
 /* The same, from outside prof_enter, just after a fork. */
 void prof_in_child(void);
 void prof_note_exit(void);
+/* The vDSO's clock_gettime, once a part that reads the clock often has found it; or NULL. */
+extern int (*prof_quick_clock)(clockid_t, struct timespec *);
 /* 0 if the clock cannot be read. */
 uint64_t prof_clock_ns(clockid_t clock);
 

@@ -28,10 +28,15 @@ _Atomic bool prof_wanted = true;
 extern int __register_atfork(void (*)(void), void (*)(void), void (*)(void), void *);
 extern int __cxa_atexit(void (*)(void *), void *, void *);
 
+int (*prof_quick_clock)(clockid_t, struct timespec *);
+
 uint64_t prof_clock_ns(clockid_t clock)
 {
 	struct timespec now = {0};
-	sys(SYS_clock_gettime, clock, &now);
+	if (prof_quick_clock)
+		prof_quick_clock(clock, &now);
+	else
+		sys(SYS_clock_gettime, clock, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 

@@ -27,21 +27,15 @@ struct sharing {
 	struct estimate sampled; /* what the stacks alone stand for */
 };
 
-static const struct level *level_of(const struct sharing *s, const struct history *h)
-{
-	if (!empty_measures[s->measure].is_held)
-		return &h->allocated;
-	bool has_changed = s->measure == MEASURE_PEAK_BYTES && h->held.peak == s->ledger->peaks;
-	return has_changed ? &h->held.at_peak : &h->held.now;
-}
-
 static struct estimate estimate_of(const struct sharing *s, const struct history *h)
 {
-	const struct level *level = level_of(s, h);
-	struct estimate e =
-		measure_is_bytes(&empty_measures[s->measure]) ? level->bytes : level->blocks;
+	const struct measure *m = &empty_measures[s->measure];
+	const struct level *level = m->is_held ? &h->live : &h->allocated;
+	struct estimate e = measure_is_bytes(m) ? level->bytes : level->blocks;
+	if (s->measure == MEASURE_PEAK_BYTES)
+		e = h->held.peak == s->ledger->peaks ? h->held.at_peak : h->held.now;
 	return (struct estimate){MAX(e.value, 0), MAX(e.variance, 0),
-				 MIN(MAX(e.tracked, 0), MAX(e.value, 0))};
+				 MIN(MAX(e.tracked, 0), MAX(e.value, 0)), e.samples};
 }
 
 static void add_group(struct sharing *s, const struct depth_group *g)
@@ -58,8 +52,7 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 		sampled.tracked += e.tracked;
 		if (e.value > 0)
 			vec_push(s->shares,
-				 (struct share){path->stack, level_of(s, &path->sampled)->samples,
-						e.value, e.tracked, .variance = e.variance});
+				 (struct share){path->stack, e.samples, e.value, e.tracked, .variance = e.variance});
 	}
 	/* The variance of a sum of samples, over the sum, is about the weight of one. So a group of
 	 * this size could expect so many stacks, and had that chance of getting any. */
@@ -136,8 +129,14 @@ static void charge_account(struct sharing *s, const struct account *a)
 	}
 }
 
-void ledger_charge(const struct ledger *l)
+void ledger_charge(struct ledger *l)
 {
+	vec_each (b, l->blocks) {
+		if (b->group)
+			add_sample(&l->groups.at[b->group - 1].tracked.live, b, b->weight);
+		if (b->path)
+			add_sample(&l->paths.at[b->path - 1].sampled.live, b, b->stack_weight);
+	}
 	vec_each (a, l->accounts) {
 		for (enum measure_id id = FIRST_HEAP_MEASURE; id <= LAST_HEAP_MEASURE; id++) {
 			struct sharing s = {l, .measure = id};

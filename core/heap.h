@@ -60,8 +60,9 @@ uint64_t ledger_take_highest(struct ledger *l);
 /* Likewise, the fewest. */
 uint64_t ledger_take_lowest(struct ledger *l);
 
-/* Adds the figures to the profile. The blocks that are still tracked count as live. */
-void ledger_charge(const struct ledger *l);
+/* Adds the figures to the profile, which can be done only once. The blocks that are still tracked
+ * count as live. */
+void ledger_charge(struct ledger *l);
 
 /* A new period starts with the live blocks of the last. Call heap_carry_out before profile_renew.
  * Afterwards, replace each ledger with its ledger_renew, which destroys the old one. */

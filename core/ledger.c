@@ -43,40 +43,26 @@ void ledger_count(struct ledger *l, uint64_t key, context_id context, uint64_t c
 	a->bytes += bytes;
 }
 
-/* Adds a sample, or with sign -1 takes it away. A block that had one chance in n of being sampled
- * stands for n blocks, with a variance of n(n - 1). */
-static inline void add_sample(struct level *level, const struct block *b, uint64_t weight, int sign)
-{
-	double bytes = (double)b->size, each = 1 / MAX(bytes, 1), n = (double)weight * each;
-	double variance = n * MAX(n - 1, 0);
-	level->blocks.value += sign * n;
-	level->blocks.variance += sign * variance;
-	level->blocks.tracked += sign * (double)b->weight * each;
-	level->bytes.value += b->size ? sign * (double)weight : 0;
-	level->bytes.tracked += b->size ? sign * (double)b->weight : 0;
-	level->bytes.variance += sign * variance * bytes * bytes;
-	level->samples += (uint64_t)sign;
-	if (!level->samples)
-		*level = (struct level){0};
-}
-
-static struct level *about_to_change(const struct ledger *l, struct gauge *g)
+/* Adds a sample to what is held, or with sign -1 takes it away. */
+static inline void move_gauge(const struct ledger *l, struct gauge *g, const struct block *b,
+			      uint64_t weight, int sign)
 {
 	if (g->peak != l->peaks)
 		g->at_peak = g->now;
 	g->peak = l->peaks;
-	return &g->now;
+	add_bytes(&g->now, b, weight, sign);
+	if (!g->now.samples)
+		g->now = (struct estimate){0};
 }
 
 static inline __attribute__((always_inline)) void hold(struct ledger *l, const struct block *b,
 						       int sign)
 {
 	struct depth_group *g = &l->groups.at[b->group - 1];
-	add_sample(about_to_change(l, &g->tracked.held), b, b->weight, sign);
-	g->most_bytes = MAX(g->most_bytes, g->tracked.held.now.bytes.value);
+	move_gauge(l, &g->tracked.held, b, b->weight, sign);
+	g->most_bytes = MAX(g->most_bytes, g->tracked.held.now.value);
 	if (b->path)
-		add_sample(about_to_change(l, &l->paths.at[b->path - 1].sampled.held), b,
-			   b->stack_weight, sign);
+		move_gauge(l, &l->paths.at[b->path - 1].sampled.held, b, b->stack_weight, sign);
 	l->live_bytes += b->size ? (uint64_t)sign * b->weight : 0;
 	l->lowest_bytes = MIN(l->lowest_bytes, l->live_bytes);
 	l->highest_bytes = MAX(l->highest_bytes, l->live_bytes);
@@ -154,7 +140,7 @@ static uint32_t group_of(struct ledger *l, uint64_t key, uint32_t depth)
 	uint32_t *slot = map_slot(&l->group_by_depth, key, depth);
 	if (!*slot) {
 		struct account *a = &l->accounts.at[account - 1];
-		vec_push(l->groups, (struct depth_group){account, depth, .earlier = a->last_group});
+		vec_push(l->groups, (struct depth_group){key, account, depth, .earlier = a->last_group});
 		*slot = a->last_group = (uint32_t)l->groups.n;
 	}
 	return *slot;
@@ -183,11 +169,15 @@ static stack_id stack_from(struct profile *p, stack_id stack, site_id site)
 void ledger_allocate(struct ledger *l, uint64_t key, uint64_t address,
 		     const struct tracked_block *block)
 {
-	uint32_t group = group_of(l, key, block->depth);
+	uint32_t *recent = &l->recent_groups[(key << 16 ^ block->depth) * HASH_MULTIPLIER >> 56];
+	const struct depth_group *g = *recent ? &l->groups.at[*recent - 1] : NULL;
+	if (!g || g->key != key || g->depth != block->depth)
+		*recent = group_of(l, key, block->depth);
+	uint32_t group = *recent;
 	if (!group)
 		return;
 	struct block b = {address, block->size, block->weight, .group = group};
-	add_sample(&l->groups.at[group - 1].tracked.allocated, &b, b.weight, 1);
+	add_sample(&l->groups.at[group - 1].tracked.allocated, &b, b.weight);
 	track(l, b);
 }
 
@@ -204,10 +194,10 @@ void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64
 	b->stack_weight = weight;
 
 	struct history *sampled = &l->paths.at[b->path - 1].sampled;
-	add_sample(&sampled->allocated, b, weight, 1);
-	add_sample(about_to_change(l, &sampled->held), b, weight, 1);
+	add_sample(&sampled->allocated, b, weight);
+	move_gauge(l, &sampled->held, b, weight, 1);
 	if (peaks != l->peaks)
-		add_sample(&sampled->held.at_peak, b, weight, 1);
+		add_bytes(&sampled->held.at_peak, b, weight, 1);
 }
 
 struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t depth)
@@ -220,7 +210,7 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 	double turnover = g->tracked.allocated.bytes.value / MAX(g->most_bytes, 1);
 	const struct path *only = g->last_path ? &l->paths.at[g->last_path - 1] : NULL;
 	return (struct group_habit){MAX(turnover, 1),
-				    only && !only->earlier ? only->sampled.allocated.samples : 0};
+				    only && !only->earlier ? only->sampled.allocated.bytes.samples : 0};
 }
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)

@@ -4,21 +4,21 @@
 
 #include "core/heap.h"
 
+/* What a set of samples stands for, in bytes or in blocks. */
 struct estimate {
 	double value, variance;
 	double tracked; /* what the sampled blocks stand for as tracked blocks; at most value */
-};
-
-/* What a set of samples stands for. */
-struct level {
-	struct estimate bytes, blocks;
 	uint64_t samples;
 };
 
-/* A level that rises and falls. at_peak is copied only when the level first changes after a peak,
- * so a new peak costs nothing. */
+struct level {
+	struct estimate bytes, blocks;
+};
+
+/* Bytes that rise and fall. at_peak is copied only when they first change after a peak, so a new
+ * peak costs nothing. */
 struct gauge {
-	struct level now, at_peak;
+	struct estimate now, at_peak;
 	uint64_t peak; /* the number of the peak that at_peak is for */
 };
 
@@ -26,6 +26,7 @@ struct gauge {
 struct history {
 	struct level allocated;
 	struct gauge held;
+	struct level live; /* filled in by ledger_charge */
 };
 
 /* Each link is 1 + an index, or 0. */
@@ -38,6 +39,7 @@ struct account {
 
 /* The tracked blocks of one account at one depth. */
 struct depth_group {
+	uint64_t key; /* its account's */
 	uint32_t account, depth;
 	uint32_t earlier, last_path;
 	double most_bytes; /* that it has held */
@@ -57,6 +59,27 @@ struct block {
 	uint32_t next;        /* links the next in its chain, or the next spare */
 };
 
+/* Adds a sample of b with that weight. A block that had one chance in n of being sampled stands for
+ * n blocks, with a variance of n(n - 1). */
+static inline void add_bytes(struct estimate *e, const struct block *b, uint64_t weight, int sign)
+{
+	double size = (double)(int64_t)b->size, bytes = b->size ? (double)(int64_t)weight : 0;
+	e->value += sign * bytes;
+	e->variance += sign * bytes * MAX(bytes - size, 0);
+	e->tracked += b->size ? sign * (double)(int64_t)b->weight : 0;
+	e->samples += (uint64_t)sign;
+}
+
+static inline void add_sample(struct level *level, const struct block *b, uint64_t weight)
+{
+	double each = 1 / (double)(int64_t)MAX(b->size, 1), n = (double)(int64_t)weight * each;
+	add_bytes(&level->bytes, b, weight, 1);
+	level->blocks.value += n;
+	level->blocks.variance += n * MAX(n - 1, 0);
+	level->blocks.tracked += (double)(int64_t)b->weight * each;
+	level->blocks.samples++;
+}
+
 struct ledger {
 	struct profile *profile;
 	VEC(struct account) accounts;
@@ -65,6 +88,7 @@ struct ledger {
 	VEC(struct block) blocks;
 	uint32_t first_spare, ntracked; /* of blocks */
 	uint32_t *chains, chain_bits;   /* of blocks, by a hash of their address */
+	uint32_t recent_groups[256];    /* links, by a hash of key and depth */
 	struct map account_by_key, group_by_depth, path_by_stack; /* 1 + index */
 	uint64_t live_bytes, lowest_bytes, highest_bytes, peak_bytes, peaks;
 	VEC(struct block) moving; /* the latest that may be restored, in a ring */

@@ -74,6 +74,7 @@ static void start(void)
 	void *copier = prof_heap_next[ID_strdup];
 	prof_heap_copies_strings =
 		copier == prof_find_in(allocator, "strdup") && copier != (void *)LIBC(strdup);
+	prof_quick_clock = prof_find_definition("__vdso_clock_gettime", false).function;
 	prof_heap_disarm();
 	prof_heap_on = outcome == HEAP_COUNTED;
 	prof_leave(&v);
