@@ -173,7 +173,7 @@ extern __attribute__((weak)) const struct patcher {
 extern __attribute__((weak)) const struct heap_watcher {
 	void (*start)(void);
 	void (*forked)(void);
-	void (*unloaded)(void);
+	void (*disarm)(void); /* sends each thread's next allocation to the slow path */
 	void (*drop)(struct thread *t, bool retire); /* as prof_counters_drop */
 } prof_heap __attribute__((visibility("hidden")));
 

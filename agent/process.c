@@ -209,6 +209,8 @@ static void set_running(bool running)
 	if (atomic_exchange(&prof_wanted, running) != running)
 		post_pause(running ? NOTE_RESUME : NOTE_PAUSE);
 	prof_gate.open = running;
+	if (&prof_heap)
+		prof_heap.disarm();
 	prof_process.was_paused |= !running;
 	if (&prof_patcher)
 		prof_patcher.follow_pause();

@@ -51,8 +51,8 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 		sampled.variance += e.variance;
 		sampled.tracked += e.tracked;
 		if (e.value > 0)
-			vec_push(s->shares,
-				 (struct share){path->stack, e.samples, e.value, e.tracked, .variance = e.variance});
+			vec_push(s->shares, (struct share){path->stack, e.samples, e.value,
+							   e.tracked, .variance = e.variance});
 	}
 	/* The variance of a sum of samples, over the sum, is about the weight of one. So a group of
 	 * this size could expect so many stacks, and had that chance of getting any. */

@@ -140,7 +140,8 @@ static uint32_t group_of(struct ledger *l, uint64_t key, uint32_t depth)
 	uint32_t *slot = map_slot(&l->group_by_depth, key, depth);
 	if (!*slot) {
 		struct account *a = &l->accounts.at[account - 1];
-		vec_push(l->groups, (struct depth_group){key, account, depth, .earlier = a->last_group});
+		vec_push(l->groups,
+			 (struct depth_group){key, account, depth, .earlier = a->last_group});
 		*slot = a->last_group = (uint32_t)l->groups.n;
 	}
 	return *slot;
@@ -210,7 +211,8 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 	double turnover = g->tracked.allocated.bytes.value / MAX(g->most_bytes, 1);
 	const struct path *only = g->last_path ? &l->paths.at[g->last_path - 1] : NULL;
 	return (struct group_habit){MAX(turnover, 1),
-				    only && !only->earlier ? only->sampled.allocated.bytes.samples : 0};
+				    only && !only->earlier ? only->sampled.allocated.bytes.samples
+							   : 0};
 }
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)

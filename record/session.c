@@ -336,7 +336,8 @@ void sessions_run(struct session *const *sessions, size_t n, struct signals *sig
 	for (size_t i = 0; ready && i < n; i++)
 		start(sessions[i], signals);
 	/* The first looks come sooner, so that even a brief program's files are seen in time. */
-	for (uint64_t ns = MS; wait_for_news(sessions, n, signals, ns); ns = MIN(ns + MS, DRAIN_NS)) {
+	for (uint64_t ns = MS; wait_for_news(sessions, n, signals, ns);
+	     ns = MIN(ns + MS, DRAIN_NS)) {
 		for (struct arrival a; signals_next(signals, &a);)
 			for (size_t i = 0; i < n; i++)
 				sessions[i]->target->kind->signal(sessions[i]->target, a);

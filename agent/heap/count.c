@@ -15,7 +15,7 @@ struct heap_thread {
 	struct scanned *scanned; /* or NULL */
 };
 
-THREAD_LOCAL struct heap_self prof_heap_self;
+THREAD_LOCAL struct heap_self prof_heap_self = {.epoch = UINT64_MAX};
 
 void prof_heap_disarm(void)
 {
@@ -40,11 +40,16 @@ void prof_heap_visit(void (*work)(void *), void *argument)
 	prof_leave(v);
 }
 
+static uint32_t mask_of(const struct heap_thread *h)
+{
+	return (uint32_t)((h->buckets - 1) * sizeof(struct caller));
+}
+
 /* The entry with that address and module, or else the empty bucket where it belongs. */
 static struct caller *bucket_for(const struct heap_thread *h, uintptr_t from, uint32_t module)
 {
-	for (uintptr_t bucket = first_bucket(from);; bucket++) {
-		struct caller *c = &h->callers[bucket & (h->buckets - 1)];
+	for (uint32_t offset = first_bucket(from);; offset += sizeof(struct caller)) {
+		struct caller *c = bucket_at(h->callers, offset & mask_of(h));
 		if (!c->from || ((c->from & ~DISARMED) == from && c->module == module))
 			return c;
 	}
@@ -115,7 +120,10 @@ static void search_slowly(void *search)
 	struct search *s = search;
 	prof_check_fork();
 	prof_heap_open_log();
+	/* A pause shuts the gate and then changes the epoch. */
 	uint64_t epoch = prof_gate.heap_epoch;
+	if (!prof_gate.open)
+		return;
 	struct thread *t = prof_thread();
 	struct heap_thread *h = !t ? NULL : t->heap ? t->heap : (t->heap = prof_map(sizeof *h));
 	if (h && !h->callers) {
@@ -127,19 +135,45 @@ static void search_slowly(void *search)
 		disarm_transients(h);
 		s->found = caller_at(h, t->tid, s->from);
 		prof_heap_self.callers = h->callers;
-		prof_heap_self.mask = h->buckets - 1;
+		prof_heap_self.mask = mask_of(h);
 		prof_heap_self.epoch = epoch;
 	}
 	if (!s->found)
 		prof_process.control->heap_missed |= HEAP_MISSED_COUNTS;
 }
 
-struct caller *prof_heap_find_caller(uintptr_t from)
+/* This thread's entry for a return address, made if need be. NULL if the call is not to be counted.
+ */
+static struct caller *find_caller(uintptr_t from)
 {
+	const struct heap_self *self = &prof_heap_self;
+	for (uint32_t offset = first_bucket(from); is_armed(); offset += sizeof(struct caller)) {
+		struct caller *c = bucket_at(self->callers, offset & self->mask);
+		if (c->from == from)
+			return c;
+		if (!c->from)
+			break;
+	}
 	struct search s = {from, NULL};
 	if (prof_wanted)
 		prof_heap_visit(search_slowly, &s);
 	return s.found;
+}
+
+void *prof_heap_leave(void *block, size_t size, uintptr_t from, uintptr_t frame)
+{
+	struct caller *c = block ? find_caller(from) : NULL;
+	for (uintptr_t slot = frame - sizeof from; c && c->skip;)
+		c = find_caller(*(const uintptr_t *)(slot += c->skip));
+	if (c) {
+		c->counter->count++;
+		c->counter->bytes += size;
+		if (sampled_size(size) >= c->stride ||
+		    (c->to_point -= (int64_t)sampled_size(size)) < 0)
+			prof_heap_sample(c, (uintptr_t)block, size, frame);
+	}
+	prof_heap_self.inside = 0;
+	return block;
 }
 
 struct scanned **prof_heap_scanned(void)

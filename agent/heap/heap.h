@@ -50,8 +50,9 @@
 enum function_id { ALLOCATOR_FUNCTIONS(AS_ID) ID_none };
 
 extern void *prof_heap_next[ID_none];
-/* Allocations are counted. Until then, and where they cannot be, each wrapper is a tail call. */
-extern bool prof_heap_on;
+/* The same, once allocations are counted. Until then, and where they cannot be, these are NULL and
+ * each wrapper is a tail call. */
+extern void *prof_heap_counted[ID_none];
 /* The allocator has a strdup that does not call malloc. */
 extern bool prof_heap_copies_strings;
 
@@ -88,18 +89,17 @@ extern THREAD_LOCAL struct heap_self {
 	uintptr_t inside;
 	uint64_t epoch; /* callers can be used while this equals prof_gate.heap_epoch */
 	struct caller *callers;
-	uintptr_t mask;
+	uint32_t mask; /* for the offset of a bucket */
 	uint64_t random;
 } prof_heap_self;
 
-/* Finds or makes this thread's entry for a return address. NULL if the call is not to be counted.
- */
-struct caller *prof_heap_find_caller(uintptr_t from);
+/* All that leave does, for any case. frame is the wrapper's, and from is its return address. */
+void *prof_heap_leave(void *block, size_t size, uintptr_t from, uintptr_t frame);
 /* Where this thread's record keeps what stack.c has learnt; NULL if it has no record. Call inside
  * prof_enter. */
 struct scanned **prof_heap_scanned(void);
 void prof_heap_drop(struct thread *t, bool retire);
-/* Sends every thread's next allocation to prof_heap_find_caller. */
+/* Sends every thread's next allocation to the slow path. */
 void prof_heap_disarm(void);
 /* Calls work inside prof_enter, and on x86-64 on a stack of the agent's own. It does nothing if the
  * thread is inside already. */
@@ -119,8 +119,8 @@ extern _Atomic uint64_t *_Atomic prof_heap_regions[REGIONS];
 
 /* Gives the process a log if it has none. Call inside prof_enter. */
 void prof_heap_open_log(void);
-/* The caller's sampling has come due, at this block. */
-void prof_heap_sample(struct caller *c, uintptr_t address, size_t size);
+/* The caller's sampling has come due, at this block. frame is the wrapper's. */
+void prof_heap_sample(struct caller *c, uintptr_t address, size_t size, uintptr_t frame);
 /* Logs what has become of a tracked block. */
 void prof_heap_change(uintptr_t address, enum heap_change change);
 
@@ -133,9 +133,21 @@ uint64_t prof_heap_stack_cost(void);
 
 /* ---- The hot paths ---- */
 
-ALWAYS_INLINE uintptr_t first_bucket(uintptr_t from)
+/* The offset in bytes of the first bucket to try, before the mask. */
+ALWAYS_INLINE uint32_t first_bucket(uintptr_t from)
 {
-	return (uintptr_t)(from * 0x9E3779B97F4A7C15 >> 40);
+	return (uint32_t)(from * 0x61C88647 >> 18);
+}
+
+ALWAYS_INLINE struct caller *bucket_at(struct caller *callers, uint32_t offset)
+{
+	return (struct caller *)((char *)callers + offset);
+}
+
+ALWAYS_INLINE bool is_armed(void)
+{
+	return prof_heap_self.epoch ==
+	       atomic_load_explicit(&prof_gate.heap_epoch, memory_order_relaxed);
 }
 
 /* An empty block is sampled as if it had one byte. */
@@ -144,38 +156,25 @@ ALWAYS_INLINE uint64_t sampled_size(size_t size)
 	return size + !size;
 }
 
-ALWAYS_INLINE struct caller *known_caller(uintptr_t from)
+/* Ends a wrapper's work, and returns block. The usual case is done here, and needs few registers.
+ */
+ALWAYS_INLINE void *leave(void *block, size_t size)
 {
-	const struct heap_self *self = &prof_heap_self;
-	if (UNLIKELY(!atomic_load_explicit(&prof_gate.open, memory_order_relaxed) ||
-		     self->epoch !=
-			     atomic_load_explicit(&prof_gate.heap_epoch, memory_order_relaxed)))
-		return NULL;
-	for (uintptr_t bucket = first_bucket(from);; bucket++) {
-		struct caller *c = &self->callers[bucket & self->mask];
-		if (!UNLIKELY(c->from != from))
-			return c;
-		if (!c->from)
-			return NULL;
+	struct heap_self *self = &prof_heap_self;
+	uintptr_t from = (uintptr_t)__builtin_return_address(0);
+	if (!UNLIKELY(!block || !is_armed())) {
+		struct caller *c = bucket_at(self->callers, first_bucket(from) & self->mask);
+		if (!UNLIKELY(c->from != from || c->skip || size >= c->stride ||
+			      size - 1 >= (uint64_t)c->to_point)) {
+			c->to_point -= (int64_t)size;
+			c->counter->count++;
+			__asm__(""); /* or the two sums become a longer vector operation */
+			c->counter->bytes += size;
+			self->inside = 0;
+			return block;
+		}
 	}
-}
-
-ALWAYS_INLINE void count_allocation(const void *block, size_t size, uintptr_t from)
-{
-	struct caller *c;
-	for (uintptr_t slot = (uintptr_t)__builtin_dwarf_cfa() - sizeof from;;
-	     from = *(const uintptr_t *)(slot += c->skip)) {
-		c = known_caller(from);
-		if (UNLIKELY(!c) && !(c = prof_heap_find_caller(from)))
-			return;
-		if (!UNLIKELY(c->skip))
-			break;
-	}
-	c->counter->count++;
-	c->counter->bytes += size;
-	if (UNLIKELY(sampled_size(size) >= c->stride ||
-		     (c->to_point -= (int64_t)sampled_size(size)) < 0))
-		prof_heap_sample(c, (uintptr_t)block, size);
+	return prof_heap_leave(block, size, from, (uintptr_t)__builtin_dwarf_cfa());
 }
 
 ALWAYS_INLINE size_t region_of(uintptr_t address)

@@ -9,8 +9,8 @@ static const struct {
 	enum function_id stand_in;
 } functions[] = {ALLOCATOR_FUNCTIONS(AS_ROW)};
 
-void *prof_heap_next[ID_none];
-bool prof_heap_on, prof_heap_copies_strings;
+void *prof_heap_next[ID_none], *prof_heap_counted[ID_none];
+bool prof_heap_copies_strings;
 static bool started;
 
 static void *refuse(void)
@@ -76,7 +76,8 @@ static void start(void)
 		copier == prof_find_in(allocator, "strdup") && copier != (void *)LIBC(strdup);
 	prof_quick_clock = prof_find_definition("__vdso_clock_gettime", false).function;
 	prof_heap_disarm();
-	prof_heap_on = outcome == HEAP_COUNTED;
+	for (enum function_id id = 0; outcome == HEAP_COUNTED && id < ID_none; id++)
+		prof_heap_counted[id] = prof_heap_next[id];
 	prof_leave(&v);
 }
 

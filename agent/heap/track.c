@@ -149,7 +149,7 @@ ALWAYS_INLINE uint32_t sample_stack(const struct heap_log_note *log, size_t slot
 	return prof_heap_post_stack(fine, random_below(plain) < fine ? plain : 0);
 }
 
-void prof_heap_sample(struct caller *c, uintptr_t address, size_t size)
+void prof_heap_sample(struct caller *c, uintptr_t address, size_t size, uintptr_t frame)
 {
 	struct heap_log_note *log = prof_gate.heap_log;
 	uint64_t weight = c->to_point < 0 ? pass_points(c) : sampled_size(size);
@@ -166,7 +166,7 @@ void prof_heap_sample(struct caller *c, uintptr_t address, size_t size)
 			      recent + least(weight, SURE_GROWTH_BYTES + recent / GROWTH_PART),
 			      memory_order_relaxed);
 
-	uint16_t depth = (uint16_t)((uintptr_t)__builtin_dwarf_cfa() / 16);
+	uint16_t depth = (uint16_t)(frame / 16);
 	uint32_t ticket = sample_stack(log, heap_group_slot(c->id, depth), weight, own), stamp;
 	struct heap_event *event = claim_event(log, &stamp);
 	if (!event)

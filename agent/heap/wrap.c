@@ -14,35 +14,29 @@ __attribute__((visibility("hidden"), used)) _Unwind_Reason_Code prof_heap_person
 }
 
 #define MAY_THROW __asm__ volatile(".cfi_personality 0x1B, prof_heap_personality")
-#define FROM ((uintptr_t)__builtin_return_address(0))
 #define NEXT_OF(name) ((__typeof__(&name))next_function(ID_##name))
+#define ENTER(name) ((__typeof__(&name))enter(ID_##name))
 
-/* False if the call must only be passed on. Otherwise leave must follow. */
-ALWAYS_INLINE bool enter(void)
+/* The function to call, after which leave must follow; or NULL if the call must only be passed on.
+ */
+ALWAYS_INLINE void *enter(enum function_id id)
 {
 	uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
-	if (!prof_heap_on || frame < prof_heap_self.inside)
-		return false;
+	void *next = prof_heap_counted[id];
+	if (UNLIKELY(!next) || frame < prof_heap_self.inside)
+		return NULL;
 	prof_heap_self.inside = frame;
-	return true;
-}
-
-ALWAYS_INLINE void *leave(void *block, size_t size, uintptr_t from)
-{
-	if (block)
-		count_allocation(block, size, from);
-	prof_heap_self.inside = 0;
-	return block;
+	return next;
 }
 
 #define ALLOCATES(name, parameters, arguments, size, before)                                       \
 	EXPORT void *name parameters                                                               \
 	{                                                                                          \
-		__typeof__(&name) next = NEXT_OF(name);                                            \
-		if (!enter())                                                                      \
-			return next arguments;                                                     \
+		__typeof__(&name) next = ENTER(name);                                              \
+		if (!next)                                                                         \
+			return NEXT_OF(name) arguments;                                            \
 		before;                                                                            \
-		return leave(next arguments, size, FROM);                                          \
+		return leave(next arguments, size);                                                \
 	}
 
 ALLOCATES(malloc, (size_t size), (size), size, )
@@ -54,22 +48,22 @@ ALLOCATES(pvalloc, (size_t size), (size), size, )
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-	__typeof__(&posix_memalign) next = NEXT_OF(posix_memalign);
-	if (!enter())
-		return next(block, alignment, size);
+	__typeof__(&posix_memalign) next = ENTER(posix_memalign);
+	if (!next)
+		return NEXT_OF(posix_memalign)(block, alignment, size);
 	int error = next(block, alignment, size);
-	leave(error ? NULL : *block, size, FROM);
+	leave(error ? NULL : *block, size);
 	return error;
 }
 
 #define COPIES_STRING(name, parameters, arguments)                                                 \
 	EXPORT char *name parameters                                                               \
 	{                                                                                          \
-		__typeof__(&name) next = NEXT_OF(name);                                            \
-		if (!prof_heap_copies_strings || !enter())                                         \
-			return next arguments;                                                     \
+		__typeof__(&name) next = prof_heap_copies_strings ? ENTER(name) : NULL;            \
+		if (!next)                                                                         \
+			return NEXT_OF(name) arguments;                                            \
 		char *copy = next arguments;                                                       \
-		return leave(copy, copy ? strlen(copy) + 1 : 0, FROM);                             \
+		return leave(copy, copy ? strlen(copy) + 1 : 0);                                   \
 	}
 
 COPIES_STRING(strdup, (const char *s), (s))
@@ -79,16 +73,16 @@ COPIES_STRING(strndup, (const char *s, size_t most), (s, most))
 #define REALLOCATES(name, parameters, arguments, size, is_empty)                                   \
 	EXPORT void *name parameters                                                               \
 	{                                                                                          \
-		__typeof__(&name) next = NEXT_OF(name);                                            \
 		bool was_tracked = is_tracked(old);                                                \
 		if (UNLIKELY(was_tracked))                                                         \
 			prof_heap_change((uintptr_t)old, HEAP_MOVING);                             \
-		if (!enter())                                                                      \
-			return next arguments;                                                     \
+		__typeof__(&name) next = ENTER(name);                                              \
+		if (!next)                                                                         \
+			return NEXT_OF(name) arguments;                                            \
 		void *block = next arguments;                                                      \
 		if (UNLIKELY(was_tracked && !block && !(is_empty)))                                \
 			prof_heap_change((uintptr_t)old, HEAP_STAYED);                             \
-		return leave(block, size, FROM);                                                   \
+		return leave(block, size);                                                         \
 	}
 
 REALLOCATES(realloc, (void *old, size_t size), (old, size), size, !size)

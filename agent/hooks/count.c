@@ -187,7 +187,7 @@ void prof_unload_end(void)
 	if (unloading)
 		unloading--;
 	if (&prof_heap)
-		prof_heap.unloaded();
+		prof_heap.disarm();
 }
 
 uint32_t prof_unloads(void)

@@ -60,7 +60,7 @@ struct heap_process {
 	double cpus;        /* that it kept busy in the time before that */
 	double allocations; /* about how many it has made since */
 	VEC(struct waiting_stack) stacks;
-	struct map stack_index; /* by ticket, and by address: 1 + index */
+	struct map stack_index;    /* by ticket, and by address: 1 + index */
 	uint8_t stack_sieve[1024]; /* a bit for the hash of each address in that index */
 };
 

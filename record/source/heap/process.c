@@ -139,8 +139,8 @@ static void take_event(struct heap_process *h, const struct heap_event *event, u
 		uint64_t time_ns = stacks_match(h, event);
 		ledger_allocate(h->ledger, event->counter, event->address,
 				&(struct tracked_block){event->size % MOST_BLOCK_BYTES,
-						       event->weight % MOST_BLOCK_BYTES,
-						       event->depth});
+							event->weight % MOST_BLOCK_BYTES,
+							event->depth});
 		h->allocations += (double)event->weight / (double)MAX(event->size, 1);
 		if (time_ns)
 			date_events(h, MIN(time_ns, now_ns), ledger_live_bytes(h->ledger));

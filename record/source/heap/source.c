@@ -23,8 +23,8 @@ struct heap {
 	struct heap_coverage coverage;
 	struct heap_carry *carry; /* between renew and resume */
 	struct stack_budget budget;
-	uint64_t paced_ns; /* the last call of pace */
-	uint64_t read_ns, live_bytes;  /* at the last reading, of the processes that were running */
+	uint64_t paced_ns;            /* the last call of pace */
+	uint64_t read_ns, live_bytes; /* at the last reading, of the processes that were running */
 };
 
 static struct heap_process *process_of(struct heap *heap, const struct held_note *held)
