@@ -33,10 +33,7 @@ const struct measure empty_measures[MEASURES] = {
 
 double measure_error(const struct measure *m)
 {
-	double variance = 0;
-	vec_each (t, m->tallies)
-		variance += t->cost.variance;
-	return 2 * sqrt(variance);
+	return 2 * sqrt(vec_sum(double, t, m->tallies, t->cost.variance));
 }
 
 void measure_forget(struct measure *m)

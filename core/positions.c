@@ -169,9 +169,7 @@ static bool ask_files(struct module *m, struct line_query *q)
 
 static bool has_a_tenth(const struct profile *p, const struct module *m, const struct measure *of)
 {
-	uint64_t weight = 0;
-	vec_each (t, of->tallies)
-		weight += stack_site(p, t->stack)->module == m ? t->cost.weight : 0;
+	uint64_t weight = weight_where(t, of, stack_site(p, t->stack)->module == m);
 	return weight && weight >= of->weight / 10;
 }
 

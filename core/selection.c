@@ -406,10 +406,7 @@ uint64_t selection_stackless(const struct selection *s, const struct measure *m)
 		return 0;
 	if (m->tallies.at == p->main.tallies.at && !(s->flags & PROF_IS_PART))
 		return p->main.weight - p->stacked_weight;
-	uint64_t weight = 0;
-	vec_each (t, m->tallies)
-		weight += p->frames.at[t->stack].caller || t->callers_removed ? 0 : t->cost.weight;
-	return weight;
+	return weight_where(t, m, !p->frames.at[t->stack].caller && !t->callers_removed);
 }
 
 void selection_check_stacks(struct selection *s)

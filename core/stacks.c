@@ -128,9 +128,7 @@ uint64_t profile_cut_weight(const struct profile *p, const struct measure *m)
 		is_cut[i] = is_cut[f->caller] || strcmp(name, MARKER_CUT) == 0 ||
 			    strcmp(name, MARKER_FAILED) == 0;
 	}
-	uint64_t weight = 0;
-	vec_each (t, m->tallies)
-		weight += is_cut[t->stack] ? t->cost.weight : 0;
+	uint64_t weight = weight_where(t, m, is_cut[t->stack]);
 	free(is_cut);
 	return weight;
 }

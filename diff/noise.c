@@ -192,9 +192,7 @@ static double weight_beside(const struct reference *r, const struct change *f)
 static bool shared_ratio(const struct noise *n, const struct change *f, double *ratio,
 			 double *variance)
 {
-	double all = 0, below = 0;
-	vec_each (r, n->references)
-		all += weight_beside(r, f);
+	double all = vec_sum(double, r, n->references, weight_beside(r, f)), below = 0;
 	vec_each (r, n->references) {
 		below += weight_beside(r, f);
 		if (all > 0 && below >= all / 2) {

@@ -88,9 +88,7 @@ static void add_entries(struct diff_side *side, const struct diff_run *run, cons
 {
 	uint32_t number = (uint32_t)side->runs.n - 1;
 	struct run_summary *summary = &side->runs.at[number];
-	double all = 0;
-	vec_each (row, run->entries)
-		all += row->amount;
+	double all = vec_sum(double, row, run->entries, row->amount);
 	double *calls = mem_zero(side->accounts.n + run->entries.n, sizeof *calls);
 	uint32_t next = 0;
 	vec_each (row, run->entries) {

@@ -107,9 +107,8 @@ static void put_counted(struct mon_writer *s, const struct placement *place)
 
 static void put_withheld(struct mon_writer *s, const struct placement *place)
 {
-	uint64_t n = 0;
-	vec_each (u, s->profile->uncounted)
-		n += u->module == place->module && u->withheld;
+	size_t n = vec_sum(size_t, u, s->profile->uncounted,
+			   u->module == place->module && u->withheld);
 	if (!n)
 		return;
 	FILE *body = open_extension(s, PROF_EXT_WITHHELD, PROF_EXT_VER, place->start);

@@ -301,10 +301,7 @@ static void put_description(struct mon_writer *s)
 
 static bool is_long(const struct profile *p)
 {
-	uint64_t samples = 0;
-	vec_each (t, p->main.tallies)
-		samples += t->cost.samples;
-	return samples > MAX_TICKS;
+	return vec_sum(uint64_t, t, p->main.tallies, t->cost.samples) > MAX_TICKS;
 }
 
 /* Returns how many of the file's bytes are for the slices. */

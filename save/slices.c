@@ -14,10 +14,7 @@ static uint64_t busy_ns(const struct mon_writer *s, size_t slice, cost_list *lis
 	if (!s->selection->chosen)
 		return s->profile->timeline.slices.at[slice].busy_ns;
 	selection_read_slice(s->selection, slice, MEASURE_MAIN, true, list);
-	uint64_t ns = 0;
-	vec_each (entry, *list)
-		ns += entry->cost.weight;
-	return ns;
+	return vec_sum(uint64_t, entry, *list, entry->cost.weight);
 }
 
 size_t put_axis(struct mon_writer *s)

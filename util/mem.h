@@ -105,6 +105,15 @@ static inline void *vec_grow(void *at, size_t n, size_t *room, size_t size)
 		left_ ? (item) : NULL;                                                             \
 	})
 
+/* The sum of term, an expression of the pointer item, over the elements. */
+#define vec_sum(type, item, v, term)                                                               \
+	({                                                                                         \
+		type sum_ = 0;                                                                     \
+		vec_each (item, v)                                                                 \
+			sum_ += (term);                                                            \
+		sum_;                                                                              \
+	})
+
 /* A pointer to element i. If v is too short, it is first extended with zeroed elements. */
 #define vec_reach(v, i)                                                                            \
 	({                                                                                         \

@@ -96,9 +96,7 @@ static void advise_on_unowned_stacks(const struct report *r)
 			      (may_hide[f->caller] ||
 			       (site->inlined && profile_is_user_program(p, site->module)));
 	}
-	uint64_t weight = 0;
-	vec_each (t, r->measure->tallies)
-		weight += may_hide[t->stack] ? t->cost.weight : 0;
+	uint64_t weight = weight_where(t, r->measure, may_hide[t->stack]);
 	free(may_hide);
 	if (report_percent(r, weight) >= LEAST_UNOWNED_PERCENT)
 		say("%.1f%% of the profile has no caller of yours, but passes through inlined code; "

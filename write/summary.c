@@ -125,11 +125,8 @@ static void write_brief_usage(FILE *out, const struct report *r)
 static void write_patching(FILE *out, const struct report *r)
 {
 	const struct profile *p = r->profile;
-	uint64_t counted = 0, modules = 0;
-	vec_each (m, p->catalog.modules)
-		counted += (*m)->counted.functions;
-	vec_each (u, p->uncounted)
-		modules += u->addr == PROF_NONE;
+	uint64_t counted = vec_sum(uint64_t, m, p->catalog.modules, (*m)->counted.functions);
+	uint64_t modules = vec_sum(uint64_t, u, p->uncounted, u->addr == PROF_NONE);
 	if (!counted && !p->uncounted.n)
 		return;
 	summary_count(out, r, "Functions counted", counted);

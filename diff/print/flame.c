@@ -82,9 +82,7 @@ void print_flame(FILE *out, struct comparison *c)
 {
 	const struct node *tree = c->graph.tree.at;
 	size_t n = c->graph.tree.n;
-	double all = 0;
-	vec_each (node, c->graph.tree)
-		all += node->own[NEW];
+	double all = vec_sum(double, node, c->graph.tree, node->own[NEW]);
 	if (all <= 0) {
 		if (c->unit)
 			fputs("<p>Runs that are recorded with --stacks get a flame graph of the changes here.</p>\n",

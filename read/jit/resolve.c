@@ -183,9 +183,7 @@ static void apply_file(struct profile *p, const struct side_file *file, struct n
 
 static void warn_of_guesses(struct profile *p, const bool *guessed)
 {
-	uint64_t weight = 0;
-	vec_each (t, p->main.tallies)
-		weight += guessed[p->frames.at[t->stack].site] ? t->cost.weight : 0;
+	uint64_t weight = weight_where(t, &p->main, guessed[p->frames.at[t->stack].site]);
 	if (weight)
 		warnings_add(
 			profile_event_warnings(p, p->event),

@@ -210,14 +210,11 @@ static void add_neighbours(struct module_scan *s, branch_list all, const struct 
 
 static bool repays_scan(const struct profile *p, const struct module *m)
 {
-	uint64_t bytes = 0, spent_ns = 0;
+	uint64_t bytes = 0;
 	for (size_t i = 0; i < m->layout.nsegments; i++)
 		bytes += m->layout.segments[i].executable ? m->layout.segments[i].file_size : 0;
-	if (bytes <= ALWAYS_SCANNED_BYTES)
-		return true;
-	vec_each (t, p->main.tallies)
-		spent_ns += stack_site(p, t->stack)->module == m ? t->cost.weight : 0;
-	return spent_ns >= bytes;
+	return bytes <= ALWAYS_SCANNED_BYTES ||
+	       weight_where(t, &p->main, stack_site(p, t->stack)->module == m) >= bytes;
 }
 
 static void scan_module(struct profile *p, struct module *m, const struct strings *names,

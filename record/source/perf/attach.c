@@ -85,10 +85,7 @@ static size_t attach_process(const struct attachment *a, pid_t pid, struct map *
 size_t attach_count_threads(struct target *t)
 {
 	family_scan(&t->family);
-	size_t n = 0;
-	vec_each (m, t->family.members)
-		n += m->last.threads;
-	return n;
+	return vec_sum(size_t, m, t->family.members, m->last.threads);
 }
 
 /* A thread that starts meanwhile inherits its events if its creator was already watched. Otherwise
