@@ -78,6 +78,7 @@ static inline bool measure_is_heap(const struct measure *m)
 {
 	return m->title;
 }
+
 /* The weight of the tallies for which holds, an expression of the pointer tally, is true. */
 #define weight_where(tally, measure, holds)                                                        \
 	vec_sum(uint64_t, tally, (measure)->tallies, (holds) ? (tally)->cost.weight : 0)

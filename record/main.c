@@ -256,8 +256,7 @@ static void reserve_standard_streams(void)
 	do
 		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
 	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
+	fd_close(&fd);
 }
 
 static int run_command_line(int argc, char **argv)

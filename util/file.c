@@ -108,11 +108,18 @@ bool file_unzip(struct file *f, struct error *e)
 					    state == Z_BUF_ERROR ? "cut short" : "damaged"));
 }
 
+void fd_close(int *fd)
+{
+	int cause = errno;
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = cause;
+}
+
 void file_close(struct file *f)
 {
-	if (f->fd >= 0)
-		close(f->fd);
-	f->fd = -1;
+	fd_close(&f->fd);
 }
 
 uint32_t file_crc32(const struct file *f)

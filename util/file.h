@@ -24,6 +24,8 @@ bool file_open(struct file *f, const char *path, struct error *e);
 bool file_open_stream(struct file *f, const char *path, struct error *e);
 /* Puts an unnamed temporary file, with what the gzip file f holds, in the place of f. */
 bool file_unzip(struct file *f, struct error *e);
+/* Closes a descriptor unless it is -1, and makes it -1. errno stays as it was. */
+void fd_close(int *fd);
 /* Harmless after a failed open. */
 void file_close(struct file *f);
 /* Exactly n bytes. A file that ends sooner is STATUS_MALFORMED. Safe from several threads. */

@@ -74,10 +74,9 @@ static int open_door(const struct address *address)
 	struct sockaddr_un name;
 	socklen_t size = door_name(address, &name);
 	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&name, size) == 0)
-		return fd;
-	close(fd);
-	return -1;
+	if (fd >= 0 && bind(fd, (struct sockaddr *)&name, size) != 0)
+		fd_close(&fd);
+	return fd;
 }
 
 bool memory_create(struct memory *m, size_t slot_bytes, struct error *e)
@@ -108,8 +107,7 @@ void memory_destroy(struct memory *m)
 		shmdt(s->base);
 	free(m->sealed.at);
 	shmdt(m->control);
-	if (m->door >= 0)
-		close(m->door);
+	fd_close(&m->door);
 }
 
 /* Gives a user access to a segment. Its creator, and those who have it attached, keep theirs. An

@@ -4,8 +4,7 @@
 #define RECORD_CHANNEL_MEMORY_H
 
 #include "agent/protocol/protocol.h"
-#include "util/error.h"
-#include "util/mem.h"
+#include "util/file.h"
 
 struct sealed {
 	uint32_t id;

@@ -104,8 +104,7 @@ static bool save_to_stream(const char *path, struct profile *p, const struct sig
 	signals_let_through(s, true);
 	bool saved = save(p, path, false, NULL, e);
 	signals_let_through(s, false);
-	if (held >= 0)
-		close(held);
+	fd_close(&held);
 	return saved;
 }
 

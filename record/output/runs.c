@@ -123,7 +123,6 @@ bool runs_publish(struct runs *sides, size_t n, struct error *e)
 	for (size_t i = 0; i < n; i++)
 		move_in(&sides[i], e);
 	for (size_t i = 0; i < n; i++)
-		if (locks[i] >= 0)
-			close(locks[i]);
+		fd_close(&locks[i]);
 	return !e->status;
 }

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "util/mem.h"
+#include "util/file.h"
 
 enum { BLOCK_BYTES = 1 << 16, SHOWN_BYTES = 4096, LOOK_MS = 2 };
 
@@ -42,18 +42,11 @@ bool replay_open(struct replay *r, struct error *e)
 	return r->kind < INPUT_PIPE || r->stop_fd >= 0 || refuse(errno, e);
 }
 
-static void close_open(int *fd)
-{
-	if (*fd > STDIN_FILENO)
-		close(*fd);
-	*fd = -1;
-}
-
 void replay_close(struct replay *r)
 {
 	if (r->kept)
 		fclose(r->kept);
-	close_open(&r->stop_fd);
+	fd_close(&r->stop_fd);
 }
 
 bool replay_add(struct replay *r, int *fd, struct error *e)
@@ -86,7 +79,7 @@ static void show(struct replay *r, struct feed *f)
 	if (n > 0)
 		f->sent = n;
 	else if (n == 0 || errno != EAGAIN)
-		close_open(&f->write_fd);
+		fd_close(&f->write_fd);
 }
 
 static bool has_taken(const struct feed *f)
@@ -128,7 +121,7 @@ static bool feed_some(struct replay *r)
 	for (size_t i = 0; i < r->nfeeds; i++) {
 		struct feed *f = &r->feeds[i];
 		if (r->ended && f->sent >= r->size)
-			close_open(&f->write_fd);
+			fd_close(&f->write_fd);
 		fds[FEEDS + i] = (struct pollfd){f->sent < r->size ? f->write_fd : -1, POLLOUT, 0};
 		if (f->write_fd >= 0 && f->sent >= r->size && (r->wanted || !f->sent))
 			fds[SOURCE].fd = STDIN_FILENO;
@@ -165,7 +158,7 @@ void replay_begin(struct replay *r)
 	r->feeding = !cause;
 	for (size_t i = 0; cause && i < r->nfeeds; i++) {
 		r->cause = cause;
-		close_open(&r->feeds[i].write_fd);
+		fd_close(&r->feeds[i].write_fd);
 	}
 }
 
@@ -179,8 +172,9 @@ bool replay_end(struct replay *r, struct error *e)
 	}
 	while (r->nfeeds) {
 		struct feed *f = &r->feeds[--r->nfeeds];
-		close_open(&f->read_fd);
-		close_open(&f->write_fd);
+		if (f->read_fd != STDIN_FILENO)
+			fd_close(&f->read_fd);
+		fd_close(&f->write_fd);
 	}
 	return !r->cause || refuse(r->cause, e);
 }

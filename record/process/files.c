@@ -81,8 +81,7 @@ static bool is_salvaged(struct file_search *h, pid_t pid, const struct proc_code
 		h->wanted.id = (struct identity){0};
 	if (fd >= 0 && IS_AT(h, "/proc/self/fd/%d", fd))
 		return hold(h, fd);
-	if (fd >= 0)
-		close(fd);
+	fd_close(&fd);
 	return false;
 }
 

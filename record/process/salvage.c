@@ -144,10 +144,8 @@ int salvage_module(pid_t pid, uint64_t addr)
 	memcpy(image + w.size - sizeof names, names, sizeof names);
 	memcpy(image + w.size, w.sections, size - w.size);
 	int fd = ok ? memfd_create("salvaged", MFD_CLOEXEC) : -1;
-	if (fd >= 0 && write(fd, image, size) != (ssize_t)size) {
-		close(fd);
-		fd = -1;
-	}
+	if (fd >= 0 && write(fd, image, size) != (ssize_t)size)
+		fd_close(&fd);
 	free(image);
 	return fd;
 }

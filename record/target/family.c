@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "util/file.h"
 #include "util/progress.h"
 
 enum {
@@ -30,8 +31,7 @@ void family_begin(struct family *f, const struct signals *signals)
 
 void family_destroy(struct family *f)
 {
-	if (f->newest_fd >= 0)
-		close(f->newest_fd);
+	fd_close(&f->newest_fd);
 	free(f->members.at);
 	map_destroy(&f->is_member);
 }

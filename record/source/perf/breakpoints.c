@@ -152,8 +152,7 @@ static void remove_breakpoint(struct breakpoints *bs, struct breakpoint *b)
 	vec_keep(each, bs->all, *each != b);
 	bs->checked = bs->checked == b ? NULL : bs->checked;
 	ring_unmap(&b->ring);
-	if (b->ring.fd >= 0)
-		close(b->ring.fd);
+	fd_close(&b->ring.fd);
 	for (size_t i = 0; i < CALLS_KEPT; i++)
 		free(b->calls[i].bytes);
 	free_all(b->check.bytes, b);

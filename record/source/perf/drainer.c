@@ -60,8 +60,7 @@ struct drainer *drainer_create(struct events *events, struct perf_queue *queue)
 	pthread_attr_destroy(&attributes);
 	if (started)
 		return drainer;
-	if (drainer->stop_fd >= 0)
-		close(drainer->stop_fd);
+	fd_close(&drainer->stop_fd);
 	free(drainer);
 	return NULL;
 }

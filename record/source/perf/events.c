@@ -145,15 +145,6 @@ static int open_for_totals(struct perf_event_attr attr, pid_t tid, int cpu)
 	return open_event(attr, tid, cpu);
 }
 
-static void close_open(int *fd)
-{
-	int cause = errno;
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-	errno = cause;
-}
-
 static void unmap_cpu(struct cpu *cpu)
 {
 	ring_unmap(&cpu->tasks);
@@ -164,10 +155,10 @@ static void unmap_cpu(struct cpu *cpu)
 static void close_cpu(struct cpu *cpu)
 {
 	unmap_cpu(cpu);
-	close_open(&cpu->fast_fd);
-	close_open(&cpu->totals.fd);
-	close_open(&cpu->samples.fd);
-	close_open(&cpu->tasks.fd);
+	fd_close(&cpu->fast_fd);
+	fd_close(&cpu->totals.fd);
+	fd_close(&cpu->samples.fd);
+	fd_close(&cpu->tasks.fd);
 }
 
 /* Opens the two events that every CPU has. */
@@ -354,7 +345,7 @@ void events_close(struct events *v)
 	vec_each (cpu, v->others)
 		close_cpu(cpu);
 	close_cpus(v);
-	close_open(&v->epoll_fd);
+	fd_close(&v->epoll_fd);
 	free(v->others.at);
 	free(v->cpus.at);
 }

@@ -57,11 +57,8 @@ static void open_details(struct thread *t)
 
 static void close_details(struct thread *t)
 {
-	if (t->files.status >= 0)
-		close(t->files.status);
-	if (t->files.syscall >= 0)
-		close(t->files.syscall);
-	t->files.status = t->files.syscall = -1;
+	fd_close(&t->files.status);
+	fd_close(&t->files.syscall);
 }
 
 static void thread_destroy(struct thread *t)
