@@ -24,15 +24,15 @@ static void make_call(void)
 
 int with_ample_stack(int (*run)(int argc, char **argv), int argc, char **argv)
 {
+	pthread_attr_t threads;
+	pthread_attr_init(&threads);
+	pthread_attr_setstacksize(&threads, ENOUGH_BYTES);
+	pthread_setattr_default_np(&threads);
+	pthread_attr_destroy(&threads);
+
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_STACK, &limit) != 0 || limit.rlim_cur >= ENOUGH_BYTES)
 		return run(argc, argv);
-
-	pthread_attr_t threads;
-	pthread_attr_init(&threads);
-	pthread_attr_setstacksize(&threads, USUAL_BYTES);
-	pthread_setattr_default_np(&threads);
-	pthread_attr_destroy(&threads);
 
 	char *guard = mmap(NULL, GUARD_BYTES + USUAL_BYTES, PROT_NONE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);

@@ -7,8 +7,6 @@
 #include "record/source/patch/patch.h"
 #include "util/forks.h"
 
-enum { STACK_BYTES = 2 << 20 };
-
 struct planning {
 	_Atomic bool done;
 	char *path, *file;
@@ -93,11 +91,7 @@ static void add_thread(struct planners *all)
 #ifdef M_ARENA_MAX
 	mallopt(M_ARENA_MAX, 1); /* each further arena takes 64 MB of address space */
 #endif
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	all->nthreads += pthread_create(&all->threads[all->nthreads], &attributes, work, all) == 0;
-	pthread_attr_destroy(&attributes);
+	all->nthreads += pthread_create(&all->threads[all->nthreads], NULL, work, all) == 0;
 }
 
 void planners_begin(struct planners *all, int done_fd)

@@ -8,7 +8,7 @@
 
 #include "util/forks.h"
 
-enum { MOST_HELD_BYTES = 1 << 25, STACK_BYTES = 1 << 18, FULL_PAUSE_US = 10000 };
+enum { MOST_HELD_BYTES = 1 << 25, FULL_PAUSE_US = 10000 };
 
 struct drainer {
 	struct events *events;
@@ -52,13 +52,7 @@ struct drainer *drainer_create(struct events *events, struct perf_queue *queue)
 				    {pass_on, drainer, .big_endian = queue->big_endian},
 				    PTHREAD_MUTEX_INITIALIZER,
 				    .stop_fd = eventfd(0, EFD_CLOEXEC)};
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	bool started = drainer->stop_fd >= 0 &&
-		       pthread_create(&drainer->thread, &attributes, run, drainer) == 0;
-	pthread_attr_destroy(&attributes);
-	if (started)
+	if (drainer->stop_fd >= 0 && pthread_create(&drainer->thread, NULL, run, drainer) == 0)
 		return drainer;
 	fd_close(&drainer->stop_fd);
 	free(drainer);
