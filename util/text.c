@@ -72,6 +72,14 @@ char *visible_copy(const char *s)
 	return visible_copy_except(s, "");
 }
 
+void put_replaced(FILE *out, const char *s, const char *const replacements[BYTE_VALUES])
+{
+	char *visible = visible_copy(s);
+	for (const unsigned char *c = (unsigned char *)visible; *c; c++)
+		replacements[*c] ? fputs_unlocked(replacements[*c], out) : putc_unlocked(*c, out);
+	free(visible);
+}
+
 int visible_width(const char *s)
 {
 	int width = 0;

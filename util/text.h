@@ -13,6 +13,9 @@
 void put_visible(FILE *out, const char *s);
 /* The same, and the ASCII characters in also become \xHH too. */
 void put_visible_except(FILE *out, const char *s, const char *also);
+enum { BYTE_VALUES = 256 };
+/* As put_visible, but an ASCII character that has a replacement is written as that. */
+void put_replaced(FILE *out, const char *s, const char *const replacements[BYTE_VALUES]);
 /* What put_visible writes, in memory from malloc. */
 char *visible_copy(const char *s);
 char *visible_copy_except(const char *s, const char *also);

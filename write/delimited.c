@@ -11,18 +11,13 @@ struct syntax {
 /* RFC 4180. A spreadsheet runs a cell that starts with one of =+-@, unless a quote mark leads. */
 static void put_csv(FILE *out, const char *text)
 {
+	static const char *const doubled[BYTE_VALUES] = {['"'] = "\"\""};
 	char first = text[strspn(text, " ")];
 	bool formula = first && strchr("=+-@", first);
 	bool quoted = formula || strpbrk(text, ",;\" ");
 	if (quoted)
 		fputs(formula ? "\"'" : "\"", out);
-	char *visible = visible_copy(text);
-	for (const char *c = visible; *c; c++) {
-		if (*c == '"')
-			putc_unlocked('"', out);
-		putc_unlocked(*c, out);
-	}
-	free(visible);
+	put_replaced(out, text, doubled);
 	if (quoted)
 		fputc('"', out);
 }

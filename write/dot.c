@@ -9,18 +9,12 @@ enum { MAX_LABEL_BYTES = 1024 }; /* Graphviz cannot read a much longer string */
 /* In a label a backslash starts an escape, and an ampersand an entity. */
 static void put_label_text(FILE *out, const char *text)
 {
+	static const char *const escapes[BYTE_VALUES] = {
+		['"'] = "\\\"", ['\\'] = "\\\\", ['&'] = "&amp;"};
 	char *start = mem_printf("%.*s%s", MAX_LABEL_BYTES, text,
 				 strlen(text) > MAX_LABEL_BYTES ? "..." : "");
-	char *visible = visible_copy(start);
-	for (const char *c = visible; *c; c++) {
-		if (*c == '"' || *c == '\\')
-			fputc('\\', out);
-		if (*c == '&')
-			fputs("&amp;", out);
-		else
-			fputc(*c, out);
-	}
-	free_all(visible, start);
+	put_replaced(out, start, escapes);
+	free(start);
 }
 
 static void put_weight(FILE *out, const struct report *r, const char *what, uint64_t weight)

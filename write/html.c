@@ -5,22 +5,10 @@
 #include "write/page.h"
 #include "write/write.h"
 
-EMBED(page_body, "write/page/body.html");
-EMBED(page_words, "write/page/words.js");
-EMBED(page_model, "write/page/model.js");
-EMBED(page_selection, "write/page/selection.js");
-EMBED(page_strip, "write/page/strip.js");
-EMBED(page_search, "write/page/search.js");
-EMBED(page_address, "write/page/address.js");
-EMBED(page_table, "write/page/table.js");
-EMBED(page_flame, "write/page/flame.js");
-EMBED(page_panel, "write/page/panel.js");
-EMBED(page_main, "write/page/main.js");
-
+EMBED(page_body, "body.html");
 /* In the order in which they run. */
-static const char *const scripts[] = {page_words,  page_model,   page_selection, page_strip,
-				      page_search, page_address, page_table,     page_flame,
-				      page_panel,  page_main};
+EMBED(page_scripts,
+      "words.js, model.js, selection.js, strip.js, search.js, address.js, table.js, flame.js, panel.js, main.js");
 
 enum { PLAIN_ROWS = 40 };
 
@@ -89,9 +77,6 @@ void write_html(FILE *out, const struct report *r)
 	put_plain(out, r, &arena);
 	fprintf(out, "%s<script>\n\"use strict\";\nconst data = {\n", page_body);
 	put_page_data(out, r);
-	fputs("};\n", out);
-	for (size_t i = 0; i < COUNT_OF(scripts); i++)
-		fputs(scripts[i], out);
-	fputs("</script>\n</html>\n", out);
+	fprintf(out, "};\n%s</script>\n</html>\n", page_scripts);
 	arena_destroy(&arena);
 }

@@ -4,19 +4,17 @@
 #include "report/names.h"
 #include "util/text.h"
 
-EMBED(page_style, "write/page/style.css");
+EMBED(page_style, "style.css");
 
 void put_html(FILE *out, const char *before, const char *text, const char *after)
 {
+	static const char *const entities[BYTE_VALUES] = {['"'] = "&#34;",
+							  ['&'] = "&#38;",
+							  ['\''] = "&#39;",
+							  ['<'] = "&#60;",
+							  ['>'] = "&#62;"};
 	fputs(before, out);
-	char *visible = visible_copy(text);
-	for (const char *c = visible; *c; c++) {
-		if (strchr("<>&\"'", *c))
-			fprintf(out, "&#%d;", *c);
-		else
-			putc_unlocked(*c, out);
-	}
-	free(visible);
+	put_replaced(out, text, entities);
 	fputs(after, out);
 }
 

@@ -7,10 +7,11 @@
 /* A page stays under 10 MB: this is what its rows or data may take. */
 enum { PAGE_BUDGET = 7 << 20, PAGE_NAME_BYTES = 4096 };
 
-/* Makes a file of write/page/ a string of the program. */
-#define EMBED(symbol, path)                                                                        \
+/* Makes one string of the program from a list of files in write/page/. */
+#define EMBED(symbol, names)                                                                       \
 	__asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol          \
-		":\n.incbin \"" path "\"\n.byte 0\n.popsection");                                  \
+		":\n.irp name, " names                                                             \
+		"\n.incbin \"write/page/\\name\"\n.endr\n.byte 0\n.popsection");                   \
 	extern const char symbol[]
 
 /* Everything up to the body: the style, and a policy that lets the page load nothing. */
