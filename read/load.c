@@ -62,7 +62,7 @@ bool input_open(struct input *in, bool typed, struct error *e)
 	if (!(typed ? file_open_stream : file_open)(&in->file, path, e))
 		return false;
 	if (read_head(in, e) && (memcmp(in->head, GZIP_MAGIC, strlen(GZIP_MAGIC)) != 0 ||
-				 (file_unzip(&in->file, e) && read_head(in, e))))
+				 (file_spool(&in->file, e) && read_head(in, e))))
 		return true;
 	file_close(&in->file);
 	return false;

@@ -46,66 +46,45 @@ bool file_open(struct file *f, const char *path, struct error *e)
 	return false;
 }
 
-static bool copy_stream(struct file *f, FILE *from, struct error *e)
+bool file_spool(struct file *f, struct error *e)
 {
+	gzFile from = gzdopen(f->fd, "r");
+	if (!from)
+		return system_fault(f->path, e);
 	FILE *copy = tmpfile();
-	if (!copy)
-		return system_fault("temporary file", e);
 	char block[65536];
-	for (size_t n; (n = fread(block, 1, sizeof block, from)) && !ferror(copy);)
-		f->size += fwrite(block, 1, n, copy);
-	bool ok = !ferror(from) && fflush(copy) == 0 && !ferror(copy) &&
-		  fstat(fileno(copy), &f->stat) == 0 && (f->fd = dup(fileno(copy))) >= 0;
-	if (!ok)
+	f->size = f->stat.st_nlink = 0;
+	for (int n; copy && !ferror(copy) && (n = gzread(from, block, sizeof block)) > 0;)
+		f->size += fwrite(block, 1, (size_t)n, copy);
+	int state;
+	gzerror(from, &state);
+	f->fd = copy && state == Z_OK && fflush(copy) == 0 && !ferror(copy) ? dup(fileno(copy))
+									    : -1;
+	if (state == Z_ERRNO)
 		system_fault(f->path, e);
-	fclose(copy);
-	return ok;
+	else if (state != Z_OK)
+		error_set(e, STATUS_MALFORMED, "%s: its gzip data is %s", f->path,
+			  state == Z_BUF_ERROR ? "cut short" : "damaged");
+	else if (f->fd < 0)
+		error_set(e, STATUS_CANNOT, "%s: cannot copy it into " P_tmpdir ": %s", f->path,
+			  strerror(errno));
+	gzclose(from);
+	if (copy)
+		fclose(copy);
+	return f->fd >= 0;
 }
 
 bool file_open_stream(struct file *f, const char *path, struct error *e)
 {
-	*f = (struct file){.path = path, .fd = -1};
+	*f = (struct file){.path = path};
 	if (strcmp(path, "-") == 0)
-		return copy_stream(f, stdin, e);
-	if (stat(path, &f->stat) != 0 || !S_ISFIFO(f->stat.st_mode))
+		f->fd = dup(STDIN_FILENO);
+	else if (stat(path, &f->stat) != 0 || !S_ISFIFO(f->stat.st_mode))
 		return file_open(f, path, e);
-
 	/* Opened without waiting, a FIFO that has no writer reads as empty. */
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	FILE *from = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!from)
-		return system_fault(path, e);
-	fcntl(fd, F_SETFL, 0);
-	bool ok = copy_stream(f, from, e);
-	fclose(from);
-	return ok;
-}
-
-bool file_unzip(struct file *f, struct error *e)
-{
-	FILE *copy = tmpfile();
-	if (!copy)
-		return system_fault("temporary file", e);
-	lseek(f->fd, 0, SEEK_SET);
-	gzFile packed = gzdopen(f->fd, "r");
-	if (!packed) {
-		fclose(copy);
-		return system_fault(f->path, e);
-	}
-	f->size = 0;
-	f->stat.st_nlink = 0;
-	char block[16384];
-	for (int n; (n = gzread(packed, block, sizeof block)) > 0 && !ferror(copy);)
-		f->size += fwrite(block, 1, (size_t)n, copy);
-	int state;
-	gzerror(packed, &state);
-	gzclose(packed);
-	f->fd = fflush(copy) == 0 && !ferror(copy) ? dup(fileno(copy)) : -1;
-	bool ok = f->fd >= 0 || fail(e, STATUS_CANNOT, "%s: cannot unpack it into " P_tmpdir ": %s",
-				     f->path, strerror(errno));
-	fclose(copy);
-	return ok && (state == Z_OK || fail(e, STATUS_MALFORMED, "%s: its gzip data is %s", f->path,
-					    state == Z_BUF_ERROR ? "cut short" : "damaged"));
+	else if ((f->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) >= 0)
+		fcntl(f->fd, F_SETFL, 0);
+	return file_spool(f, e) && (fstat(f->fd, &f->stat) == 0 || system_fault(path, e));
 }
 
 void fd_close(int *fd)
