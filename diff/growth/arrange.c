@@ -11,13 +11,13 @@ enum { MOST_CAUSES = 12, MOST_BENEATH = 4 }; /* in the table for people */
  * figures. */
 static void drop_repeats(struct growth *g)
 {
-	struct trend **calls = mem_zero(g->sides[NEW].subjects.n, sizeof(struct trend *));
+	struct trend **calls = mem_zero(g->sides[NEW].functions.n, sizeof(struct trend *));
 	vec_each (t, g->trends) {
 		if (t->kind == KIND_CALLS)
-			calls[t->subject] = t;
-		struct trend *counted = calls[t->subject];
+			calls[t->function] = t;
+		struct trend *counted = calls[t->function];
 		if (t->kind != KIND_COST || t->is_sum || !is_notable(t) || !counted ||
-		    t->subject == WHOLE)
+		    t->function == WHOLE)
 			continue;
 		bool leaps =
 			counted->outcome == STEP && counted->curve.exponent > g->limits->max_growth;
@@ -38,40 +38,40 @@ static void drop_repeats(struct growth *g)
 static void trace(struct growth *g, struct callers *c, struct trend *t)
 {
 	if (is_notable(t) && !t->is_sum && t->kind != KIND_CALLS)
-		t->inlined = inlined_in(c, t->subject, t->kind);
-	t->callers = callers_of(c, &g->sides[NEW], t->inlined ? t->inlined : t->subject, t->kind,
+		t->inlined = inlined_in(c, t->function, t->kind);
+	t->callers = callers_of(c, &g->sides[NEW], t->inlined ? t->inlined : t->function, t->kind,
 				&g->arena);
 	uint32_t nearest = WHOLE, named = WHOLE, own = WHOLE;
 	for (size_t i = t->callers.n; i--;) {
 		uint32_t caller = t->callers.at[i];
-		if (caller == t->subject)
+		if (caller == t->function)
 			continue;
 		nearest = caller;
-		named = subject_at(g, caller)->is_nameless ? named : caller;
-		own = named == caller && !subject_at(g, caller)->is_foreign ? caller : own;
+		named = function_at(g, caller)->is_nameless ? named : caller;
+		own = named == caller && !function_at(g, caller)->is_foreign ? caller : own;
 	}
 	t->called_by = own ? own : named ? named : nearest;
 	t->through =
-		subject_at(g, t->subject)->is_nameless && named != t->called_by ? named : WHOLE;
+		function_at(g, t->function)->is_nameless && named != t->called_by ? named : WHOLE;
 }
 
 /* ---- Sums of calls ---- */
 
 static bool is_in_sum(const struct trend *sum, const struct trend *t)
 {
-	return t->cause == sum->subject && t->kind == sum->kind && is_failure(t) && !t->is_sum;
+	return t->cause == sum->function && t->kind == sum->kind && is_failure(t) && !t->is_sum;
 }
 
 struct points trend_points(const struct growth *g, const struct trend *t)
 {
 	struct points all = {0}, part;
 	if (!t->is_sum || t->kind == KIND_COST) {
-		sweep_points(&g->sides[NEW], t->subject, t->kind, t->is_sum, &all);
+		sweep_points(&g->sides[NEW], t->function, t->kind, t->is_sum, &all);
 		return all;
 	}
 	vec_each (member, g->trends) {
 		if (!is_in_sum(t, member) ||
-		    !sweep_points(&g->sides[NEW], member->subject, t->kind, false, &part))
+		    !sweep_points(&g->sides[NEW], member->function, t->kind, false, &part))
 			continue;
 		all.n = part.n;
 		for (size_t k = 0; k < part.n; k++)
@@ -97,7 +97,7 @@ static void add_call_sum(struct growth *g, struct callers *c, uint32_t caller)
 {
 	size_t callees = 0;
 	vec_each (t, g->trends) {
-		if (t->subject == caller && is_failure(t))
+		if (t->function == caller && is_failure(t))
 			return;
 		callees += looping_caller(t) == caller;
 	}
@@ -144,7 +144,7 @@ static double cost_of(const struct growth *g, const struct trend *t)
 {
 	if (!g->is_judged[KIND_COST] || g->is_blind[KIND_COST])
 		return 0;
-	return last_time(g, t->subject, is_time_sum(t)) *
+	return last_time(g, t->function, is_time_sum(t)) *
 	       (t->shape == SHAPE_POWER || t->outcome == TOO_FAST
 			? projection(t, INFINITY) / t->value
 			: PROJECTION);
@@ -154,7 +154,8 @@ static double cost_of(const struct growth *g, const struct trend *t)
  * unless it has most of the time. */
 static void rank_causes(struct growth *g)
 {
-	struct rank(*causes)[WITHIN_LIMIT + 1] = mem_zero(g->sides[NEW].subjects.n, sizeof *causes);
+	struct rank(*causes)[WITHIN_LIMIT + 1] =
+		mem_zero(g->sides[NEW].functions.n, sizeof *causes);
 	bool fails = leader(g, TOO_FAST);
 	double all_time = last_time(g, WHOLE, false);
 	vec_each (t, g->trends) {
@@ -162,19 +163,19 @@ static void rank_causes(struct growth *g)
 		t->rank = (struct rank){t->cause ? t->rank.outcome : t->outcome, 0, t->weight};
 		if (!is_notable(t))
 			continue;
-		struct rank *cause = &causes[t->cause ? t->cause : t->subject][t->rank.outcome];
+		struct rank *cause = &causes[t->cause ? t->cause : t->function][t->rank.outcome];
 		cause->cost += t->cost;
 		cause->weight += t->weight;
 	}
 	/* A sum of time already has the time of the rows beneath it. */
 	vec_each (t, g->trends)
 		if (is_time_sum(t) && !t->cause)
-			causes[t->subject][t->outcome].cost = t->cost;
+			causes[t->function][t->outcome].cost = t->cost;
 	vec_each (t, g->trends) {
 		if (!is_notable(t))
 			continue;
 		enum outcome outcome = t->rank.outcome;
-		uint32_t head = t->cause ? t->cause : t->subject;
+		uint32_t head = t->cause ? t->cause : t->function;
 		t->rank = causes[head][outcome];
 		bool has_most = head != WHOLE && 2 * last_time(g, head, false) > all_time;
 		t->rank.outcome = fails && has_most && outcome == UNDECIDED ? TOO_FAST : outcome;
@@ -187,30 +188,30 @@ static void rank_causes(struct growth *g)
 static bool is_folded(const struct growth *g, const struct trend *t)
 {
 	return !g->limits->all && t->cause && t->kind == KIND_CALLS &&
-	       subject_at(g, t->subject)->is_nameless;
+	       function_at(g, t->function)->is_nameless;
 }
 
 /* Beneath a cause, and between equal causes, a name comes before an address. */
 static int by_rank(const void *first, const void *second, void *g)
 {
 	const struct trend *a = first, *b = second;
-	uint32_t a_head = a->cause ? a->cause : a->subject,
-		 b_head = b->cause ? b->cause : b->subject;
+	uint32_t a_head = a->cause ? a->cause : a->function,
+		 b_head = b->cause ? b->cause : b->function;
 	const int orders[] = {
 		ORDER(is_notable(b), is_notable(a)),
 		ORDER(is_folded(g, a), is_folded(g, b)),
 		is_notable(a) ? ORDER(a->rank.outcome, b->rank.outcome) : 0,
 		ORDER(b->rank.cost, a->rank.cost),
 		ORDER(b->rank.weight, a->rank.weight),
-		ORDER(subject_at(g, a_head)->is_nameless, subject_at(g, b_head)->is_nameless),
+		ORDER(function_at(g, a_head)->is_nameless, function_at(g, b_head)->is_nameless),
 		ORDER(a_head, b_head),
 		ORDER(a->cause, b->cause),
 		ORDER(a->outcome, b->outcome),
-		ORDER(subject_at(g, a->subject)->is_nameless,
-		      subject_at(g, b->subject)->is_nameless),
+		ORDER(function_at(g, a->function)->is_nameless,
+		      function_at(g, b->function)->is_nameless),
 		ORDER(b->cost, a->cost),
 		ORDER(b->weight, a->weight),
-		ORDER(a->subject, b->subject),
+		ORDER(a->function, b->function),
 		ORDER(a->kind, b->kind),
 	};
 	const int *first_apart = array_find(order, orders, *order);
@@ -226,7 +227,7 @@ static void sort_trends(struct growth *g)
 
 /* ---- Grouping ---- */
 
-/* rows has each subject's worst notable trend. A row stands beneath a caller's that has the same
+/* rows has each function's worst notable trend. A row stands beneath a caller's that has the same
  * outcome, and a suspect also beneath a failure. Of functions that call each other in a cycle, the
  * first to be asked stands beneath another, and the last is left as the cause. */
 static uint32_t find_outer(struct trend *const *rows, const struct trend *t)
@@ -238,23 +239,23 @@ static uint32_t find_outer(struct trend *const *rows, const struct trend *t)
 		if (root && root != t &&
 		    (root->outcome == t->outcome ||
 		     (root->outcome == TOO_FAST && t->outcome == UNDECIDED)))
-			return root->subject;
+			return root->function;
 	}
 	return WHOLE;
 }
 
 static void group(struct growth *g)
 {
-	struct trend **rows = mem_zero(g->sides[NEW].subjects.n, sizeof(struct trend *));
+	struct trend **rows = mem_zero(g->sides[NEW].functions.n, sizeof(struct trend *));
 	vec_each (t, g->trends) {
 		t->cause = WHOLE;
-		if (is_notable(t) && t->subject != WHOLE &&
-		    (!rows[t->subject] || t->outcome < rows[t->subject]->outcome))
-			rows[t->subject] = t;
+		if (is_notable(t) && t->function != WHOLE &&
+		    (!rows[t->function] || t->outcome < rows[t->function]->outcome))
+			rows[t->function] = t;
 	}
 	for (size_t i = g->trends.n; i--;) {
 		struct trend *t = &g->trends.at[i];
-		if (rows[t->subject] == t)
+		if (rows[t->function] == t)
 			t->cause = find_outer(rows, t);
 	}
 	vec_each (t, g->trends) {
@@ -287,7 +288,7 @@ bool growth_arrange(struct growth *g, struct error *e)
 	bool ok = !has_rows || callers_load(&c, &g->sides[NEW], e);
 	if (ok) {
 		vec_each (t, g->trends)
-			if (has_rows && t->subject != WHOLE && (g->limits->all || is_notable(t)))
+			if (has_rows && t->function != WHOLE && (g->limits->all || is_notable(t)))
 				trace(g, &c, t);
 		growth_choose_time_sums(g);
 		sort_trends(g);

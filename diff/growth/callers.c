@@ -12,7 +12,7 @@ enum { LONGEST_CHAIN_OF_ARCS = 256 };
 
 /* What one function has of the rise that is being traced. */
 struct vote {
-	uint32_t subject, voter; /* the node that last added to it, since a stack counts once */
+	uint32_t function, voter; /* the node that last added to it, since a stack counts once */
 	double amount, distances;
 };
 
@@ -22,13 +22,13 @@ static void add_rise(struct rise *sum, struct rise part, double sign)
 	sum->variance += sign * part.variance;
 }
 
-static uint32_t node_of(struct call_tree *tree, uint32_t caller, uint32_t subject, bool is_inlined)
+static uint32_t node_of(struct call_tree *tree, uint32_t caller, uint32_t function, bool is_inlined)
 {
 	if (!tree->nodes.n)
 		vec_push(tree->nodes, (struct call_node){0});
 	return vec_index_for(
-		tree->nodes, &tree->index, caller, 2 * (uint64_t)subject + is_inlined,
-		(struct call_node){caller, .subject = subject, .is_inlined = is_inlined});
+		tree->nodes, &tree->index, caller, 2 * (uint64_t)function + is_inlined,
+		(struct call_node){caller, .function = function, .is_inlined = is_inlined});
 }
 
 /* weight is the run's part in the rise, and is negative at the smallest size. */
@@ -41,7 +41,7 @@ static void add_stacks(struct call_tree *tree, struct sweep *s, const struct dif
 		const struct entry *row = step->entry ? &run->entries.at[step->entry - 1] : NULL;
 		uint32_t node = nodes[step->caller];
 		if (row && (!row->is_inlined || row->is_mine))
-			node = node_of(tree, node, sweep_subject(s, run, row), row->is_inlined);
+			node = node_of(tree, node, sweep_function(s, run, row), row->is_inlined);
 		nodes[i + 1] = node;
 		if (node)
 			add_rise(&tree->nodes.at[node].own,
@@ -59,7 +59,8 @@ static void add_arcs(struct call_tree *tree, const struct sweep *s, const struct
 	vec_each (link, run->links) {
 		uint32_t caller = sweep_named(s, link->caller),
 			 callee = sweep_named(s, link->callee);
-		if (!link->calls || !callee || callee == caller || s->subjects.at[callee].is_shared)
+		if (!link->calls || !callee || callee == caller ||
+		    s->functions.at[callee].is_shared)
 			continue;
 		uint32_t node = node_of(tree, node_of(tree, 0, caller, false), callee, false);
 		tree->nodes.at[node].nearest.amount += weight * (double)link->calls;
@@ -75,7 +76,7 @@ static void sum_nearest(struct call_tree *tree)
 		add_rise(&beneath[nodes[i].caller], beneath[i], 1);
 		add_rise(&nodes[i].nearest, beneath[i], 1);
 		uint32_t outer = nodes[i].caller;
-		while (outer && nodes[outer].subject != nodes[i].subject)
+		while (outer && nodes[outer].function != nodes[i].function)
 			outer = nodes[outer].caller;
 		add_rise(&nodes[outer].nearest, beneath[i], -1);
 	}
@@ -112,13 +113,13 @@ bool callers_load(struct callers *c, struct sweep *s, struct error *e)
 	if (!add_size(c, s, s->rungs.at[0], -1, e) ||
 	    !add_size(c, s, s->rungs.at[s->rungs.n - 1], 1, e))
 		return false;
-	c->votes = mem_zero(s->subjects.n, sizeof *c->votes);
+	c->votes = mem_zero(s->functions.n, sizeof *c->votes);
 	for (enum kind kind = 0; kind < KINDS; kind++) {
 		struct call_tree *tree = &c->trees[kind];
-		tree->first_node = mem_zero(s->subjects.n, sizeof *tree->first_node);
+		tree->first_node = mem_zero(s->functions.n, sizeof *tree->first_node);
 		for (uint32_t i = 1; i < tree->nodes.n; i++) {
-			tree->nodes.at[i].next_alike = tree->first_node[tree->nodes.at[i].subject];
-			tree->first_node[tree->nodes.at[i].subject] = i;
+			tree->nodes.at[i].next_alike = tree->first_node[tree->nodes.at[i].function];
+			tree->first_node[tree->nodes.at[i].function] = i;
 		}
 		if (kind != KIND_CALLS)
 			sum_nearest(tree);
@@ -139,19 +140,19 @@ void callers_destroy(struct callers *c)
 
 struct poll {
 	struct vote *votes;
-	VEC(uint32_t) subjects; /* that have votes */
+	VEC(uint32_t) functions; /* that have votes */
 	struct rise whole;
 };
 
-static void add_vote(struct poll *p, uint32_t subject, uint32_t voter, double amount,
+static void add_vote(struct poll *p, uint32_t function, uint32_t voter, double amount,
 		     double distance)
 {
-	struct vote *vote = &p->votes[subject];
+	struct vote *vote = &p->votes[function];
 	if (vote->voter == voter)
 		return;
 	if (!vote->voter)
-		vec_push(p->subjects, subject);
-	*vote = (struct vote){subject, voter, vote->amount + amount,
+		vec_push(p->functions, function);
+	*vote = (struct vote){function, voter, vote->amount + amount,
 			      vote->distances + amount * distance};
 }
 
@@ -159,69 +160,68 @@ static int by_distance(const void *first, const void *second)
 {
 	const struct vote *a = first, *b = second;
 	int order = ORDER(a->distances / a->amount, b->distances / b->amount);
-	return order ? order : ORDER(a->subject, b->subject);
+	return order ? order : ORDER(a->function, b->function);
 }
 
-/* Leaves in p->subjects those with over half of the whole, the nearest first. The caller frees it.
- */
+/* Leaves in p->functions, for the caller to free, those with over half the whole, nearest first. */
 static void close_poll(struct poll *p)
 {
 	bool is_clear = p->whole.amount > LEAST_RISE * sqrt(fmax(p->whole.variance, 0));
-	struct vote *winners = mem_zero(p->subjects.n, sizeof *winners);
+	struct vote *winners = mem_zero(p->functions.n, sizeof *winners);
 	size_t n = 0;
-	vec_each (subject, p->subjects) {
-		if (is_clear && 2 * p->votes[*subject].amount > p->whole.amount)
-			winners[n++] = p->votes[*subject];
-		p->votes[*subject] = (struct vote){0};
+	vec_each (function, p->functions) {
+		if (is_clear && 2 * p->votes[*function].amount > p->whole.amount)
+			winners[n++] = p->votes[*function];
+		p->votes[*function] = (struct vote){0};
 	}
 	qsort(winners, n, sizeof *winners, by_distance);
-	for (p->subjects.n = 0; p->subjects.n < n; p->subjects.n++)
-		p->subjects.at[p->subjects.n] = winners[p->subjects.n].subject;
+	for (p->functions.n = 0; p->functions.n < n; p->functions.n++)
+		p->functions.at[p->functions.n] = winners[p->functions.n].function;
 	free(winners);
 }
 
-static struct poll poll_callers(struct callers *c, const struct sweep *s, uint32_t subject,
+static struct poll poll_callers(struct callers *c, const struct sweep *s, uint32_t function,
 				enum kind kind)
 {
 	const struct call_node *nodes = c->trees[kind].nodes.at;
 	struct poll p = {.votes = c->votes};
-	for (uint32_t i = c->trees[kind].first_node[subject]; i; i = nodes[i].next_alike) {
+	for (uint32_t i = c->trees[kind].first_node[function]; i; i = nodes[i].next_alike) {
 		add_rise(&p.whole, nodes[i].nearest, 1);
 		double distance = 0;
 		for (uint32_t at = nodes[i].caller; at; at = nodes[at].caller)
-			if (nodes[at].subject != subject &&
-			    s->subjects.at[nodes[at].subject].is_caller)
-				add_vote(&p, nodes[at].subject, i, nodes[i].nearest.amount,
+			if (nodes[at].function != function &&
+			    s->functions.at[nodes[at].function].is_caller)
+				add_vote(&p, nodes[at].function, i, nodes[i].nearest.amount,
 					 ++distance);
 	}
 	close_poll(&p);
 	return p;
 }
 
-struct chain callers_of(struct callers *c, const struct sweep *s, uint32_t subject, enum kind kind,
+struct chain callers_of(struct callers *c, const struct sweep *s, uint32_t function, enum kind kind,
 			struct arena *arena)
 {
 	/* Where a kind has no callers of its own, as for calls without arcs, another's tell. */
 	if (!c->trees[kind].nodes.n)
 		kind = kind == KIND_COST ? KIND_CALLS : KIND_COST;
-	struct poll p = poll_callers(c, s, subject, kind);
-	while (kind == KIND_CALLS && p.subjects.n && p.subjects.n < LONGEST_CHAIN_OF_ARCS) {
-		struct poll next = poll_callers(c, s, p.subjects.at[p.subjects.n - 1], kind);
-		uint32_t caller = next.subjects.n ? next.subjects.at[0] : subject;
-		free(next.subjects.at);
-		if (caller == subject ||
-		    chain_has((struct chain){p.subjects.at, p.subjects.n}, caller))
+	struct poll p = poll_callers(c, s, function, kind);
+	while (kind == KIND_CALLS && p.functions.n && p.functions.n < LONGEST_CHAIN_OF_ARCS) {
+		struct poll next = poll_callers(c, s, p.functions.at[p.functions.n - 1], kind);
+		uint32_t caller = next.functions.n ? next.functions.at[0] : function;
+		free(next.functions.at);
+		if (caller == function ||
+		    chain_has((struct chain){p.functions.at, p.functions.n}, caller))
 			break;
-		vec_push(p.subjects, caller);
+		vec_push(p.functions, caller);
 	}
-	uint32_t *kept = arena_alloc(arena, p.subjects.n * sizeof *kept);
-	for (size_t i = 0; i < p.subjects.n; i++)
-		kept[i] = p.subjects.at[i];
-	free(p.subjects.at);
-	return (struct chain){kept, p.subjects.n};
+	uint32_t *kept = arena_alloc(arena, p.functions.n * sizeof *kept);
+	for (size_t i = 0; i < p.functions.n; i++)
+		kept[i] = p.functions.at[i];
+	free(p.functions.at);
+	return (struct chain){kept, p.functions.n};
 }
 
-uint32_t inlined_in(struct callers *c, uint32_t subject, enum kind kind)
+uint32_t inlined_in(struct callers *c, uint32_t function, enum kind kind)
 {
 	const struct call_node *nodes = c->trees[kind].nodes.at;
 	struct poll p = {.votes = c->votes};
@@ -229,20 +229,21 @@ uint32_t inlined_in(struct callers *c, uint32_t subject, enum kind kind)
 		uint32_t host = i;
 		while (nodes[host].is_inlined)
 			host = nodes[host].caller;
-		if (nodes[host].subject != subject)
+		if (nodes[host].function != function)
 			continue;
 		add_rise(&p.whole, nodes[i].own, 1);
 		double distance = 0;
 		for (uint32_t at = i; at != host; at = nodes[at].caller)
-			add_vote(&p, nodes[at].subject, i, nodes[i].own.amount, ++distance);
+			add_vote(&p, nodes[at].function, i, nodes[i].own.amount, ++distance);
 	}
 	close_poll(&p);
-	uint32_t innermost = p.subjects.n && p.subjects.at[0] != subject ? p.subjects.at[0] : WHOLE;
-	free(p.subjects.at);
+	uint32_t innermost =
+		p.functions.n && p.functions.at[0] != function ? p.functions.at[0] : WHOLE;
+	free(p.functions.at);
 	return innermost;
 }
 
-bool chain_has(struct chain chain, uint32_t subject)
+bool chain_has(struct chain chain, uint32_t function)
 {
-	return vec_find(each, chain, *each == subject);
+	return vec_find(each, chain, *each == function);
 }

@@ -10,11 +10,11 @@ struct rise {
 };
 
 struct call_node {
-	uint32_t caller, next_alike; /* indexes; the next is a node of the same subject */
-	uint32_t subject;
+	uint32_t caller, next_alike; /* indexes; the next is a node of the same function */
+	uint32_t function;
 	bool is_inlined;
 	struct rise own;     /* of the stacks that end here */
-	struct rise nearest; /* of the stacks in which this is the subject's innermost node */
+	struct rise nearest; /* of the stacks in which this is the function's innermost node */
 };
 
 /* Node 0 is the root, and a caller comes before its callees. The tree of calls is made of arcs, so
@@ -22,10 +22,10 @@ struct call_node {
 struct call_tree {
 	VEC(struct call_node) nodes;
 	struct map index;
-	uint32_t *first_node; /* by subject */
+	uint32_t *first_node; /* by function */
 };
 
-/* Subjects, the nearest first. */
+/* Functions, the nearest first. */
 struct chain {
 	const uint32_t *at;
 	size_t n;
@@ -33,19 +33,19 @@ struct chain {
 
 struct callers {
 	struct call_tree trees[KINDS];
-	struct vote *votes; /* scratch, by subject */
+	struct vote *votes; /* scratch, by function */
 };
 
 /* Reads runs of the smallest and the largest size again, and adds their inlined functions to the
- * sweep's subjects. c must be destroyed either way. */
+ * sweep's functions. c must be destroyed either way. */
 bool callers_load(struct callers *c, struct sweep *s, struct error *e);
 void callers_destroy(struct callers *c);
 /* The functions through which most of the figure's rise comes. */
-struct chain callers_of(struct callers *c, const struct sweep *s, uint32_t subject, enum kind kind,
+struct chain callers_of(struct callers *c, const struct sweep *s, uint32_t function, enum kind kind,
 			struct arena *arena);
-/* The innermost of the user's inlined functions that has most of the rise in the subject's own
+/* The innermost of the user's inlined functions that has most of the rise in the function's own
  * figure; or WHOLE. */
-uint32_t inlined_in(struct callers *c, uint32_t subject, enum kind kind);
-bool chain_has(struct chain chain, uint32_t subject);
+uint32_t inlined_in(struct callers *c, uint32_t function, enum kind kind);
+bool chain_has(struct chain chain, uint32_t function);
 
 #endif

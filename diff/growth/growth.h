@@ -21,7 +21,7 @@ struct rank {
 
 /* One figure of one function. */
 struct trend {
-	uint32_t subject;
+	uint32_t function;
 	enum kind kind;
 	enum shape shape;
 	enum outcome outcome;
@@ -34,10 +34,10 @@ struct trend {
 	 * that stand beneath it. */
 	bool is_sum;
 	struct chain callers;
-	/* Each of these is a subject, or WHOLE if there is none. */
+	/* Each of these is a function, or WHOLE if there is none. */
 	uint32_t called_by;
 	uint32_t through; /* of nameless code: the nearest named caller, unless that is called_by */
-	uint32_t inlined; /* the function inlined in the subject that has most of the growth */
+	uint32_t inlined; /* of those inlined in it, the one with most of the growth */
 	uint32_t cause;   /* the one that it stands beneath */
 	double cost, weight; /* its projected time and share, which order the rows of a cause */
 	struct rank rank;
@@ -65,9 +65,9 @@ double projection(const struct trend *t, double steepest);
 /* The figure at each size; none if t is zeroed and the runs have no calls. */
 struct points trend_points(const struct growth *g, const struct trend *t);
 
-static inline const struct subject *subject_at(const struct growth *g, uint32_t index)
+static inline const struct swept_function *function_at(const struct growth *g, uint32_t index)
 {
-	return &g->sides[NEW].subjects.at[index];
+	return &g->sides[NEW].functions.at[index];
 }
 
 static inline bool is_notable(const struct trend *t)
@@ -99,10 +99,10 @@ static inline const struct trend *chief_suspect(const struct growth *g)
 
 /* ---- spread.c ---- */
 
-/* The subject's time at the largest size. */
-double last_time(const struct growth *g, uint32_t subject, bool inclusive);
+/* The function's time at the largest size. */
+double last_time(const struct growth *g, uint32_t function, bool inclusive);
 /* Takes away the row of a function's own time if that is only suspected. */
-void drop_suspect(struct growth *g, uint32_t subject);
+void drop_suspect(struct growth *g, uint32_t function);
 /* Keeps only the innermost proven sums of time, and only where no function's own row will do. The
  * notable rows must have their callers. */
 void growth_choose_time_sums(struct growth *g);
@@ -122,7 +122,7 @@ struct sentence growth_headline(struct growth *g);
 const char *growth_summary(struct growth *g);
 /* What follows the table. It has no names. */
 const char *growth_remarks(struct growth *g);
-const char *growth_name(struct growth *g, uint32_t subject);
+const char *growth_name(struct growth *g, uint32_t function);
 const char *sizes_text(struct growth *g, const struct points *sizes);
 /* The table for people. Its first row has the headings; *n is 0 if there is no other. */
 struct row_text *growth_table(struct growth *g, size_t *n);

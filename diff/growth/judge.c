@@ -10,13 +10,13 @@ static bool outgrew_size(const struct points *p)
 	return p->at[p->n - 1].value / p->at[p->n - 1].size > p->at[0].value / p->at[0].size;
 }
 
-static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, bool inclusive,
+static bool fit_trend(const struct sweep *s, uint32_t function, enum kind kind, bool inclusive,
 		      double limit, struct trend *t)
 {
 	struct points points;
-	if (!sweep_points(s, subject, kind, inclusive, &points))
+	if (!sweep_points(s, function, kind, inclusive, &points))
 		return false;
-	*t = (struct trend){subject, kind, .value = points.at[points.n - 1].value,
+	*t = (struct trend){function, kind, .value = points.at[points.n - 1].value,
 			    .base_exponent = NAN, .is_sum = inclusive};
 	t->shape = shape_of(&points, limit, &t->curve);
 	/* Time that is steep at both of the last stages may be a power that a cache has bent. */
@@ -25,7 +25,7 @@ static bool fit_trend(const struct sweep *s, uint32_t subject, enum kind kind, b
 		t->shape = SHAPE_UNSURE;
 	/* Among many functions some look steep by chance. There is only one whole, so it is a
 	 * suspect as soon as it outgrew the size and its best curve is past the limit. */
-	if (subject == WHOLE && t->shape == SHAPE_WITHIN && t->curve.fits &&
+	if (function == WHOLE && t->shape == SHAPE_WITHIN && t->curve.fits &&
 	    known_exponent(&t->curve) > limit && outgrew_size(&points))
 		t->shape = SHAPE_UNSURE;
 	return true;
@@ -98,8 +98,8 @@ static struct trend find_gone(const struct growth *g, enum kind kind, bool inclu
 {
 	const struct sweep *base = &g->sides[BASE];
 	struct trend gone = {0}, t;
-	for (uint32_t i = WHOLE + 1; i < base->subjects.n; i++)
-		if (!sweep_find(&g->sides[NEW], &base->subjects.at[i]) &&
+	for (uint32_t i = WHOLE + 1; i < base->functions.n; i++)
+		if (!sweep_find(&g->sides[NEW], &base->functions.at[i]) &&
 		    fit_trend(base, i, kind, inclusive, g->limits->max_growth, &t) &&
 		    is_suspect(&t) && t.value > gone.value)
 			gone = t;
@@ -109,9 +109,10 @@ static struct trend find_gone(const struct growth *g, enum kind kind, bool inclu
 static bool base_had(const struct growth *g, struct trend *t, const struct trend *gone)
 {
 	const struct sweep *base = &g->sides[BASE];
-	uint32_t same = t->subject == WHOLE ? WHOLE : sweep_find(base, subject_at(g, t->subject));
+	uint32_t same =
+		t->function == WHOLE ? WHOLE : sweep_find(base, function_at(g, t->function));
 	struct trend old = *gone;
-	if ((same || t->subject == WHOLE)
+	if ((same || t->function == WHOLE)
 		    ? !fit_trend(base, same, t->kind, t->is_sum, g->limits->max_growth, &old)
 		    : !old.value)
 		return false;
@@ -133,7 +134,7 @@ static void judge_kind(struct growth *g, enum kind kind)
 	const struct sweep *new = &g->sides[NEW];
 	size_t first = g->trends.n;
 	struct trend trend, gone = find_gone(g, kind, false);
-	for (uint32_t i = WHOLE; i < new->subjects.n; i++)
+	for (uint32_t i = WHOLE; i < new->functions.n; i++)
 		if (fit_trend(new, i, kind, false, g->limits->max_growth, &trend))
 			vec_push(g->trends, trend);
 	if (g->trends.n == first)
@@ -161,8 +162,8 @@ static void judge_sums(struct growth *g)
 	    !sweep_points(new, WHOLE, KIND_COST, false, &whole))
 		return;
 	struct trend t, gone = find_gone(g, KIND_COST, true);
-	for (uint32_t i = WHOLE + 1; i < new->subjects.n; i++) {
-		if (!new->subjects.at[i].is_caller ||
+	for (uint32_t i = WHOLE + 1; i < new->functions.n; i++) {
+		if (!new->functions.at[i].is_caller ||
 		    !fit_trend(new, i, KIND_COST, true, g->limits->max_growth, &t) ||
 		    !is_suspect(&t))
 			continue;
@@ -178,7 +179,7 @@ static void judge_sums(struct growth *g)
 static void suspect_largest(struct growth *g)
 {
 	vec_each (t, g->trends) {
-		if (t->kind != KIND_COST || t->subject == WHOLE || t->share <= 50 ||
+		if (t->kind != KIND_COST || t->function == WHOLE || t->share <= 50 ||
 		    t->outcome != WITHIN_LIMIT)
 			continue;
 		struct points points = trend_points(g, t);
@@ -291,7 +292,7 @@ bool growth_judge(struct growth *g, const char *base, const char *new,
 			fmax(curve.exponent, fmin(curve.high, g->limits->max_growth + HEADROOM));
 		g->advised.n = 0;
 		advise(g, curve, curve.exponent,
-		       sweep_roughness(&g->sides[NEW], suspect->subject, suspect->kind));
+		       sweep_roughness(&g->sides[NEW], suspect->function, suspect->kind));
 	}
 	return true;
 }

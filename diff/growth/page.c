@@ -22,7 +22,7 @@ static const struct pen {
 struct plot {
 	FILE *out;
 	struct points lines[COUNT_OF(pens)];
-	uint32_t subjects[COUNT_OF(pens)];
+	uint32_t functions[COUNT_OF(pens)];
 	size_t n;
 	double left, right, bottom, top; /* the logarithms at the edges */
 };
@@ -38,12 +38,12 @@ static double y_of(const struct plot *p, double value)
 	return TOP + (HEIGHT - TOP - BOTTOM) * (p->top - log10(value)) / (p->top - p->bottom);
 }
 
-static void add_line(struct plot *p, const struct growth *g, uint32_t subject, enum kind kind)
+static void add_line(struct plot *p, const struct growth *g, uint32_t function, enum kind kind)
 {
 	struct points *line = &p->lines[p->n];
-	if (!sweep_points(&g->sides[NEW], subject, kind, false, line))
+	if (!sweep_points(&g->sides[NEW], function, kind, false, line))
 		return;
-	p->subjects[p->n++] = subject;
+	p->functions[p->n++] = function;
 	p->left = log10(line->at[0].size);
 	p->right = log10(line->at[line->n - 1].size);
 	for (const struct point *at = line->at; at < line->at + line->n; at++) {
@@ -129,8 +129,8 @@ static void put_plot(FILE *out, struct growth *g, enum kind kind)
 	if (!p.n)
 		return;
 	vec_each (t, g->trends)
-		if (t->kind == kind && t->subject != WHOLE && !t->is_sum && p.n < COUNT_OF(pens))
-			add_line(&p, g, t->subject, kind);
+		if (t->kind == kind && t->function != WHOLE && !t->is_sum && p.n < COUNT_OF(pens))
+			add_line(&p, g, t->function, kind);
 	fprintf(out, "<figure style=\"margin:12px 0;flex:0 1 %dpx;min-width:0\">", WIDTH);
 	put_html_name(out, "<h2 style=\"font-size:15px\">", g->sides[NEW].units[kind],
 		      " by size</h2>\n");
@@ -144,7 +144,7 @@ static void put_plot(FILE *out, struct growth *g, enum kind kind)
 		put_line(&p, &p.lines[i], &pens[i]);
 	fputs("</svg><figcaption>\n", out);
 	for (size_t i = 0; i < p.n; i++)
-		put_key(out, &pens[i], growth_name(g, p.subjects[i]));
+		put_key(out, &pens[i], growth_name(g, p.functions[i]));
 	put_key(out, &limit_pen,
 		arena_printf(&g->arena, "the slope of the limit, n^%g", g->limits->max_growth));
 	fputs("</figcaption></figure>\n", out);

@@ -34,9 +34,9 @@ void growth_print_markdown(FILE *out, struct growth *g)
 	fputc('\n', out);
 }
 
-static const char *name_or_nothing(const struct growth *g, uint32_t subject)
+static const char *name_or_nothing(const struct growth *g, uint32_t function)
 {
-	return subject == WHOLE ? "" : subject_at(g, subject)->name;
+	return function == WHOLE ? "" : function_at(g, function)->name;
 }
 
 /* The figure at each size, with commas between. */
@@ -51,14 +51,14 @@ static const char *values_text(struct growth *g, const struct trend *t)
 
 static void trend_fields(struct fields *f, struct growth *g, const struct trend *t)
 {
-	const struct subject *subject = subject_at(g, t->subject);
+	const struct swept_function *function = function_at(g, t->function);
 	const char *unit = g->sides[NEW].units[t->kind];
 	bool has_exponent = t->shape != SHAPE_STEP && !isnan(known_exponent(&t->curve));
 	f->n = 0;
-	add_text(f, "name", subject->name);
+	add_text(f, "name", function->name);
 	add_text(f, "verdict", outcome_names[t->outcome]);
-	add_text(f, "module", subject->module);
-	add_text(f, "source", subject->source);
+	add_text(f, "module", function->module);
+	add_text(f, "source", function->source);
 	add_count(f, "regression", true, is_failure(t));
 	add_text(f, "unit", unit ? unit : "");
 	add_real(f, "exponent", has_exponent, round(100 * t->curve.exponent) / 100);

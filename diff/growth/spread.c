@@ -2,10 +2,10 @@
  * inclusive time too, so only the innermost is named. */
 #include "diff/growth/growth.h"
 
-double last_time(const struct growth *g, uint32_t subject, bool inclusive)
+double last_time(const struct growth *g, uint32_t function, bool inclusive)
 {
 	struct points points;
-	return sweep_points(&g->sides[NEW], subject, KIND_COST, inclusive, &points)
+	return sweep_points(&g->sides[NEW], function, KIND_COST, inclusive, &points)
 		       ? points.at[points.n - 1].value
 		       : 0;
 }
@@ -13,16 +13,16 @@ double last_time(const struct growth *g, uint32_t subject, bool inclusive)
 /* Of two functions that call each other, the one with less time is taken for the inner. */
 static bool lies_in(const struct trend *t, const struct trend *sum)
 {
-	if (t->subject == sum->subject)
+	if (t->function == sum->function)
 		return t != sum;
-	return chain_has(t->callers, sum->subject) &&
-	       !(t->is_sum && chain_has(sum->callers, t->subject) &&
+	return chain_has(t->callers, sum->function) &&
+	       !(t->is_sum && chain_has(sum->callers, t->function) &&
 		 (t->value > sum->value || (t->value == sum->value && t > sum)));
 }
 
 static bool is_beneath(const struct trend *t, const struct trend *sum)
 {
-	return is_notable(t) && t->subject != WHOLE && t->kind != KIND_HEAP && lies_in(t, sum);
+	return is_notable(t) && t->function != WHOLE && t->kind != KIND_HEAP && lies_in(t, sum);
 }
 
 /* Whether the time beneath a function proves nothing new. Either proven rows have a third of its
@@ -34,18 +34,18 @@ static bool is_accounted_for(const struct growth *g, const struct trend *sum)
 		if (!is_beneath(t, sum) || (t->is_sum && t->shape != SHAPE_POWER))
 			continue;
 		if (t->shape == SHAPE_POWER)
-			proven += t->kind == KIND_COST ? t->value : last_time(g, t->subject, true);
+			proven += t->kind == KIND_COST ? t->value : last_time(g, t->function, true);
 		else if (t->shape == SHAPE_STEP || !t->curve.fits ||
 			 t->curve.low > g->limits->max_growth)
-			abrupt += last_time(g, t->subject, false);
+			abrupt += last_time(g, t->function, false);
 	}
 	return 3 * proven > sum->curve.rise || 2 * abrupt > sum->curve.rise;
 }
 
-void drop_suspect(struct growth *g, uint32_t subject)
+void drop_suspect(struct growth *g, uint32_t function)
 {
 	vec_each (t, g->trends)
-		if (t->subject == subject && t->kind == KIND_COST && t->outcome == UNDECIDED)
+		if (t->function == function && t->kind == KIND_COST && t->outcome == UNDECIDED)
 			t->matters = false;
 }
 
@@ -57,7 +57,7 @@ static struct trend *find_heir(struct growth *g, struct trend *sum)
 	vec_each (t, g->trends)
 		if (t->kind == KIND_COST && t->shape != SHAPE_POWER && t->outcome != STEP &&
 		    2 * t->value > sum->value && is_beneath(t, heir) &&
-		    (heir->is_sum || t->subject != heir->subject))
+		    (heir->is_sum || t->function != heir->function))
 			heir = t;
 	return heir;
 }
@@ -67,7 +67,7 @@ static struct trend *find_heir(struct growth *g, struct trend *sum)
  * failure, the whole's growth is real, and is that function's. */
 static void settle_whole(struct growth *g)
 {
-	struct trend *whole = vec_find(t, g->trends, t->subject == WHOLE && t->kind == KIND_COST);
+	struct trend *whole = vec_find(t, g->trends, t->function == WHOLE && t->kind == KIND_COST);
 	if (!whole)
 		return;
 	bool hands_down = whole->outcome == TOO_FAST && leader(g, TOO_FAST);
@@ -95,7 +95,7 @@ void growth_choose_time_sums(struct growth *g)
 	}
 	for (size_t i = 0; i < g->trends.n; i++)
 		if (stays[i])
-			drop_suspect(g, g->trends.at[i].subject);
+			drop_suspect(g, g->trends.at[i].function);
 	vec_keep(t, g->trends, stays[t - g->trends.at] || !is_time_sum(t));
 	free(stays);
 	settle_whole(g);

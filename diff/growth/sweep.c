@@ -9,7 +9,7 @@
  * cache, and with the machine's speed in each run. */
 #define EXACT_ROUGHNESS 0.02
 #define SAMPLED_ROUGHNESS 0.1
-enum { INCLUSIVE_COST = KINDS, FIGURES }; /* a subject has a figure of each kind, and this one */
+enum { INCLUSIVE_COST = KINDS, FIGURES }; /* a function has a figure of each kind, and this one */
 
 static const char *const starting_functions[] = {"_start",
 						 "__libc_start_main",
@@ -34,9 +34,9 @@ uint32_t sweep_named(const struct sweep *s, const char *name)
 	return map_get(&s->name_index, key_of(s, name, name), 0);
 }
 
-uint32_t sweep_find(const struct sweep *s, const struct subject *other)
+uint32_t sweep_find(const struct sweep *s, const struct swept_function *other)
 {
-	uint32_t same = map_get(&s->subject_index, key_of(s, other->name, other->name),
+	uint32_t same = map_get(&s->function_index, key_of(s, other->name, other->name),
 				key_of(s, other->place, other->source));
 	return same ? same : sweep_named(s, other->name);
 }
@@ -53,39 +53,39 @@ static bool is_caller(const char *name)
 	       (!is_nameless(name) || strstr(name, "+0x"));
 }
 
-uint32_t sweep_subject(struct sweep *s, const struct diff_run *run, const struct entry *row)
+uint32_t sweep_function(struct sweep *s, const struct diff_run *run, const struct entry *row)
 {
 	struct strings *kept = &s->strings;
-	struct subject subject = {strings_add(kept, row->name), strings_add(kept, row->module),
-				  strings_add(kept, row->source),
-				  .place = strings_add(kept, row->module == run->program
-								     ? ""
-								     : base_name(row->module))};
-	uint64_t name = key_of(s, subject.name, subject.name);
+	struct swept_function function = {
+		strings_add(kept, row->name), strings_add(kept, row->module),
+		strings_add(kept, row->source),
+		.place = strings_add(kept,
+				     row->module == run->program ? "" : base_name(row->module))};
+	uint64_t name = key_of(s, function.name, function.name);
 	uint32_t *slot =
-		map_slot(&s->subject_index, name, key_of(s, subject.place, subject.source));
+		map_slot(&s->function_index, name, key_of(s, function.place, function.source));
 	if (*slot)
 		return *slot;
-	*slot = (uint32_t)s->subjects.n;
+	*slot = (uint32_t)s->functions.n;
 	uint32_t *namesake = map_slot(&s->name_index, name, 0);
 	if (!*namesake)
 		*namesake = *slot;
 	else if (!row->is_inlined)
-		s->subjects.at[*namesake].is_shared = true;
-	subject.is_foreign = run->has_stacks && !row->is_mine;
-	subject.is_nameless = is_nameless(subject.name);
-	subject.is_caller = is_caller(subject.name);
-	vec_push(s->subjects, subject);
+		s->functions.at[*namesake].is_shared = true;
+	function.is_foreign = run->has_stacks && !row->is_mine;
+	function.is_nameless = is_nameless(function.name);
+	function.is_caller = is_caller(function.name);
+	vec_push(s->functions, function);
 	return *slot;
 }
 
-static void add_figure(struct sweep *s, uint32_t subject, unsigned figure, uint64_t size,
+static void add_figure(struct sweep *s, uint32_t function, unsigned figure, uint64_t size,
 		       double value, double variance)
 {
 	if (value <= 0)
 		return;
 	struct cell *cell =
-		vec_item_for(s->cells, &s->cell_index, (uint64_t)subject * FIGURES + figure, size,
+		vec_item_for(s->cells, &s->cell_index, (uint64_t)function * FIGURES + figure, size,
 			     (struct cell){0});
 	double before = cell->run == s->runs.n ? cell->latest : 0;
 	cell->run = s->runs.n;
@@ -136,7 +136,7 @@ static void add_inclusive(struct sweep *s, const struct diff_run *run, const reg
 	}
 	for (size_t i = 0; i < run->entries.n; i++)
 		if (!tallies[i + 1].is_left_out)
-			add_figure(s, sweep_subject(s, run, &run->entries.at[i]), INCLUSIVE_COST,
+			add_figure(s, sweep_function(s, run, &run->entries.at[i]), INCLUSIVE_COST,
 				   run->size, tallies[i + 1].amount, 0);
 	free(tallies);
 }
@@ -148,11 +148,11 @@ static void add_figures(struct sweep *s, const struct diff_run *run, enum kind k
 	vec_each (row, run->entries) {
 		if (is_left_out(row, ignore))
 			continue;
-		uint32_t index = sweep_subject(s, run, row);
-		struct subject *subject = &s->subjects.at[index];
-		subject->is_foreign |= run->has_stacks && !row->is_mine;
-		subject->is_accounted |= kind == KIND_COST && row->is_accounted;
-		subject->lacks_calls |= calls && !row->calls_known;
+		uint32_t index = sweep_function(s, run, row);
+		struct swept_function *function = &s->functions.at[index];
+		function->is_foreign |= run->has_stacks && !row->is_mine;
+		function->is_accounted |= kind == KIND_COST && row->is_accounted;
+		function->lacks_calls |= calls && !row->calls_known;
 		double value = calls ? (double)row->calls : row->amount;
 		add_figure(s, index, kind, run->size, value, calls ? 0 : row->variance);
 		add_figure(s, WHOLE, kind, run->size, value, calls ? 0 : row->variance);
@@ -225,7 +225,7 @@ bool sweep_load(struct sweep *s, const char *path, struct run_options o, const r
 		struct error *e)
 {
 	*s = (struct sweep){.path = path, .options = o};
-	vec_push(s->subjects, (struct subject){WHOLE_NAME, "", "", .place = ""});
+	vec_push(s->functions, (struct swept_function){WHOLE_NAME, "", "", .place = ""});
 	struct path_list list = {0};
 	bool ok = list_directory(path, &list, e);
 	vec_each (run, list.paths)
@@ -238,27 +238,27 @@ bool sweep_load(struct sweep *s, const char *path, struct run_options o, const r
 
 void sweep_destroy(struct sweep *s)
 {
-	free_all(s->rungs.at, s->runs.at, s->subjects.at, s->cells.at);
-	maps_destroy(&s->subject_index, &s->name_index, &s->cell_index);
+	free_all(s->rungs.at, s->runs.at, s->functions.at, s->cells.at);
+	maps_destroy(&s->function_index, &s->name_index, &s->cell_index);
 	strings_destroy(&s->strings);
 	strings_destroy(&s->warnings);
 }
 
-struct roughness sweep_roughness(const struct sweep *s, uint32_t subject, enum kind kind)
+struct roughness sweep_roughness(const struct sweep *s, uint32_t function, enum kind kind)
 {
 	if (kind != KIND_COST || !s->periods[kind])
 		return (struct roughness){1, EXACT_ROUGHNESS};
-	double least = s->subjects.at[subject].is_accounted ? ACCOUNTING_PERIOD : 0;
+	double least = s->functions.at[function].is_accounted ? ACCOUNTING_PERIOD : 0;
 	return (struct roughness){fmax(s->periods[kind], least), SAMPLED_ROUGHNESS};
 }
 
-bool sweep_points(const struct sweep *s, uint32_t subject, enum kind kind, bool inclusive,
+bool sweep_points(const struct sweep *s, uint32_t function, enum kind kind, bool inclusive,
 		  struct points *points)
 {
-	if (!s->units[kind] || (kind == KIND_CALLS && s->subjects.at[subject].lacks_calls))
+	if (!s->units[kind] || (kind == KIND_CALLS && s->functions.at[function].lacks_calls))
 		return false;
-	struct roughness roughness = sweep_roughness(s, subject, kind);
-	uint64_t figure = (uint64_t)subject * FIGURES + (inclusive ? INCLUSIVE_COST : kind);
+	struct roughness roughness = sweep_roughness(s, function, kind);
+	uint64_t figure = (uint64_t)function * FIGURES + (inclusive ? INCLUSIVE_COST : kind);
 	points->n = 0;
 	vec_each (rung, s->rungs) {
 		uint32_t slot = map_get(&s->cell_index, figure, rung->size);

@@ -10,15 +10,15 @@ const char *const outcome_names[] = {"too-fast", "unsure", "as-in-base", "step",
 static const enum tone outcome_tones[] = {TONE_WORSE, TONE_DOUBTFUL, TONE_PLAIN, TONE_PLAIN,
 					  TONE_PLAIN};
 
-const char *growth_name(struct growth *g, uint32_t subject)
+const char *growth_name(struct growth *g, uint32_t function)
 {
-	const char *name = subject_at(g, subject)->name;
+	const char *name = function_at(g, function)->name;
 	return g->limits->demangle ? plain_name(&g->arena, name) : brief_name(&g->arena, name);
 }
 
 static const char *row_name(struct growth *g, const struct trend *t)
 {
-	const char *name = growth_name(g, t->subject);
+	const char *name = growth_name(g, t->function);
 	return t->inlined ? arena_printf(&g->arena, "%s (inlined in %s)",
 					 growth_name(g, t->inlined), name)
 			  : name;
@@ -41,7 +41,7 @@ static const char *caller_text(struct growth *g, const struct trend *t)
 /* An address alone would tell the reader nothing. */
 static const char *headline_name(struct growth *g, const struct trend *t)
 {
-	const char *caller = subject_at(g, t->subject)->is_nameless ? caller_text(g, t) : "";
+	const char *caller = function_at(g, t->function)->is_nameless ? caller_text(g, t) : "";
 	return *caller ? arena_printf(&g->arena, "%s (called by %s)", row_name(g, t), caller)
 		       : row_name(g, t);
 }
@@ -175,9 +175,9 @@ const char *growth_remarks(struct growth *g)
 	bool has_step = false, has_address = false;
 	size_t left_out = 0;
 	vec_each (t, g->trends) {
-		const struct subject *subject = subject_at(g, t->subject);
+		const struct swept_function *function = function_at(g, t->function);
 		has_step |= t->is_shown && t->outcome == STEP;
-		has_address |= t->is_shown && subject->is_nameless && subject->is_caller;
+		has_address |= t->is_shown && function->is_nameless && function->is_caller;
 		left_out += is_notable(t) && !t->is_shown;
 	}
 	struct arena *a = &g->arena;

@@ -10,8 +10,8 @@ const flame = { selection: null, root: null, branches: null, zoomed: null, searc
 
 function growTree() {
   const branches = new Map();
-  const branchOf = (id, parent, subject) => entry(branches, id, () =>
-    ({ id, parent, ...subject, weight: 0, children: [], depth: parent ? parent.depth + 1 : 0 }));
+  const branchOf = (id, parent, fields) => entry(branches, id, () =>
+    ({ id, parent, ...fields, weight: 0, children: [], depth: parent ? parent.depth + 1 : 0 }));
   const root = branchOf("", null, { name: "all" });
   for (const { id, parent, f } of shown.nodes) branchOf(`${id}`, parent ? branches.get(`${parent.id}`) : root, { f, name: f.name });
   for (const { node, state, weight } of shown.tallies) {
