@@ -133,10 +133,11 @@ uint64_t prof_heap_stack_cost(void);
 
 /* ---- The hot paths ---- */
 
-/* The offset in bytes of the first bucket to try, before the mask. */
+/* The offset in bytes of the first bucket to try, before the mask. The multiplier is cut to fit in
+ * an instruction. */
 ALWAYS_INLINE uint32_t first_bucket(uintptr_t from)
 {
-	return (uint32_t)(from * 0x61C88647 >> 18);
+	return (uint32_t)(from * (-HASH_MULTIPLIER >> 32 | 1) >> 18);
 }
 
 ALWAYS_INLINE struct caller *bucket_at(struct caller *callers, uint32_t offset)

@@ -144,7 +144,7 @@ static void list_modules(struct sample_stack *s, uintptr_t sp, size_t n)
 	if (k) {
 		k->unloads = unloads;
 		k->nmodules = 0;
-		k->salt += 0x9E3779B97F4A7C15;
+		k->salt += HASH_MULTIPLIER;
 	}
 	s->nmodules = prof_modules_of((const uintptr_t *)s->regs, SAMPLE_REGS + n, s->modules);
 }

@@ -33,7 +33,7 @@ static uint64_t most(uint64_t a, uint64_t b)
 /* From 0 up to limit - 1; 0 if limit is 0. */
 static uint64_t random_below(uint64_t limit)
 {
-	uint64_t x = prof_heap_self.random += 0x9E3779B97F4A7C15;
+	uint64_t x = prof_heap_self.random += HASH_MULTIPLIER;
 	x = (x ^ x >> 32) * 0xD6E8FEB86659FD93;
 	x = (x ^ x >> 32) * 0xD6E8FEB86659FD93;
 	return (uint64_t)((unsigned __int128)x * limit >> 64);

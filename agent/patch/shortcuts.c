@@ -14,7 +14,7 @@ static struct shortcuts *map_table(struct shortcuts *old)
 		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (old ? MAP_FIXED : 0), -1, 0));
 	if (!table)
 		return NULL;
-	table->stopper.from = NO_CALLER;
+	table->stopper.from = NO_ADDRESS;
 	/* However a child was forked, it must not follow these to its parent's counters. */
 	sys(SYS_madvise, table->entries, sizeof table->entries, MADV_WIPEONFORK);
 	sys(SYS_madvise, table->entries, sizeof table->entries, MADV_NOHUGEPAGE);

@@ -11,6 +11,7 @@
 #define AGENT_PROTOCOL_HEAP_H
 
 #include "agent/protocol/protocol.h"
+#include "util/map.h"
 
 enum heap_start {
 	HEAP_COUNTED,
@@ -93,7 +94,7 @@ struct heap_thinning {
 /* A group's place in thinning. Groups may share one. */
 static inline size_t heap_group_slot(uint32_t counter, uint16_t depth)
 {
-	return ((uint64_t)counter << 16 | depth) * 0x9E3779B97F4A7C15 >> (64 - HEAP_GROUP_BITS);
+	return ((uint64_t)counter << 16 | depth) * HASH_MULTIPLIER >> (64 - HEAP_GROUP_BITS);
 }
 
 /* A process's events, in a ring. A release is logged before the block is freed, so it comes before

@@ -48,13 +48,13 @@ enum {
  * entry's place then proves that the function is the same too. Otherwise the stub calls the hook.
  */
 struct shortcuts {
-	struct counter stopper; /* where an empty entry leads; its caller is NO_CALLER */
+	struct counter stopper; /* where an empty entry leads; its caller is NO_ADDRESS */
 	/* Each is a counter's distance from the start of this structure. */
 	_Alignas(4096) intptr_t entries[MAX_COUNTERS + UINT16_MAX];
 };
 
 /* No address, nor a word that is likely to stand in the place of one. */
-#define NO_CALLER 0x9E3779B97F4A7C15
+#define NO_ADDRESS 0xA5C3A5C3A5C3A5C3
 
 /* A probe starts by pushing %rax and %rcx, and ends by popping them. The code for a miss pops them
  * too, calls the hook, and takes a short jump to the probe's end. */

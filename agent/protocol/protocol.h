@@ -150,8 +150,8 @@ struct control {
 	_Atomic uint32_t more_slots; /* that a sample should take after its own, for its stack */
 	uint32_t calls;              /* enum calls */
 
-	/* An agent that needs a patch or a segment increments bell, a futex, and waits. prof-record
-	 * keeps incrementing pulse, to show that it is alive. */
+	/* An agent increments bell, a futex, to have prof-record answer or read at once.
+	 * prof-record keeps incrementing pulse, to show that it is alive. */
 	_Atomic uint32_t bell, pulse;
 	_Atomic bool closed; /* nobody will answer */
 	/* Set if a thread has no counters, or an agent could not report on a module's patch. */
