@@ -149,6 +149,23 @@ near() {
 	done
 }
 
+@test "a pause leaves out its allocations" {
+	prof-record --heap "$BIN/allocator" paused
+	made small 40000 960000
+}
+
+@test "a burst after a calm spell loses nothing" {
+	prof-record --heap "$BIN/allocator" burst
+	near total hoard 20000000 --heap=peak --total
+	near self leak 3000000 --heap=live
+}
+
+@test "the wait for patches is no function's" {
+	[ "$(uname -m)" = x86_64 ] || skip "only x86-64 code is patched"
+	prof-record --heap --calls --wall perl -e 1
+	same "$(prof --time=wait --format=tsv | column name | grep -c prof_await)" 0
+}
+
 @test "the figures survive SIGKILL" {
 	run -137 prof-record --heap "$BIN/allocator" killed
 	made small 20000 480000

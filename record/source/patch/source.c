@@ -161,8 +161,7 @@ static void on_load(struct source *s, const struct load *load)
 	if (m->path == load->program) {
 		p->last_program = *load;
 		p->has_agent = false;
-	} else if (load->pid == p->last_program.pid &&
-		   strcmp(base_name(m->path), AGENT_FOR_PATCHES) == 0) {
+	} else if (load->pid == p->last_program.pid && is_preloaded_agent(m->path)) {
 		p->has_agent = true;
 		m = p->last_program.module;
 	}

@@ -112,12 +112,15 @@ static stack_id without_runtime(struct inspector *s, stack_id stack)
 {
 	struct profile *p = s->rec->profile;
 	site_id innermost = p->frames.at[stack].site;
-	/* The agent's wait for its patches is the profiler's cost, not the program's. */
-	if (starts_with(base_name(p->sites.at[innermost].module->path), AGENT_FOR_PATCHES) ||
-	    (p->sites.at[innermost].module->kind == MODULE_NAMED &&
-	     innermost == profile_marker(p, MARKER_COUNTING)))
+	const struct module *inner = p->sites.at[innermost].module;
+	/* The agent's wait for the recorder is the profiler's cost, not the program's. */
+	bool in_agent = is_preloaded_agent(inner->path);
+	if ((in_agent && s->rec->recipe->counting.calls) ||
+	    (inner->kind == MODULE_NAMED && innermost == profile_marker(p, MARKER_COUNTING)))
 		return recording_marker(s->rec, MARKER_COUNTING);
-	bool is_static = !is_runtime_library(p->sites.at[innermost].module);
+	if (in_agent && s->rec->recipe->heap)
+		return stack;
+	bool is_static = !is_runtime_library(inner);
 	for (stack_id at = stack; at; at = p->frames.at[at].caller) {
 		site_id site = p->frames.at[at].site;
 		const struct module *m = p->sites.at[site].module;

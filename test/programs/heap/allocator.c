@@ -16,6 +16,8 @@
 #define FN __attribute__((noinline))
 #define CHECK(condition) ((condition) ? (void)0 : (puts("failed: " #condition), exit(1)))
 
+void moncontrol(int mode);
+
 static void *held[20000];
 static volatile size_t too_many = SIZE_MAX / 2;
 static char **arguments;
@@ -145,6 +147,21 @@ static void service(void)
 	}
 }
 
+static void paused(void)
+{
+	for (int i = 0; i < 3; i++) {
+		moncontrol(i != 1);
+		small();
+	}
+}
+
+/* After a calm spell, it logs more than the log holds. */
+static void burst(void)
+{
+	usleep(1000000);
+	phases();
+}
+
 static void first_call(void)
 {
 	free(wrapper(100));
@@ -192,7 +209,8 @@ int main(int argc, char **argv)
 		void (*run)(void);
 	} ways[] = {{"forms", forms},   {"small", small},     {"phases", phases},
 		    {"family", family}, {"killed", killed},   {"service", service},
-		    {"flags", flags},   {"plugins", plugins}, {"coroutine", coroutine}};
+		    {"flags", flags},   {"plugins", plugins}, {"coroutine", coroutine},
+		    {"paused", paused}, {"burst", burst}};
 	arguments = argv;
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
