@@ -127,6 +127,16 @@ on_240_cpus() {
 	sampled "$(rows self_seconds --match='^<system>$')" 0.08 0.13
 }
 
+@test "a run that is all in the kernel is not an empty profile" {
+	need_root
+	need_perf_clock
+	[ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 2 ] || skip "perf_event_paranoid is not 2"
+	open_home
+	cd "$HOME_OF_ALL"
+	"${AS_NOBODY[@]}" ./prof-record -F 200 dd if=/dev/urandom of=/dev/null bs=16M count=8
+	within "$(rows self_seconds --match='^<system>$')" 0.025 60
+}
+
 @test "hidden kernel time is in the total of a thread's first function, and of no deeper one" {
 	need_root
 	need_perf_clock

@@ -8,6 +8,7 @@
 
 /* The least time between two looks at hidden kernel time, and the usual time between balances. */
 enum { FOLLOW_EVERY_NS = 15000000, BALANCE_EVERY_NS = 500000000 };
+enum { SURE_PERIODS = 5 }; /* so much time does not go without a sample by chance */
 
 static bool is_alone(const struct recording *rec)
 {
@@ -43,9 +44,10 @@ static uint64_t whole_periods(const struct profile *p, uint64_t ns)
 }
 
 /* A run that was too short for a sample stays empty, rather than be all unsampled. */
-static bool shows_unsampled(const struct recording *rec)
+static bool shows_unsampled(const struct profile *p, const struct balance *b)
 {
-	return rec->profile->main.weight || (rec->profile->flags & PROF_LACKS_CLOCK);
+	return p->main.weight || (p->flags & PROF_LACKS_CLOCK) ||
+	       b->hidden_ns + b->lost_ns + b->missing_ns >= SURE_PERIODS * p->main.period;
 }
 
 static void note_hidden(struct recording *rec)
@@ -85,7 +87,9 @@ static struct balance find_balance(const struct accounting *a, struct recording 
 	b.lost_ns = MIN((uint64_t)rest_ns, p->lost[PROF_LOST_SAMPLES] * p->main.period);
 	b.hidden_ns = MIN((uint64_t)rest_ns - b.lost_ns, a->system_ns + b.recorded.system_ns);
 	b.rest_ns = (uint64_t)rest_ns - b.lost_ns - b.hidden_ns;
-	b.missing_ns = b.rest_ns < usage_cpu_ns(&b.usage) / 32 + 5 * p->main.period ? 0 : b.rest_ns;
+	b.missing_ns = b.rest_ns < usage_cpu_ns(&b.usage) / 32 + SURE_PERIODS * p->main.period
+			       ? 0
+			       : b.rest_ns;
 	return b;
 }
 
@@ -148,9 +152,9 @@ void accounting_turn(struct accounting *a, const struct balance *b, struct recor
 	const struct profile *p = rec->profile;
 	vec_each (facts, rec->tasks.facts)
 		facts->hidden_before_ns = facts->hidden_ns;
-	uint64_t hidden_ns = shows_unsampled(rec) ? whole_periods(p, b->hidden_ns) : 0;
+	uint64_t hidden_ns = shows_unsampled(p, b) ? whole_periods(p, b->hidden_ns) : 0;
 	uint64_t unsampled_ns =
-		shows_unsampled(rec) ? whole_periods(p, b->lost_ns + b->missing_ns) : 0;
+		shows_unsampled(p, b) ? whole_periods(p, b->lost_ns + b->missing_ns) : 0;
 	if (kept) {
 		a->carried_ns +=
 			(int64_t)(b->recorded.all_ns - p->main.weight - hidden_ns - unsampled_ns);
@@ -225,7 +229,7 @@ void accounting_close(const struct accounting *a, const struct balance *b, struc
 	struct profile *p = rec->profile;
 	ProfUsage whole = b->usage;
 	whole.pid = is_alone(rec) ? (uint64_t)rec->target->pid : PROF_NONE;
-	if (shows_unsampled(rec))
+	if (shows_unsampled(p, b))
 		credit_all(rec, b, whole.pid);
 	add_usage(rec, whole, a->is_part);
 	runtimes_name_code(rec, a->start_unix_ns);
