@@ -445,7 +445,7 @@ static void settle_holder(struct perfclock *c, uint64_t pid)
 		settle(c, pid, pid, rest_ns, target->end_ns);
 	else if (unsettled == 1 && !tasks->outliving)
 		settle(c, c->profile->contexts.at[holder->context].pid, holder->key, rest_ns,
-		       holder->exited_ns);
+		       c->record_ns = holder->exited_ns);
 	else
 		tasks_facts(tasks, pid)->has_usage = false;
 }
