@@ -100,6 +100,8 @@ static void charge_account(struct sharing *s, const struct account *a)
 			 : s->measure == MEASURE_ALLOCATIONS ? a->count
 							     : a->bytes;
 	double variance = is_held ? s->tracked.variance : 0;
+	if (s->measure == MEASURE_PEAK_BYTES)
+		variance = peak_variance(&s->ledger->peak, a, s->tracked);
 	if (total && s->own <= 0) {
 		stack_id unknown = profile_push(p, 0, profile_marker(p, MARKER_UNSAMPLED));
 		charge(s, profile_push(p, unknown, a->site), a->context,
@@ -131,6 +133,7 @@ static void charge_account(struct sharing *s, const struct account *a)
 
 void ledger_charge(struct ledger *l)
 {
+	peak_offer(l);
 	vec_each (b, l->blocks) {
 		if (b->group)
 			add_sample(&l->groups.at[b->group - 1].tracked.live, b, b->weight);

@@ -49,10 +49,13 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 /* Does nothing if no block is tracked there. With may_stay, ledger_restore can soon undo it. */
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay);
 void ledger_restore(struct ledger *l, uint64_t address);
-/* How many blocks are tracked now, and their weight. */
+/* Says that up to so many threads have been held up, each at a tracked block, and may be again.
+ * Their blocks would then be held together, as they are not otherwise. */
+void ledger_note_stalled(struct ledger *l, uint32_t threads);
+/* How many blocks are tracked now, and their weight, less any noise that takes it past the peak. */
 size_t ledger_blocks(const struct ledger *l);
 uint64_t ledger_live_bytes(const struct ledger *l);
-/* The most that ledger_live_bytes has ever been, and how often it has reached a new high. */
+/* The bytes at the peak so far, and how many moments have been the peak in turn. */
 uint64_t ledger_peak_bytes(const struct ledger *l);
 uint64_t ledger_peaks(const struct ledger *l);
 /* The most that ledger_live_bytes has been since the last call of this. */

@@ -55,8 +55,7 @@ static inline void move_gauge(const struct ledger *l, struct gauge *g, const str
 		g->now = (struct estimate){0};
 }
 
-static inline __attribute__((always_inline)) void hold(struct ledger *l, const struct block *b,
-						       int sign)
+static inline __attribute__((always_inline)) void hold(struct ledger *l, struct block *b, int sign)
 {
 	struct depth_group *g = &l->groups.at[b->group - 1];
 	move_gauge(l, &g->tracked.held, b, b->weight, sign);
@@ -64,12 +63,12 @@ static inline __attribute__((always_inline)) void hold(struct ledger *l, const s
 	if (b->path)
 		move_gauge(l, &l->paths.at[b->path - 1].sampled.held, b, b->stack_weight, sign);
 	l->live_bytes += b->size ? (uint64_t)sign * b->weight : 0;
-	l->lowest_bytes = MIN(l->lowest_bytes, l->live_bytes);
-	l->highest_bytes = MAX(l->highest_bytes, l->live_bytes);
-	if (l->live_bytes > l->peak_bytes) {
-		l->peak_bytes = l->live_bytes;
-		l->peaks++;
-	}
+	if (b->size && b->weight > b->size)
+		peak_follow_runs(l, &l->accounts.at[g->account - 1], b, sign);
+	if (l->live_bytes > l->peak.sure_bytes)
+		peak_consider(l);
+	l->lowest_bytes = MIN(l->lowest_bytes, ledger_live_bytes(l));
+	l->highest_bytes = MAX(l->highest_bytes, ledger_live_bytes(l));
 }
 
 static uint32_t *chain_of(const struct ledger *l, uint64_t address)
@@ -125,7 +124,7 @@ static inline __attribute__((always_inline)) void track(struct ledger *l, struct
 		b.next = 0;
 	}
 	l->blocks.at[*link - 1] = b;
-	hold(l, &b, 1);
+	hold(l, &l->blocks.at[*link - 1], 1);
 }
 
 /* 0 if no account has that key. */
@@ -250,12 +249,12 @@ size_t ledger_blocks(const struct ledger *l)
 
 uint64_t ledger_live_bytes(const struct ledger *l)
 {
-	return l->live_bytes;
+	return MIN(l->live_bytes, l->peak.bytes);
 }
 
 uint64_t ledger_peak_bytes(const struct ledger *l)
 {
-	return l->peak_bytes;
+	return l->peak.bytes;
 }
 
 uint64_t ledger_peaks(const struct ledger *l)
@@ -266,14 +265,14 @@ uint64_t ledger_peaks(const struct ledger *l)
 uint64_t ledger_take_highest(struct ledger *l)
 {
 	uint64_t highest = l->highest_bytes;
-	l->highest_bytes = l->live_bytes;
+	l->highest_bytes = ledger_live_bytes(l);
 	return highest;
 }
 
 uint64_t ledger_take_lowest(struct ledger *l)
 {
 	uint64_t lowest = l->lowest_bytes;
-	l->lowest_bytes = l->live_bytes;
+	l->lowest_bytes = ledger_live_bytes(l);
 	return lowest;
 }
 
@@ -353,6 +352,7 @@ struct ledger *ledger_renew(struct ledger *old, struct heap_carry *c)
 					  renew_stack(p, c, old->paths.at[b->path - 1].stack));
 		track(l, *b);
 	}
+	peak_offer(l);
 	ledger_destroy(old);
 	return l;
 }

@@ -34,7 +34,7 @@ struct account {
 	uint64_t key, count, bytes;
 	site_id site;
 	context_id context;
-	uint32_t last_group;
+	uint32_t last_group, last_block; /* the block that it sampled last, if that is still held */
 };
 
 /* The tracked blocks of one account at one depth. */
@@ -57,6 +57,8 @@ struct block {
 	uint64_t address, size, weight, stack_weight;
 	uint32_t group, path; /* links; a spare has no group */
 	uint32_t next;        /* links the next in its chain, or the next spare */
+	uint32_t before,
+		after; /* link its neighbours among its account's samples, while they are held */
 };
 
 /* Adds a sample of b with that weight. A block that had one chance in n of being sampled stands for
@@ -80,6 +82,19 @@ static inline void add_sample(struct level *level, const struct block *b, uint64
 	level->blocks.samples++;
 }
 
+/* Which moment is the peak. */
+struct peak {
+	uint64_t bytes;
+	uint64_t sure_bytes;  /* the most that was held beyond what noise could explain */
+	uint64_t maybe_bytes; /* the most that may have been held, by samples that lasted */
+	double noise;         /* the variance of the live bytes */
+	double lone_noise;    /* what that would be if no samples were in runs */
+	double scatter;       /* the one over the other, at the peak */
+	uint64_t newest;      /* the weight of the accounts' last_blocks */
+	uint64_t heaviest;    /* the most that a sample has stood for */
+	uint64_t stalled;     /* see ledger_note_stalled */
+};
+
 struct ledger {
 	struct profile *profile;
 	VEC(struct account) accounts;
@@ -90,9 +105,21 @@ struct ledger {
 	uint32_t *chains, chain_bits;   /* of blocks, by a hash of their address */
 	uint32_t recent_groups[256];    /* links, by a hash of key and depth */
 	struct map account_by_key, group_by_depth, path_by_stack; /* 1 + index */
-	uint64_t live_bytes, lowest_bytes, highest_bytes, peak_bytes, peaks;
+	uint64_t live_bytes, lowest_bytes, highest_bytes, peaks;
+	struct peak peak;
 	VEC(struct block) moving; /* the latest that may be restored, in a ring */
 	size_t moves;
 };
+
+/* Call this for each block that stands for more than itself, once it is held or with sign -1 before
+ * it goes. */
+void peak_follow_runs(struct ledger *l, struct account *a, struct block *b, int sign);
+/* Makes the present moment the peak, if more is surely held than ever before. */
+void peak_consider(struct ledger *l);
+/* The same, if more seems to be held. It is for a moment that the samples had no part in choosing.
+ */
+void peak_offer(struct ledger *l);
+/* The variance of what an account held at the peak, with that of the choice of the moment. */
+double peak_variance(const struct peak *peak, const struct account *a, struct estimate held);
 
 #endif

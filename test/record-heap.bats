@@ -93,6 +93,22 @@ near() {
 	done
 }
 
+@test "a brief block that happens to be tracked makes no peak" {
+	prof-record --heap "$BIN/keepers" brief
+	same "$(own peak brief) $(own peak wrapper)" "64000 1000000"
+	within "$(prof --timeline --format=tsv | column live_bytes | sort -n | tail -n 1)" 1000000 1064000
+}
+
+@test "the error of a level heap's peak covers the noise that chose its moment" {
+	held=0
+	for _ in 1 2 3; do
+		prof-record --heap "$BIN/keepers" level
+		off=$(($(own peak level) - 500000))
+		held=$((held + (${off#-} <= $(prof --heap=peak --format=tsv | column self_error level))))
+	done
+	within $held 2 3 # an error holds 19 times in 20
+}
+
 @test "the timeline has what was live before the recorder first looked" {
 	prof-record --heap "$BIN/keepers" late
 	prof --timeline --format=tsv >report.tsv

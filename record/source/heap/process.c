@@ -176,6 +176,8 @@ static void read_events(struct heap_process *h, uint64_t now_ns)
 		}
 		h->stuck_ns = 0;
 	}
+	if (log && log->claimed - log->taken >= HEAP_LOG_EVENTS)
+		ledger_note_stalled(h->ledger, (uint32_t)h->blocks.n);
 	if (n) {
 		log->taken = h->taken;
 		memory_wake(&log->taken);

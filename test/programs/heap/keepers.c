@@ -1,5 +1,7 @@
 /* keepers mixed: 16 functions in turn each keep 200,000 bytes through one wrapper, at one depth of
  * the stack, while ten times as much is allocated and freed.
+ * keepers brief: holds 1 MB, and a million times a block of 64,000 bytes.
+ * keepers level: replaces 5000 blocks of 100 bytes at random.
  * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
 #include <signal.h>
 #include <stdlib.h>
@@ -29,8 +31,33 @@ FN void wrapper(size_t size)
 
 EACH(KEEPER)
 
+FN void brief(void)
+{
+	wrapper(1000000);
+	for (int i = 0; i < 1000000; i++)
+		free(malloc(64000));
+}
+
+FN void level(void)
+{
+	static void *held[5000];
+	for (int i = 0; i < 5000000; i++) {
+		void **place = &held[random() % 5000];
+		free(*place);
+		*place = malloc(100);
+	}
+}
+
 int main(int argc, char **argv)
 {
+	if (argc == 2 && strcmp(argv[1], "brief") == 0) {
+		brief();
+		return 0;
+	}
+	if (argc == 2 && strcmp(argv[1], "level") == 0) {
+		level();
+		return 0;
+	}
 	if (argc == 2 && strcmp(argv[1], "mixed") == 0) {
 		EACH(CALL)
 		return 0;
