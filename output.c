@@ -279,7 +279,7 @@ static double cell_value(const struct report *r, int column, const struct profre
 	case SELF_ERROR:
 		return report_error(r, row->self_variance);
 	case TOTAL_ERROR:
-		return report_error(r, row->total_variance);
+		return report_total_error(r, row);
 	case CUMULATIVE:
 		return cumulative;
 	case TOTAL:

@@ -131,6 +131,15 @@ static void charge_account(struct sharing *s, const struct account *a)
 	}
 }
 
+static bool holds_at_peak(const struct ledger *l, const struct account *a)
+{
+	struct sharing s = {l, .measure = MEASURE_PEAK_BYTES};
+	for (uint32_t i = a->last_group; i; i = l->groups.at[i - 1].earlier)
+		if (estimate_of(&s, &l->groups.at[i - 1].tracked).value > 0)
+			return true;
+	return false;
+}
+
 void ledger_charge(struct ledger *l)
 {
 	peak_offer(l);
@@ -140,6 +149,8 @@ void ledger_charge(struct ledger *l)
 		if (b->path)
 			add_sample(&l->paths.at[b->path - 1].sampled.live, b, b->stack_weight);
 	}
+	vec_each (a, l->accounts)
+		l->peak.holders_bytes += holds_at_peak(l, a) ? (double)a->bytes : 0;
 	vec_each (a, l->accounts) {
 		for (enum measure_id id = FIRST_HEAP_MEASURE; id <= LAST_HEAP_MEASURE; id++) {
 			struct sharing s = {l, .measure = id};

@@ -92,6 +92,8 @@ struct peak {
 	double scatter;       /* the one over the other, at the peak */
 	uint64_t newest;      /* the weight of the accounts' last_blocks */
 	uint64_t heaviest;    /* the most that a sample has stood for */
+	double holders_bytes; /* allocated by the accounts that have a part of it; set by
+				 ledger_charge */
 	uint64_t stalled;     /* see ledger_note_stalled */
 };
 

@@ -10,6 +10,8 @@
 /* The margin is so many standard deviations, but no more than so many samples. A wider one would
  * pass over a true peak that has enough samples to be measured. */
 enum { MARGIN_DEVIATIONS = 4, MARGIN_SAMPLES = 16 };
+/* A rise of less than so many strides may leave no sign. */
+enum { UNSEEN_SAMPLES = 2 };
 
 static double variance_of(const struct block *b)
 {
@@ -78,11 +80,12 @@ void peak_offer(struct ledger *l)
 
 /* The choice can err both ways. Blocks that were replaced n times gave n estimates, and the highest
  * of those is about sqrt(2 ln n) deviations too high. And a higher moment may have been passed over
- * as noise, which all the accounts share by their bytes. An error is two deviations. */
+ * as noise, or have come and gone between samples. An error is two deviations. */
 double peak_variance(const struct peak *peak, const struct account *a, struct estimate held)
 {
 	double turnover = MAX((double)a->bytes / MAX(held.value, 1), 1);
 	double passed = (double)(peak->maybe_bytes - MIN(peak->bytes, peak->maybe_bytes));
+	double missed = MAX(passed, UNSEEN_SAMPLES * (double)peak->heaviest);
 	return held.variance * (1 + peak->scatter * log(turnover) / 2) +
-	       passed * passed / 4 * held.value / (double)MAX(peak->bytes, 1);
+	       missed * missed / 4 * (double)a->bytes / MAX(peak->holders_bytes, 1);
 }

@@ -345,7 +345,7 @@ const char *profile_function_file(const struct profile *p, site_id site);
 const struct nl *site_symbol(struct profile *p, site_id site);
 /* The CPU time that the usage records account for, or PROF_NONE. */
 uint64_t profile_used_ns(const struct profile *p);
-/* Of a finished profile: m's weight in stacks that end in MARKER_CUT or MARKER_FAILED. */
+/* Of a finished profile: m's weight in stacks whose outer frames are not known. */
 uint64_t profile_cut_weight(const struct profile *p, const struct measure *m);
 /* The weight of m that was really sampled: all but that of MARKER_UNSAMPLED. */
 uint64_t profile_sampled(const struct profile *p, const struct measure *m);

@@ -116,17 +116,22 @@ stack_id profile_unwind(struct profile *p, const struct space *s, const struct s
 	return profile_stack(p, sites, t.n);
 }
 
+static bool is_root(const struct profile *p, stack_id stack, const char *marker)
+{
+	const struct site *s = &p->sites.at[p->frames.at[stack].site];
+	return !p->frames.at[stack].caller && s->module->kind == MODULE_NAMED && s->nl &&
+	       strcmp(s->nl->name, marker) == 0;
+}
+
 uint64_t profile_cut_weight(const struct profile *p, const struct measure *m)
 {
 	/* A frame comes after its caller. */
 	bool *is_cut = mem_zero(p->frames.n, sizeof *is_cut);
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &p->frames.at[i];
-		const struct site *s = &p->sites.at[f->site];
-		const char *name =
-			!f->caller && s->module->kind == MODULE_NAMED && s->nl ? s->nl->name : "";
-		is_cut[i] = is_cut[f->caller] || strcmp(name, MARKER_CUT) == 0 ||
-			    strcmp(name, MARKER_FAILED) == 0;
+		is_cut[i] = is_cut[f->caller] || is_root(p, (stack_id)i, MARKER_CUT) ||
+			    is_root(p, (stack_id)i, MARKER_FAILED) ||
+			    (f->caller && is_root(p, f->caller, MARKER_UNSAMPLED));
 	}
 	uint64_t weight = weight_where(t, m, is_cut[t->stack]);
 	free(is_cut);

@@ -210,6 +210,7 @@ static bool add_run(struct diff_side *side, const struct loading *l, const regex
 				      .seconds = run->seconds,
 				      .variance = run->variance,
 				      .stack_period = run->stack_period,
+				      .callerless = run->callerless,
 				      .missed_heap = run->missed_heap,
 				      .is_empty = !run->entries.n};
 	if (!side->runs.n)

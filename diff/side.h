@@ -26,7 +26,7 @@ struct run_summary {
 	const char *path;
 	const char *unit;
 	double amount; /* of all that is not ignored or overhead */
-	double period, variance, stack_period;
+	double period, variance, stack_period, callerless;
 	uint64_t end, pair, size;
 	struct seconds seconds;
 	bool is_empty, has_calls, missed_heap;

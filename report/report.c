@@ -244,6 +244,8 @@ static void sum_functions(struct report *r)
 {
 	struct table t = {r, BY_FUNCTION, .rows = {r->functions.at, r->functions.n, 0}};
 	sum_table(&t);
+	if (measure_is_heap(r->measure))
+		r->callerless = profile_cut_weight(r->profile, r->measure);
 
 	bool *listed = mem_zero(r->profile->catalog.modules.n + 1, sizeof *listed);
 	uint64_t symbols = 0, used = 0;
@@ -386,6 +388,12 @@ double report_error(const struct report *r, double variance)
 	double known = r->all.variance, all = known + r->all.stack_variance;
 	double part = all > 0 ? MIN(variance / all, 1) : 0;
 	return 2 * sqrt(MIN(variance, variance * (1 - part) + known));
+}
+
+double report_total_error(const struct report *r, const struct profrec *row)
+{
+	return report_error(r, row->total_variance) +
+	       (double)MIN(r->callerless, r->all.weight - MIN(row->total, r->all.weight));
 }
 
 uint64_t profrec_column(const struct profrec *row, enum measure_id id)

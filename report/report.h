@@ -71,6 +71,7 @@ struct report {
 	bool *arc_counts;                /* by arc: whether it counts as a call of its callee */
 	VEC(struct source_file) sources; /* to annotate or embed */
 	struct cost all;
+	uint64_t callerless;   /* of the heap: the weight whose outer frames are not known */
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */
 	uint64_t all_calls;
@@ -96,6 +97,8 @@ bool report_has_stacks(const struct report *r);
 /* For the heap: how far a row's estimate with that variance is from the truth at most, 19 times in
  * 20. */
 double report_error(const struct report *r, double variance);
+/* The same for a row's total, which may also lack some of what has no known callers. */
+double report_total_error(const struct report *r, const struct profrec *row);
 /* A row's figure for a measure that is a column. */
 uint64_t profrec_column(const struct profrec *row, enum measure_id id);
 /* A weight in the measure's unit, and as a percentage of the whole. */

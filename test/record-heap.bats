@@ -97,6 +97,13 @@ near() {
 	prof-record --heap "$BIN/keepers" brief
 	same "$(own peak brief) $(own peak wrapper)" "64000 1000000"
 	within "$(prof --timeline --format=tsv | column live_bytes | sort -n | tail -n 1)" 1000000 1064000
+	# A rise between two samples would have left no sign.
+	within "$(prof --heap=peak --format=tsv | column self_error brief)" 64000 1e9
+}
+
+@test "small blocks are sampled after large ones have made the stride long" {
+	prof-record --heap "$BIN/keepers" rise
+	within "$(own peak wrapper)" 1800000 2200000
 }
 
 @test "the error of a level heap's peak covers the noise that chose its moment" {

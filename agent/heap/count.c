@@ -168,8 +168,7 @@ void *prof_heap_leave(void *block, size_t size, uintptr_t from, uintptr_t frame)
 	if (c) {
 		c->counter->count++;
 		c->counter->bytes += size;
-		if (sampled_size(size) >= c->stride ||
-		    (c->to_point -= (int64_t)sampled_size(size)) < 0)
+		if (sampled_size(size) >= c->stride || (c->to_point -= length_of(c, size)) < 0)
 			prof_heap_sample(c, (uintptr_t)block, size, frame);
 	}
 	prof_heap_self.inside = 0;

@@ -78,6 +78,9 @@ struct caller {
 	 * if it holds a stratum's random point, and then weighs as much as that stratum. */
 	int64_t to_point;
 	uint64_t stratum, after_point;
+	/* A block takes at least this much of the line, and weighs less in proportion. So small
+	 * blocks are sampled even where large ones have made the stride long. */
+	uint32_t least_length;
 	uint32_t module, id; /* copies, since others can write to the counter */
 	uint32_t skip; /* unless 0, the call counts for the return address that is this much higher
 			*/
@@ -145,6 +148,11 @@ ALWAYS_INLINE struct caller *bucket_at(struct caller *callers, uint32_t offset)
 	return (struct caller *)((char *)callers + offset);
 }
 
+ALWAYS_INLINE int64_t length_of(const struct caller *c, size_t size)
+{
+	return (int64_t)(size > c->least_length ? size : c->least_length);
+}
+
 ALWAYS_INLINE bool is_armed(void)
 {
 	return prof_heap_self.epoch ==
@@ -166,8 +174,8 @@ ALWAYS_INLINE void *leave(void *block, size_t size)
 	if (!UNLIKELY(!block || !is_armed())) {
 		struct caller *c = bucket_at(self->callers, first_bucket(from) & self->mask);
 		if (!UNLIKELY(c->from != from || c->skip || size >= c->stride ||
-			      size - 1 >= (uint64_t)c->to_point)) {
-			c->to_point -= (int64_t)size;
+			      length_of(c, size) > c->to_point)) {
+			c->to_point -= length_of(c, size);
 			c->counter->count++;
 			__asm__(""); /* or the two sums become a longer vector operation */
 			c->counter->bytes += size;

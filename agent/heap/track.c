@@ -12,6 +12,8 @@ enum {
 	 * of its own bytes so far. */
 	BLOCKS_FOR_CALLER = 64,
 	STACKS_FOR_CALLER = 2,
+	LEAST_LENGTHS =
+		512, /* make a stride: about one block in so many is tracked, however small */
 	/* One huge block must not make the sampling sparse, so it adds at most this, and a part of
 	 * what recent_bytes already is. */
 	SURE_GROWTH_BYTES = 1 << 16,
@@ -153,6 +155,8 @@ void prof_heap_sample(struct caller *c, uintptr_t address, size_t size, uintptr_
 {
 	struct heap_log_note *log = prof_gate.heap_log;
 	uint64_t weight = c->to_point < 0 ? pass_points(c) : sampled_size(size);
+	if (sampled_size(size) < c->least_length)
+		weight = weight * sampled_size(size) / c->least_length;
 	if (!log) {
 		c->stride = LONGEST_STRIDE;
 		return;
@@ -160,6 +164,7 @@ void prof_heap_sample(struct caller *c, uintptr_t address, size_t size, uintptr_
 	uint64_t recent = atomic_load_explicit(&log->recent_bytes, memory_order_relaxed);
 	uint64_t own = c->counter->bytes + c->counter->count;
 	c->stride = 1 + least(least(recent / HEAP_BLOCKS, own / BLOCKS_FOR_CALLER), LONGEST_STRIDE);
+	c->least_length = (uint32_t)(1 + c->stride / LEAST_LENGTHS);
 	if (!weight || !mark(address))
 		return;
 	atomic_store_explicit(&log->recent_bytes,

@@ -4,9 +4,10 @@
  *  - some blocks are tracked: their allocation and their release are events in the process's log;
  *  - some tracked blocks also have a copy of the stack, in a note.
  *
- * A tracked block has a weight: the bytes that it stands for. Both choices are random by bytes, and
- * are made so that the expected weight of any block is its size. A stride is the mean number of
- * bytes from one choice to the next. It depends only on earlier blocks, so it can change freely. */
+ * A tracked block has a weight: the bytes that it stands for. Both choices are random, chiefly by
+ * bytes, and are made so that the expected weight of any block is its size. A stride is the mean
+ * number of bytes from one choice to the next. It depends only on earlier blocks, so it can change
+ * freely. */
 #ifndef AGENT_PROTOCOL_HEAP_H
 #define AGENT_PROTOCOL_HEAP_H
 

@@ -42,7 +42,7 @@ static void take_rows(struct diff_run *run, const struct report *r, uint32_t *en
 			.amount = report_units(r, row->self.weight),
 			.total = view_has(r->view, OPT_TOTAL) ? report_units(r, row->total) : 0,
 			.variance = square(report_error(r, row->self_variance) / 2),
-			.total_variance = square(report_error(r, row->total_variance) / 2),
+			.total_variance = square(report_total_error(r, row) / 2),
 			.calls = has_calls ? row->calls : 0,
 			.calls_known = has_calls && row->calls_known,
 			.is_static = flags & PROF_SYMBOL_LOCAL,
@@ -132,6 +132,7 @@ static void take_report(struct diff_run *run, const struct report *r)
 	if (measure_is_heap(r->measure)) {
 		run->variance = r->all.variance;
 		run->stack_period = r->all.stack_variance / MAX((double)r->all.weight, 1);
+		run->callerless = (double)r->callerless;
 		run->missed_heap = p->flags & PROF_MISSED_HEAP;
 	} else if (!r->measure->period && !report_is_exact(r)) {
 		run->period = report_units(r, r->all.weight) / (double)r->all.samples;

@@ -60,6 +60,7 @@ struct diff_run {
 	double period;    /* the amount that one sample stands for; 0 if amounts are exact */
 	/* Of the heap: the variance of the whole, and the amount that a stack stands for. */
 	double variance, stack_period;
+	double callerless; /* as in struct report */
 	bool missed_heap;
 	const char *program; /* the module that is the program, or NULL */
 	uint64_t end, pair;  /* PROF_FACT_END and PROF_FACT_PAIR */

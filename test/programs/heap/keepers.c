@@ -1,8 +1,9 @@
 /* keepers mixed: 16 functions in turn each keep 200,000 bytes through one wrapper, at one depth of
  * the stack, while ten times as much is allocated and freed.
  * keepers brief: holds 1 MB, and a million times a block of 64,000 bytes.
- * keepers level: replaces 5000 blocks of 100 bytes at random.
- * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
+ * keepers rise: the same blocks come and go, and then the same call keeps 20,000 of 100 bytes a
+ * while. keepers level: replaces 5000 blocks of 100 bytes at random. keepers late: holds 10 MB for
+ * 0.2 s, while its parent is stopped. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,6 +39,21 @@ FN void brief(void)
 		free(malloc(64000));
 }
 
+FN void rise(void)
+{
+	static void *held[20000];
+	for (int i = 0; i < 1000000; i++) {
+		wrapper(64000);
+		free(last);
+	}
+	for (int i = 0; i < 20000; i++) {
+		wrapper(100);
+		held[i] = last;
+	}
+	for (int i = 0; i < 20000; i++)
+		free(held[i]);
+}
+
 FN void level(void)
 {
 	static void *held[5000];
@@ -48,20 +64,13 @@ FN void level(void)
 	}
 }
 
-int main(int argc, char **argv)
+static void mixed(void)
 {
-	if (argc == 2 && strcmp(argv[1], "brief") == 0) {
-		brief();
-		return 0;
-	}
-	if (argc == 2 && strcmp(argv[1], "level") == 0) {
-		level();
-		return 0;
-	}
-	if (argc == 2 && strcmp(argv[1], "mixed") == 0) {
-		EACH(CALL)
-		return 0;
-	}
+	EACH(CALL)
+}
+
+static void late(void)
+{
 	/* The parent must still be running at the first block, to give the agent its memory. */
 	wrapper(10000000);
 	kill(getppid(), SIGSTOP);
@@ -69,5 +78,19 @@ int main(int argc, char **argv)
 	free(last);
 	wrapper(10000000);
 	kill(getppid(), SIGCONT);
-	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} ways[] = {{"mixed", mixed},
+		    {"brief", brief},
+		    {"rise", rise},
+		    {"level", level},
+		    {"late", late}};
+	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
+		if (strcmp(argv[1], ways[i].name) == 0)
+			ways[i].run();
 }
