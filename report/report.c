@@ -245,7 +245,7 @@ static void sum_functions(struct report *r)
 	struct table t = {r, BY_FUNCTION, .rows = {r->functions.at, r->functions.n, 0}};
 	sum_table(&t);
 	if (measure_is_heap(r->measure))
-		r->callerless = profile_cut_weight(r->profile, r->measure);
+		r->callerless = profile_callerless_weight(r->profile, r->measure);
 
 	bool *listed = mem_zero(r->profile->catalog.modules.n + 1, sizeof *listed);
 	uint64_t symbols = 0, used = 0;

@@ -71,7 +71,7 @@ struct report {
 	bool *arc_counts;                /* by arc: whether it counts as a call of its callee */
 	VEC(struct source_file) sources; /* to annotate or embed */
 	struct cost all;
-	uint64_t callerless;   /* of the heap: the weight whose outer frames are not known */
+	uint64_t callerless;   /* of the heap: the weight for which no stack was taken */
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */
 	uint64_t all_calls;
