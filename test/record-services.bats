@@ -190,7 +190,9 @@ while not os.path.exists("stop"): time.sleep(0.02)'
 
 @test "the unfinished profile has the kernel's time and the names of generated code" {
 	compile generated generated.c
-	prof-record --clock=timer sh -c "$BIN/generated echo >map; for i in \$(seq 300); do /bin/true; done; touch ran
+	# The kernel calls all of a process's time user time if no tick hit it, so one that is longer follows the brief ones.
+	prof-record --clock=timer sh -c "$BIN/generated echo >map; for i in \$(seq 300); do /bin/true; done
+		head -c 40M /dev/urandom >/dev/null; touch ran
 		until [ -f stop ]; do sleep 0.05; done" 3>&- &
 	wait_until test -f ran
 	wait_until test mon.out.partial -nt ran
