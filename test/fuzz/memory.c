@@ -132,7 +132,7 @@ static void post_note(struct play *p)
 				: 1U << note_order(sizeof(struct module_note));
 	uint64_t link = pool_take(m->control, size);
 	unsigned segment = link_segment(link);
-	if (!link || !m->segments[segment] ||
+	if (!link || !m->segments[segment] || link_offset(link) % 64 ||
 	    link_offset(link) + size > pool_segment_bytes(segment))
 		return;
 	p->last = (struct note *)(m->segments[segment] + link_offset(link));
