@@ -57,8 +57,8 @@ struct block {
 	uint64_t address, size, weight, stack_weight;
 	uint32_t group, path; /* links; a spare has no group */
 	uint32_t next;        /* links the next in its chain, or the next spare */
-	uint32_t before,
-		after; /* link its neighbours among its account's samples, while they are held */
+	/* Links to its neighbours among its account's samples, while those are held. */
+	uint32_t before, after;
 };
 
 /* Adds a sample of b with that weight. A block that had one chance in n of being sampled stands for
@@ -92,8 +92,7 @@ struct peak {
 	double scatter;       /* the one over the other, at the peak */
 	uint64_t newest;      /* the weight of the accounts' last_blocks */
 	uint64_t heaviest;    /* the most that a sample has stood for */
-	double holders_bytes; /* allocated by the accounts that have a part of it; set by
-				 ledger_charge */
+	double holders_bytes; /* allocated by the accounts that hold a part of the peak */
 	uint64_t stalled;     /* see ledger_note_stalled */
 };
 
