@@ -48,6 +48,9 @@ bool file_open(struct file *f, const char *path, struct error *e)
 
 bool file_spool(struct file *f, struct error *e)
 {
+	if (f->is_spooled)
+		return true;
+	f->is_spooled = true;
 	gzFile from = gzdopen(f->fd, "r");
 	if (!from)
 		return system_fault(f->path, e);

@@ -16,13 +16,15 @@ struct file {
 	int fd;
 	uint64_t size;
 	struct stat stat;
+	bool is_spooled;
 };
 
 /* Never opens a FIFO or a device. Fails with STATUS_CANNOT and leaves errno set. */
 bool file_open(struct file *f, const char *path, struct error *e);
 /* For a path that the user typed: "-" and pipes go through file_spool. */
 bool file_open_stream(struct file *f, const char *path, struct error *e);
-/* Puts an unnamed temporary file in the place of f, with f's bytes, unpacked if they are gzip's. */
+/* Puts an unnamed temporary file in the place of f, with f's bytes, unpacked if they are gzip's.
+ * It does nothing the second time. */
 bool file_spool(struct file *f, struct error *e);
 /* Closes a descriptor unless it is -1, and makes it -1. errno stays as it was. */
 void fd_close(int *fd);
