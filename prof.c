@@ -35,7 +35,7 @@ static bool note_order(void *options, const struct option_use *use, struct error
 {
 	(void)use, (void)e;
 	static const char *const flags[] = {"-t", "-c", "-n", "-a", "--sort=total"};
-	_Static_assert(sizeof flags / sizeof *flags == ORDERS, "a flag for each order");
+	_Static_assert(COUNT_OF(flags) == ORDERS, "a flag for each order");
 	struct options *o = options;
 	if (o->order_flag && o->order_flag != flags[o->view.order])
 		say("warning: %s overrides %s", flags[o->view.order], o->order_flag);

@@ -156,14 +156,8 @@ uint64_t profile_used_ns(const struct profile *p)
 
 uint64_t profile_sampled(const struct profile *p, const struct measure *m)
 {
-	uint64_t sampled = m->weight;
-	vec_each (t, m->tallies) {
-		const struct site *s = stack_site(p, t->stack);
-		if (s->module->kind == MODULE_NAMED && !*s->module->path &&
-		    strcmp(s->module->nl.at[s->addr].name, MARKER_UNSAMPLED) == 0)
-			sampled -= t->cost.weight;
-	}
-	return sampled;
+	return m->weight -
+	       weight_where(t, m, site_is_marker(stack_site(p, t->stack), MARKER_UNSAMPLED));
 }
 
 void profile_check_coverage(struct profile *p)

@@ -181,6 +181,13 @@ static inline const struct site *stack_site(const struct profile *p, stack_id st
 	return &p->sites.at[p->frames.at[stack].site];
 }
 
+/* Whether a site is the marker with that name, such as MARKER_UNSAMPLED. */
+static inline bool site_is_marker(const struct site *s, const char *name)
+{
+	return s->module->kind == MODULE_NAMED && !*s->module->path &&
+	       strcmp(s->module->nl.at[s->addr].name, name) == 0;
+}
+
 static inline bool profile_failed(const struct profile *p)
 {
 	return p->error->status != STATUS_OK;

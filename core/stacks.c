@@ -118,9 +118,7 @@ stack_id profile_unwind(struct profile *p, const struct space *s, const struct s
 
 static bool is_root(const struct profile *p, stack_id stack, const char *marker)
 {
-	const struct site *s = &p->sites.at[p->frames.at[stack].site];
-	return !p->frames.at[stack].caller && s->module->kind == MODULE_NAMED && s->nl &&
-	       strcmp(s->nl->name, marker) == 0;
+	return !p->frames.at[stack].caller && site_is_marker(stack_site(p, stack), marker);
 }
 
 static bool is_callerless(const struct profile *p, stack_id stack)

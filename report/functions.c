@@ -6,9 +6,7 @@
 
 static bool is_unknown(const struct site *s)
 {
-	return s->module->kind == MODULE_ANONYMOUS ||
-	       (s->module->kind == MODULE_NAMED && !*s->module->path &&
-		strcmp(s->nl->name, MARKER_UNKNOWN) == 0);
+	return s->module->kind == MODULE_ANONYMOUS || site_is_marker(s, MARKER_UNKNOWN);
 }
 
 static bool is_folded_static(const struct view *v, const struct nl *nl)

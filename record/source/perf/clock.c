@@ -441,13 +441,15 @@ static void settle_holder(struct perfclock *c, uint64_t pid)
 		if (t->stack && t->exited_ns && !unsettled++)
 			holder = t;
 	uint64_t all_ns = events_total_ns(&c->events), rest_ns = all_ns - MIN(c->ended_ns, all_ns);
-	if (first->stack)
+	if (first->stack) {
 		settle(c, pid, pid, rest_ns, target->end_ns);
-	else if (unsettled == 1 && !tasks->outliving)
+	} else if (unsettled == 1 && !tasks->outliving) {
+		c->record_ns = holder->exited_ns; /* which dates the charge */
 		settle(c, c->profile->contexts.at[holder->context].pid, holder->key, rest_ns,
-		       c->record_ns = holder->exited_ns);
-	else
+		       holder->exited_ns);
+	} else {
 		tasks_facts(tasks, pid)->has_usage = false;
+	}
 }
 
 static void stop(struct source *source)

@@ -1,9 +1,9 @@
 /* keepers mixed: 16 functions in turn each keep 200,000 bytes through one wrapper, at one depth of
  * the stack, while ten times as much is allocated and freed.
  * keepers brief: holds 1 MB, and a million times a block of 64,000 bytes.
- * keepers rise: the same blocks come and go, and then the same call keeps 20,000 of 100 bytes a
- * while. keepers level: replaces 5000 blocks of 100 bytes at random. keepers late: holds 10 MB for
- * 0.2 s, while its parent is stopped. */
+ * keepers rise: after those brief blocks, the same call holds 20,000 of 100 bytes.
+ * keepers level: replaces 5000 blocks of 100 bytes at random.
+ * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
