@@ -186,7 +186,7 @@ cachegrind_example() {
 	run -0 prof-diff cg cg.gz
 	head -c -9 cg.gz >short
 	refuses 2 "short: its gzip data is cut short" prof -m short
-	refuses 2 "-: not a profile" prof -m - < <(gzip <cg.gz)
+	refuses 1 "-: not a profile" prof -m - < <(gzip <cg.gz)
 }
 
 @test "time that a clock measured is not taken for an exact count, also in a sum or an export" {
