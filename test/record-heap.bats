@@ -5,7 +5,7 @@ load lib/record
 
 setup_file() {
 	compile allocator allocator.c -fno-builtin -pthread -ldl -lm -Wl,-z,now
-	compile keepers keepers.c -fno-builtin
+	compile keepers keepers.c -fno-builtin -pthread
 	COMPILER=c++ compile operators operators.cc -fno-builtin -std=c++17
 	"$BUILD/prof-record" --heap -o "$BIN/phases.out" "$BIN/allocator" phases >/dev/null
 }
@@ -114,6 +114,19 @@ near() {
 		held=$((held + (${off#-} <= $(prof --heap=peak --format=tsv | column self_error level))))
 	done
 	within $held 2 3 # an error holds 19 times in 20
+}
+
+@test "a caller's error covers the blocks that got no stack" {
+	prof-record --heap "$BIN/keepers" leave
+	prof --heap=live --total --format=tsv >report.tsv 2>/dev/null
+	within "$(column total_count "<unsampled>" <report.tsv)" 1 1e9
+	within $(($(column total_count leave <report.tsv) + $(column total_error leave <report.tsv))) 8e6 1e9
+}
+
+# bats test_tags=plain-only
+@test "threads that wait for the recorder, each with a tracked block, make no peak" {
+	prof-record --heap "$BIN/keepers" stall
+	within "$(own peak churn)" 0 1e6 # they hold 200 KB at most, but their samples stand for 20 MB
 }
 
 @test "the timeline has what was live before the recorder first looked" {

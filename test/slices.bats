@@ -183,6 +183,22 @@ d.sample(MAIN, 100 * 10**9).write()'
 	done
 }
 
+@test "a thread has no time after its end" {
+	# On one CPU, the kernel now and then gives the second thread the first one's counter.
+	compile early early.c -pthread
+	taskset -pc "$(cut -d " " -f 39 /proc/$$/stat)" $$ >/dev/null
+	local n pids=()
+	for n in $(seq 16); do
+		prof-record -o "$n.out" "$BIN/early" >"$n.told" &
+		pids+=($!)
+	done
+	wait "${pids[@]}"
+	has "$(prof -m 1.out -m 2.out -m 3.out -m 4.out --from=0)" early
+	for n in $(seq 16); do
+		same "$(prof -m "$n.out" --from="$(awk '{ print $1 - 0.05 }' "$n.told")" --format=tsv | column self_seconds early)" ""
+	done
+}
+
 @test "time that no sample saw is placed when it was used, also while there was too little to show" {
 	# The static copy has no agent. Its first half alone could be put down to chance.
 	compile static-phases phases.c -pthread -static

@@ -3,7 +3,10 @@
  * keepers brief: holds 1 MB, and a million times a block of 64,000 bytes.
  * keepers rise: after those brief blocks, the same call holds 20,000 of 100 bytes.
  * keepers level: replaces 5000 blocks of 100 bytes at random.
+ * keepers leave: 16 functions each keep only the last 500 of their 500,000 blocks of 1000 bytes.
+ * keepers stall: 200 threads each hold 1000 bytes at a time, while its parent is stopped.
  * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +67,60 @@ FN void level(void)
 	}
 }
 
+#define LEAVER(n)                                                                                  \
+	FN void leaver##n(void)                                                                    \
+	{                                                                                          \
+		for (int i = 0; i < 500000; i++) {                                                 \
+			last = malloc(1000);                                                       \
+			if (i < 499500)                                                            \
+				free(last);                                                        \
+		}                                                                                  \
+	}
+#define CALL_LEAVER(n) leaver##n();
+
+EACH(LEAVER)
+
+FN void leave(void)
+{
+	wrapper(1000); /* a first block has a stack, so this function has a row */
+	EACH(CALL_LEAVER)
+	last = NULL;
+}
+
+enum { THREADS = 200 };
+static pthread_barrier_t together;
+static _Atomic int stops;
+
+FN void *churn(void *unused)
+{
+	/* After so many, a tracked block stands for hundreds, and few get a stack. */
+	for (int i = 0; i < 200000; i++)
+		free(malloc(1000));
+	pthread_barrier_wait(&together);
+	pthread_barrier_wait(&together);
+	while (!stops)
+		free(malloc(1000));
+	return unused;
+}
+
+static void stall(void)
+{
+	pthread_t threads[THREADS];
+	wrapper(1000000);
+	pthread_barrier_init(&together, NULL, THREADS + 1);
+	for (int i = 0; i < THREADS; i++)
+		pthread_create(&threads[i], NULL, churn, NULL);
+	pthread_barrier_wait(&together);
+	usleep(200000); /* for the parent to catch up */
+	kill(getppid(), SIGSTOP);
+	pthread_barrier_wait(&together);
+	usleep(500000);
+	stops = 1;
+	kill(getppid(), SIGCONT);
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+}
+
 static void mixed(void)
 {
 	EACH(CALL)
@@ -85,11 +142,8 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = {{"mixed", mixed},
-		    {"brief", brief},
-		    {"rise", rise},
-		    {"level", level},
-		    {"late", late}};
+	} ways[] = {{"mixed", mixed}, {"brief", brief}, {"rise", rise}, {"level", level},
+		    {"leave", leave}, {"stall", stall}, {"late", late}};
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
 			ways[i].run();
