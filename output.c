@@ -277,7 +277,7 @@ static double cell_value(const struct report *r, int column, const struct profre
 	case OWN:
 		return report_units(r, row->self.weight);
 	case SELF_ERROR:
-		return report_error(r, row->self_variance);
+		return report_self_error(r, row);
 	case TOTAL_ERROR:
 		return report_total_error(r, row);
 	case CUMULATIVE:

@@ -350,6 +350,8 @@ static bool run(struct options *o, struct error *e)
 					 &o->input.reading, view_detail(&o->view), e);
 	struct selection *s = p ? selection_create(p, &o->input.reading.choice, e) : NULL;
 	if (!s) {
+		for (size_t i = 0; p && i < p->warnings.n; i++)
+			say("warning: %s", p->warnings.at[i]);
 		profile_destroy(p);
 		return false;
 	}

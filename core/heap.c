@@ -38,6 +38,20 @@ static struct estimate estimate_of(const struct sharing *s, const struct history
 				 MIN(MAX(e.tracked, 0), MAX(e.value, 0)), e.samples};
 }
 
+/* From 0 to 1: the mean size of a group's blocks that got no stack, over that of those that did.
+ * Large blocks nearly always get one, and say little of who made much smaller ones. */
+static double likeness(const struct ledger *l, const struct depth_group *g)
+{
+	double bytes = 0, blocks = 0;
+	for (uint32_t i = g->last_path; i; i = l->paths.at[i - 1].earlier) {
+		bytes += l->paths.at[i - 1].sampled.allocated.bytes.tracked;
+		blocks += l->paths.at[i - 1].sampled.allocated.blocks.tracked;
+	}
+	double bare_bytes = g->tracked.allocated.bytes.value - bytes,
+	       bare_blocks = g->tracked.allocated.blocks.value - blocks;
+	return bare_blocks > 0 && bytes > 0 ? MIN(bare_bytes / bare_blocks * blocks / bytes, 1) : 1;
+}
+
 static void add_group(struct sharing *s, const struct depth_group *g)
 {
 	struct estimate tracked = estimate_of(s, &g->tracked), sampled = {0};
@@ -60,16 +74,19 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 		sampled.variance > 0 ? tracked.value * sampled.value / sampled.variance : INFINITY;
 	double chance = MAX(-expm1(-expected), 1e-9);
 	/* Each stack keeps its own blocks. Those without a stack go to the stacks that were taken
-	 * by chance, up to a few times what those were meant to stand for, and the rest goes to
-	 * all. */
+	 * by chance, up to a few times what those were meant to stand for. The rest goes to all
+	 * of the group's stacks as far as the blocks are alike, and otherwise to other groups. */
 	enum { MOST_STRETCH = 3 };
 	double meant = sampled.value - sampled.tracked,
 	       bare = MAX(tracked.value - sampled.tracked, 0);
 	double stretch = meant > 0 ? MIN(bare / meant, MOST_STRETCH) : 0;
+	double placed = sampled.tracked + meant * stretch;
+	double kept = MIN(tracked.value,
+			  placed + MAX(tracked.value - placed, 0) * likeness(s->ledger, g));
 	for (size_t i = first; i < s->shares.n; i++) {
 		struct share *share = &s->shares.at[i];
-		share->own = (share->tracked + (share->own - share->tracked) * stretch) *
-			     tracked.value / MAX(sampled.tracked + meant * stretch, DBL_MIN);
+		share->own = (share->tracked + (share->own - share->tracked) * stretch) * kept /
+			     MAX(placed, DBL_MIN);
 		share->stand_in = share->own * (1 / chance - 1);
 		s->own += share->own;
 		s->stand_in += share->stand_in;
@@ -100,6 +117,10 @@ static void charge_account(struct sharing *s, const struct account *a)
 			 : s->measure == MEASURE_ALLOCATIONS ? a->count
 							     : a->bytes;
 	double variance = is_held ? s->tracked.variance : 0;
+	/* Live blocks of which none was tracked add nothing to that, and may fill a stride or two.
+	 */
+	if (s->measure == MEASURE_LIVE_BYTES)
+		variance += (double)a->heaviest * (double)a->heaviest;
 	if (s->measure == MEASURE_PEAK_BYTES)
 		variance = peak_variance(&s->ledger->peak, a, s->tracked);
 	if (total && s->own <= 0) {

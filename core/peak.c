@@ -30,6 +30,7 @@ void peak_follow_runs(struct ledger *l, struct account *a, struct block *b, int 
 		a->last_block = link;
 		peak->newest += b->weight - (b->before ? l->blocks.at[b->before - 1].weight : 0);
 		peak->heaviest = MAX(peak->heaviest, b->weight);
+		a->heaviest = MAX(a->heaviest, b->weight - b->size);
 	} else if (a->last_block == link) {
 		a->last_block = 0;
 		peak->newest -= b->weight;

@@ -354,8 +354,8 @@ const struct nl *site_symbol(struct profile *p, site_id site);
 uint64_t profile_used_ns(const struct profile *p);
 /* Of a finished profile: m's weight in stacks whose outer frames are not known. */
 uint64_t profile_cut_weight(const struct profile *p, const struct measure *m);
-/* The part of that for which no stack was taken at all. */
-uint64_t profile_callerless_weight(const struct profile *p, const struct measure *m);
+/* Whether it stands for allocations of which no stack was taken at all. */
+bool stack_is_callerless(const struct profile *p, stack_id stack);
 /* The weight of m that was really sampled: all but that of MARKER_UNSAMPLED. */
 uint64_t profile_sampled(const struct profile *p, const struct measure *m);
 /* Warns if the samples cover much less than the CPU time used. */

@@ -121,15 +121,10 @@ static bool is_root(const struct profile *p, stack_id stack, const char *marker)
 	return !p->frames.at[stack].caller && site_is_marker(stack_site(p, stack), marker);
 }
 
-static bool is_callerless(const struct profile *p, stack_id stack)
+bool stack_is_callerless(const struct profile *p, stack_id stack)
 {
 	stack_id caller = p->frames.at[stack].caller;
 	return caller && is_root(p, caller, MARKER_UNSAMPLED);
-}
-
-uint64_t profile_callerless_weight(const struct profile *p, const struct measure *m)
-{
-	return weight_where(t, m, is_callerless(p, t->stack));
 }
 
 uint64_t profile_cut_weight(const struct profile *p, const struct measure *m)
@@ -139,7 +134,8 @@ uint64_t profile_cut_weight(const struct profile *p, const struct measure *m)
 	for (size_t i = 1; i < p->frames.n; i++) {
 		const struct frame *f = &p->frames.at[i];
 		is_cut[i] = is_cut[f->caller] || is_root(p, (stack_id)i, MARKER_CUT) ||
-			    is_root(p, (stack_id)i, MARKER_FAILED) || is_callerless(p, (stack_id)i);
+			    is_root(p, (stack_id)i, MARKER_FAILED) ||
+			    stack_is_callerless(p, (stack_id)i);
 	}
 	uint64_t weight = weight_where(t, m, is_cut[t->stack]);
 	free(is_cut);

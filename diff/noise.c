@@ -124,7 +124,7 @@ static void measure_runs(struct noise *n)
 	}
 	double prior = c->paired ? PRIOR_PAIR_NOISE : PRIOR_RUN_NOISE;
 	double assumed = c->paired ? ASSUMED_PAIR_NOISE : ASSUMED_RUN_NOISE;
-	if (n->period == 0)
+	if (n->period == 0 && !c->sides[BASE].has_timed_peak && !c->sides[NEW].has_timed_peak)
 		prior = assumed = 0;
 	n->run_df = n->df ? n->df + PRIOR_RUN_DF : MAX_DF;
 	n->run_variance =

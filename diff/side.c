@@ -210,9 +210,10 @@ static bool add_run(struct diff_side *side, const struct loading *l, const regex
 				      .seconds = run->seconds,
 				      .variance = run->variance,
 				      .stack_period = run->stack_period,
-				      .callerless = run->callerless,
+				      .self_unseen = run->self_unseen,
+				      .total_unseen = run->total_unseen,
 				      .missed_heap = run->missed_heap,
-				      .is_empty = !run->entries.n};
+				      .is_empty = !run->entries.n && !run->may_be_zero};
 	if (!side->runs.n)
 		side->program = keep(side, run->program);
 	vec_push(side->runs, summary);
@@ -220,6 +221,7 @@ static bool add_run(struct diff_side *side, const struct loading *l, const regex
 	side->is_solaris |= run->is_solaris;
 	side->lacks_stacks |= !run->has_stacks;
 	side->has_periods |= run->is_period;
+	side->has_timed_peak |= run->has_timed_peak;
 	add_entries(side, run, ignore);
 	add_links(side, run);
 	add_steps(side, run);

@@ -26,7 +26,7 @@ struct run_summary {
 	const char *path;
 	const char *unit;
 	double amount; /* of all that is not ignored or overhead */
-	double period, variance, stack_period, callerless;
+	double period, variance, stack_period, self_unseen, total_unseen;
 	uint64_t end, pair, size;
 	struct seconds seconds;
 	bool is_empty, has_calls, missed_heap;
@@ -41,7 +41,7 @@ struct diff_side {
 	VEC(struct link) links; /* with the sums of their totals */
 	VEC(struct step) steps; /* with the sums of their amounts */
 	VEC(struct fingerprint) codes;
-	bool is_text, is_solaris, lacks_stacks, lacks_modules, has_periods;
+	bool is_text, is_solaris, lacks_stacks, lacks_modules, has_periods, has_timed_peak;
 	struct map account_index, link_index, place_index, step_index, code_index;
 	struct map builds;    /* the set of its entries' builds */
 	struct map libraries; /* the names, by pointer, that debug information shows are not mine */

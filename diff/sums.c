@@ -72,11 +72,12 @@ static void finish_change(struct comparison *c, struct change *f, const struct g
 		f->side[side].calls_scatter = calls.scatter;
 		c->whole.side[side].calls += f->side[side].calls;
 		c->whole.side[side].calls_known |= f->side[side].calls_known;
-		/* A caller with no row may have had what has no known callers. */
-		if (c->inclusive && !f->side[side].present)
-			f->side[side].variance =
-				vec_sum(double, run, c->sides[side].runs,
-					square(run->callerless / 2 / runs_of(c, side)));
+		/* A caller with no row may lie on call paths that no sample took. */
+		if (!f->side[side].present)
+			f->side[side].variance = vec_sum(
+				double, run, c->sides[side].runs,
+				square((c->inclusive ? run->total_unseen : run->self_unseen) / 2 /
+				       runs_of(c, side)));
 	}
 	if (!g[BASE].was_rebuilt && !g[NEW].was_rebuilt)
 		f->code = CODE_SAME_FILE;

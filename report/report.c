@@ -1,7 +1,5 @@
 /* Sums a finished profile into a report: a row for each function, or for each function and value
  * of the view's grouping. */
-#include <math.h>
-
 #include "debug/demangle.h"
 #include "report/outermost.h"
 #include "report/steps.h"
@@ -116,13 +114,6 @@ static size_t row_of(struct table *t, site_id site, context_id context)
 		*slot = (uint32_t)t->rows.n;
 	}
 	return *slot - 1;
-}
-
-/* Where --mine has given a cost to a caller, the choice of that caller is uncertain too. */
-static float self_variance(const struct report *r, const struct tally *t)
-{
-	bool moved = r->frames[t->stack].site != r->profile->frames.at[t->stack].site;
-	return t->cost.variance + (moved ? t->cost.stack_variance : 0);
 }
 
 /* A stack counts once toward each row on it, however often it recurs. */
@@ -245,7 +236,7 @@ static void sum_functions(struct report *r)
 	struct table t = {r, BY_FUNCTION, .rows = {r->functions.at, r->functions.n, 0}};
 	sum_table(&t);
 	if (measure_is_heap(r->measure))
-		r->callerless = profile_callerless_weight(r->profile, r->measure);
+		find_unseen(r);
 
 	bool *listed = mem_zero(r->profile->catalog.modules.n + 1, sizeof *listed);
 	uint64_t symbols = 0, used = 0;
@@ -379,21 +370,6 @@ bool report_is_exact(const struct report *r)
 bool report_has_stacks(const struct report *r)
 {
 	return r->selection->flags & PROF_HAS_STACKS;
-}
-
-/* The stacks' figures were scaled to a known whole, so a row that has nearly all of them is little
- * less certain than the whole is. */
-double report_error(const struct report *r, double variance)
-{
-	double known = r->all.variance, all = known + r->all.stack_variance;
-	double part = all > 0 ? MIN(variance / all, 1) : 0;
-	return 2 * sqrt(MIN(variance, variance * (1 - part) + known));
-}
-
-double report_total_error(const struct report *r, const struct profrec *row)
-{
-	return report_error(r, row->total_variance) +
-	       (double)MIN(r->callerless, r->all.weight - MIN(row->total, r->all.weight));
 }
 
 uint64_t profrec_column(const struct profrec *row, enum measure_id id)

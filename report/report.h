@@ -71,7 +71,9 @@ struct report {
 	bool *arc_counts;                /* by arc: whether it counts as a call of its callee */
 	VEC(struct source_file) sources; /* to annotate or embed */
 	struct cost all;
-	uint64_t callerless;   /* of the heap: the weight for which no stack was taken */
+	/* Of the heap: what any row's own figure or total may lack, by call paths with no sample.
+	 */
+	double self_unseen, total_unseen;
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */
 	uint64_t all_calls;
@@ -94,10 +96,9 @@ bool profrec_is_measured(const struct report *r, const struct profrec *row);
 bool report_is_exact(const struct report *r);
 /* Whether the measure that is shown has them. */
 bool report_has_stacks(const struct report *r);
-/* For the heap: how far a row's estimate with that variance is from the truth at most, 19 times in
- * 20. */
-double report_error(const struct report *r, double variance);
-/* The same for a row's total, which may also lack some of what has no known callers. */
+/* For the heap: how far a row's own figure, or its total, is from the truth at most, 19 times
+ * in 20. */
+double report_self_error(const struct report *r, const struct profrec *row);
 double report_total_error(const struct report *r, const struct profrec *row);
 /* A row's figure for a measure that is a column. */
 uint64_t profrec_column(const struct profrec *row, enum measure_id id);

@@ -39,6 +39,11 @@ void mark_mine(struct report *r);
  * falls to the nearest such caller, and stops counting their calls. Other stacks stay whole. */
 void keep_mine(struct report *r);
 
+/* report/errors.c: sets report.self_unseen and total_unseen. */
+void find_unseen(struct report *r);
+/* What a tally adds to the variance of the row that has it as its own. */
+float self_variance(const struct report *r, const struct tally *t);
+
 /* report/sources.c: keeps the rows of the function to annotate, by file and line, and for the text
  * reads those files. */
 bool collect_annotated(struct report *r, struct error *e);

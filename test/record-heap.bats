@@ -123,6 +123,38 @@ near() {
 	within $(($(column total_count leave <report.tsv) + $(column total_error leave <report.tsv))) 8e6 1e9
 }
 
+# covers COLUMN FUNCTION TRUTH PROF_ARGUMENT...: the estimate is within its stated error.
+covers() {
+	prof --format=tsv "${@:4}" >report.tsv
+	local error
+	error=$(column "$1_error" "$2" <report.tsv)
+	within "$(column "$1_count" "$2" <report.tsv)" $(($3 - error)) $(($3 + error))
+}
+
+@test "an error covers the call paths that no sample took" {
+	for _ in 1 2 3 4; do
+		prof-record --heap "$BIN/keepers" rare
+		covers total seldom 24 --heap=count
+		covers self seldom 24 --heap=count --mine
+	done
+	# With nothing of the user's on a stack, the function below keeps what it has by estimate.
+	within "$(prof --heap=count --mine='^seldom$' --format=tsv | column self_error strdup)" 1 1e6
+}
+
+@test "small blocks with no stack do not go to a caller that makes large ones" {
+	for _ in 1 2 3; do
+		prof-record --heap "$BIN/keepers" sizes
+		within "$(prof --heap=count --format=tsv | column total_count large)" 20 1000
+	done
+}
+
+@test "the error of live bytes covers a few blocks of which none was tracked" {
+	for _ in 1 2 3; do
+		prof-record --heap "$BIN/keepers" drip
+		covers self wrapper 1010000 --heap=live
+	done
+}
+
 # bats test_tags=plain-only
 @test "threads that wait for the recorder, each with a tracked block, make no peak" {
 	prof-record --heap "$BIN/keepers" stall
@@ -174,6 +206,32 @@ near() {
 	has "$output" "no sampling error"
 	prof --heap -m again.out >saved.txt
 	refuses 2 "save with --format=tsv" prof-diff --heap saved.txt more.out
+}
+
+@test "the gate takes no bytes at all for a figure" {
+	BYTES=0 prof-record --heap -o none.out "$BIN/keepers" amount
+	BYTES=5000 prof-record --heap -o some.out "$BIN/keepers" amount
+	prof --heap=live --format=tsv -m none.out >none.tsv
+	run -0 prof-diff --heap=live none.tsv none.out
+	for none in none.out none.tsv; do
+		run -0 prof-diff --heap=live some.out $none
+		run -1 prof-diff --heap=live $none some.out
+		has "$output" "0 B -> 5.0 KB live at the end, +5.0 KB"
+		has "$output" "+5.0 KB to +5.0 KB  amount"
+	done
+	refuses 2 "none.tsv: a run has neither time nor calls" prof-diff none.tsv some.out
+}
+
+@test "the gate allows for the timing of threads in a peak" {
+	for bytes in 1000000 1150000 2000000; do
+		BYTES=$bytes prof-record --heap -o alone.$bytes "$BIN/keepers" amount
+		BYTES=$bytes THREAD=1 prof-record --heap -o shared.$bytes "$BIN/keepers" amount
+	done
+	run -1 prof-diff --heap=peak alone.1000000 alone.1150000
+	run -0 prof-diff --heap=peak shared.1000000 shared.1150000
+	has "$output" "Cannot decide"
+	run -1 prof-diff --heap=peak shared.1000000 shared.2000000
+	run -1 prof-diff --heap shared.1000000 shared.1150000
 }
 
 @test "the timeline adds up only the processes that are running" {
@@ -242,6 +300,9 @@ near() {
 	run -0 prof-record --heap "$BIN/own" forms
 	has "$output" "it has a malloc of its own"
 	refuses 1 "no heap figures" prof --heap
+	has "$(prof --heap 2>&1)" "it has a malloc of its own"
+	refuses 2 "mon.out: the profile has no heap figures" prof-diff --heap "$BIN/phases.out" mon.out
+	has "$(prof-diff --heap "$BIN/phases.out" mon.out 2>&1)" "it has a malloc of its own"
 	compile static allocator.c -static -fno-builtin -pthread -ldl -lm 2>/dev/null
 	run -0 prof-record --heap "$BIN/static" small
 	has "$output" "it is static"

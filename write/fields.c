@@ -74,7 +74,7 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 		add_text(f, "unit", r->measure->unit);
 	}
 	if (measure_is_heap(r->measure)) {
-		add_count(f, "self_error", whole, (uint64_t)report_error(r, row->self_variance));
+		add_count(f, "self_error", whole, (uint64_t)report_self_error(r, row));
 		add_count(f, "total_error", whole, (uint64_t)report_total_error(r, row));
 	}
 	if ((p->flags & PROF_HAS_TRACE) && v->kind != VIEW_COUNTS) {

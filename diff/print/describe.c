@@ -78,6 +78,15 @@ double percent_of(double part, double whole)
 	return whole > 0 ? 100 * part / whole : 0;
 }
 
+/* In percent of base, with so many decimals; or as an amount where there was none before. */
+static const char *change_text(struct comparison *c, double change, double base, int decimals)
+{
+	if (base > 0)
+		return arena_printf(&c->arena, "%+.*f%%", decimals, percent_of(change, base));
+	return arena_printf(&c->arena, "%c%s", change < 0 ? '-' : '+',
+			    amount_text(c, fabs(change)));
+}
+
 static const char *const heap_phrases[MEASURES] = {[MEASURE_ALLOCATED_BYTES] = " allocated",
 						   [MEASURE_ALLOCATIONS] = " allocations",
 						   [MEASURE_PEAK_BYTES] = " at the peak",
@@ -90,14 +99,14 @@ static const char *describe_whole(struct comparison *c)
 	if (!c->unit)
 		return arena_printf(&c->arena, "calls in all %.0f -> %.0f", s[BASE].calls,
 				    s[NEW].calls);
-	return arena_printf(&c->arena, "in all %s -> %s%s, %+.1f%% (%+.1f%% to %+.1f%%)",
+	return arena_printf(&c->arena, "in all %s -> %s%s, %s (%s to %s)",
 			    amount_text(c, s[BASE].amount), amount_text(c, s[NEW].amount),
 			    is_time(c) ? " s"
 			    : c->heap  ? heap_phrases[c->heap]
 				       : "",
-			    percent_of(s[NEW].amount - s[BASE].amount, s[BASE].amount),
-			    percent_of(w->low, s[BASE].amount),
-			    percent_of(w->high, s[BASE].amount));
+			    change_text(c, difference_of(w), s[BASE].amount, 1),
+			    change_text(c, w->low, s[BASE].amount, 1),
+			    change_text(c, w->high, s[BASE].amount, 1));
 }
 
 static const char *verdict_of(struct comparison *c)
@@ -182,13 +191,20 @@ static const char *describe_precision(struct comparison *c)
 				    "The whole is exact, and what rests on stacks is estimated.%s",
 				    describe_doubt(c));
 	if (c->whole.smallest == 0)
-		return "There is no sampling error.";
+		return c->heap == MEASURE_LIVE_BYTES
+			       ? "A few blocks that stay among very many brief ones can go unsampled."
+			       : "There is no sampling error.";
+	if (c->heap)
+		return arena_printf(
+			a, "The smallest change they could show is about %s%s in the whole.%s",
+			amount_text(c, c->whole.smallest), is_bytes(c) ? "" : " allocations",
+			describe_doubt(c));
 	double whole = percent_of(c->whole.smallest, c->whole.side[BASE].amount);
-	const char *typical = arena_printf(a, ", or %.0f%% of a function that takes %.0f%% of it",
-					   100 * c->typical_smallest, 100 * TYPICAL_SHARE);
 	return arena_printf(a,
-			    "The smallest change they could show is about %.*f%% of the whole%s.%s",
-			    whole < 2, whole, c->heap ? "" : typical, describe_doubt(c));
+			    "The smallest change they could show is about %.*f%% of the whole, "
+			    "or %.0f%% of a function that takes %.0f%% of it.%s",
+			    whole < 2, whole, 100 * c->typical_smallest, 100 * TYPICAL_SHARE,
+			    describe_doubt(c));
 }
 
 const char *sensitivity(struct comparison *c)
@@ -356,22 +372,14 @@ struct row_text change_row(struct comparison *c, const struct change *f)
 	const struct series *s = f->side;
 	struct row_text row = {{verdict_text(c, f)}, full_name(c, f), "", .tone = tone_of(c, f)};
 	double base = s[BASE].amount;
-	int decimals = is_time(c) ? 3 : 0;
 	if (c->unit) {
 		row.cells[CELL_KIND] = f->is_inclusive ? "inclusive" : "own";
 		row.cells[CELL_BASE] = amount_text(c, base);
 		row.cells[CELL_NEW] = amount_text(c, s[NEW].amount);
-	}
-	if (c->unit && base > 0) {
-		row.cells[CELL_CHANGE] =
-			arena_printf(a, "%+.1f%%", percent_of(difference_of(f), base));
+		row.cells[CELL_CHANGE] = change_text(c, difference_of(f), base, 1);
 		row.cells[CELL_INTERVAL] =
-			arena_printf(a, "%+.0f%% to %+.0f%%", percent_of(f->low, base),
-				     percent_of(f->high, base));
-	} else if (c->unit) {
-		row.cells[CELL_CHANGE] = arena_printf(a, "%+.*f", decimals, difference_of(f));
-		row.cells[CELL_INTERVAL] = arena_printf(a, "%+.*f to %+.*f", decimals, fabs(f->low),
-							decimals, f->high);
+			arena_printf(a, "%s to %s", change_text(c, f->low, base, 0),
+				     change_text(c, f->high, base, 0));
 	}
 
 	struct row_text headings = heading_row(c);

@@ -41,7 +41,7 @@ static void take_rows(struct diff_run *run, const struct report *r, uint32_t *en
 			.build = build,
 			.amount = report_units(r, row->self.weight),
 			.total = view_has(r->view, OPT_TOTAL) ? report_units(r, row->total) : 0,
-			.variance = square(report_error(r, row->self_variance) / 2),
+			.variance = square(report_self_error(r, row) / 2),
 			.total_variance = square(report_total_error(r, row) / 2),
 			.calls = has_calls ? row->calls : 0,
 			.calls_known = has_calls && row->calls_known,
@@ -118,6 +118,30 @@ static bool is_period(const struct profile *p)
 	       (p->usage.at[0].of.pid == PROF_NONE || (p->clock && strcmp(p->clock, "perf") == 0));
 }
 
+static bool threads_share_a_heap(const struct profile *p)
+{
+	struct map threads = {0}; /* by process: 1 + the first that allocated */
+	bool found = false;
+	vec_each (t, p->measures[MEASURE_ALLOCATIONS].tallies) {
+		const struct context *c = &p->contexts.at[t->context];
+		uint32_t *first = map_slot(&threads, c->pid, 0), thread = (uint32_t)c->tid + 1;
+		*first = *first ? *first : thread;
+		found |= *first != thread;
+	}
+	map_destroy(&threads);
+	return found;
+}
+
+static void take_heap(struct diff_run *run, const struct report *r)
+{
+	run->variance = r->all.variance;
+	run->stack_period = r->all.stack_variance / MAX((double)r->all.weight, 1);
+	run->self_unseen = r->self_unseen;
+	run->total_unseen = r->total_unseen;
+	run->missed_heap = r->profile->flags & PROF_MISSED_HEAP;
+	run->may_be_zero = !run->missed_heap;
+}
+
 static void take_report(struct diff_run *run, const struct report *r)
 {
 	const struct profile *p = r->profile;
@@ -129,14 +153,10 @@ static void take_report(struct diff_run *run, const struct report *r)
 	run->has_heap = p->flags & PROF_HAS_HEAP;
 	run->unit = strings_add(&run->strings, r->measure->unit);
 	run->period = report_units(r, r->measure->period);
-	if (measure_is_heap(r->measure)) {
-		run->variance = r->all.variance;
-		run->stack_period = r->all.stack_variance / MAX((double)r->all.weight, 1);
-		run->callerless = (double)r->callerless;
-		run->missed_heap = p->flags & PROF_MISSED_HEAP;
-	} else if (!r->measure->period && !report_is_exact(r)) {
+	if (measure_is_heap(r->measure))
+		take_heap(run, r);
+	else if (!r->measure->period && !report_is_exact(r))
 		run->period = report_units(r, r->all.weight) / (double)r->all.samples;
-	}
 	if (p->catalog.program)
 		run->program = strings_add(&run->strings, p->catalog.program->path);
 	run->is_period = is_period(p);
@@ -162,24 +182,29 @@ static bool load_profile(struct diff_run *run, const char *path, const struct ru
 			    .options = OPT_FOLD_CLONES | (o->only_mine ? OPT_MINE : 0) | o->splits,
 			    .mine = o->mine,
 			    .form = FORM_TABLE};
-	unsigned detail = view_detail(&view) |
+	bool is_peak = o->input.reading.choice.measure == MEASURE_PEAK_BYTES;
+	unsigned detail = view_detail(&view) | (is_peak ? DETAIL_TASKS : 0) |
 			  (o->debug_info ? DETAIL_ADDRESSES | DETAIL_LINES | DETAIL_INLININGS : 0);
 	struct profile *p = profile_load(&path, 1, &o->input.places, &o->input.reading, detail, e);
-	struct selection *s = p ? selection_create(p, &o->input.reading.choice, e) : NULL;
+	if (!p)
+		return false;
+	struct error lack = {0};
+	struct selection *s = selection_create(p, &o->input.reading.choice, &lack);
 	bool stacks = s && (s->flags & PROF_HAS_STACKS);
 	view.options = stacks ? view.options | OPT_TOTAL | OPT_MARK_MINE : OPT_FOLD_CLONES;
 	view.form = stacks || o->graph ? FORM_GRAPH : FORM_TABLE;
-	struct report *r = s ? report_create(s, &view, e) : NULL;
+	struct report *r = s ? report_create(s, &view, &lack) : NULL;
+	vec_each (warning, *(s ? &s->warnings : &p->warnings))
+		warnings_add(&run->warnings, "%s", *warning);
 	if (r) {
-		vec_each (warning, s->warnings)
-			warnings_add(&run->warnings, "%s", *warning);
 		run->stretch = s->is_cut ? s->stretch : run->stretch;
 		take_report(run, r);
+		run->has_timed_peak = is_peak && threads_share_a_heap(p);
 	}
 	report_destroy(r);
 	selection_destroy(s);
 	profile_destroy(p);
-	return r;
+	return r || fail(e, lack.status, "%s: %s", path, lack.text);
 }
 
 bool run_load(struct diff_run *run, const char *path, bool typed, const struct run_options *o,
@@ -204,6 +229,11 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 			       path)
 		: run->is_text ? saved_read(&f, run, e)
 			       : load_profile(run, copy ? copy : path, o, e);
+	/* A saved report has its unit only in its rows. */
+	const struct measure *asked = &empty_measures[o->input.reading.choice.measure];
+	run->may_be_zero &= measure_is_heap(asked);
+	if (run->may_be_zero && !run->entries.n)
+		run->unit = asked->unit;
 	if (!ok && copy && starts_with(e->text, copy)) {
 		struct error cause = *e;
 		*e = (struct error){0};

@@ -60,8 +60,10 @@ struct diff_run {
 	double period;    /* the amount that one sample stands for; 0 if amounts are exact */
 	/* Of the heap: the variance of the whole, and the amount that a stack stands for. */
 	double variance, stack_period;
-	double callerless; /* as in struct report */
+	double self_unseen, total_unseen; /* as in struct report */
 	bool missed_heap;
+	bool may_be_zero;    /* having no entries is a figure, and no sign of a failed recording */
+	bool has_timed_peak; /* it is the peak of several threads, which depends on their timing */
 	const char *program; /* the module that is the program, or NULL */
 	uint64_t end, pair;  /* PROF_FACT_END and PROF_FACT_PAIR */
 	uint64_t size;       /* PROF_FACT_SIZE */

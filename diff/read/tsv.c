@@ -156,6 +156,7 @@ bool tsv_read(struct saved *s, size_t header)
 		if (wrong)
 			return saved_fault(s, i, wrong);
 	}
+	s->run->may_be_zero = t.has[ERROR];
 	if (!s->run->entries.n)
 		s->run->unit = "seconds";
 	bool is_exact = t.has[CYCLES] || (t.has[SAMPLES] && t.has[COUNT]);

@@ -4,6 +4,10 @@
  * keepers rise: after those brief blocks, the same call holds 20,000 of 100 bytes.
  * keepers level: replaces 5000 blocks of 100 bytes at random.
  * keepers leave: 16 functions each keep only the last 500 of their 500,000 blocks of 1000 bytes.
+ * keepers rare: through strdup, one function makes 8 blocks before a million others and 16 after.
+ * keepers sizes: at one depth, one function makes 20 large blocks and another 20,000 small ones.
+ * keepers drip: keeps one block in 100,000, after keeping 1 MB.
+ * keepers amount: keeps $BYTES, unless that is 0; with $THREAD, a second thread allocates too.
  * keepers stall: 200 threads each hold 1000 bytes at a time, while its parent is stopped.
  * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
 #include <pthread.h>
@@ -87,6 +91,78 @@ FN void leave(void)
 	last = NULL;
 }
 
+FN void seldom(int times)
+{
+	for (int i = 0; i < times; i++)
+		free(strdup("a few bytes"));
+}
+
+FN void often(void)
+{
+	for (int i = 0; i < 1000000; i++)
+		free(strdup("a few bytes"));
+}
+
+static void rare(void)
+{
+	seldom(8);
+	often();
+	seldom(16);
+}
+
+#define MAKER(name, times, size)                                                                   \
+	FN void name(void)                                                                         \
+	{                                                                                          \
+		for (int i = 0; i < (times); i++) {                                                \
+			wrapper(size);                                                             \
+			free(last);                                                                \
+		}                                                                                  \
+	}
+
+MAKER(deeper, 1000000, 1000)
+MAKER(large, 20, 100000000)
+MAKER(small, 20000, 8)
+
+FN void below(void)
+{
+	deeper();
+	last = NULL;
+}
+
+static void sizes(void)
+{
+	below();
+	large();
+	small();
+	last = NULL;
+}
+
+FN void drip(void)
+{
+	wrapper(1000000);
+	for (int i = 1; i <= 1000000; i++) {
+		wrapper(1000);
+		if (i % 100000)
+			free(last);
+	}
+}
+
+static void *visit(void *unused)
+{
+	free(malloc(1));
+	return unused;
+}
+
+FN void amount(void)
+{
+	const char *text = getenv("BYTES");
+	size_t bytes = text ? strtoul(text, NULL, 10) : 0;
+	pthread_t thread;
+	if (getenv("THREAD") && pthread_create(&thread, NULL, visit, NULL) == 0)
+		pthread_join(thread, NULL);
+	last = bytes ? malloc(bytes) : NULL;
+}
+
 enum { THREADS = 200 };
 static pthread_barrier_t together;
 static _Atomic int stops;
@@ -142,8 +218,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = {{"mixed", mixed}, {"brief", brief}, {"rise", rise}, {"level", level},
-		    {"leave", leave}, {"stall", stall}, {"late", late}};
+	} ways[] = {{"mixed", mixed},   {"brief", brief}, {"rise", rise},   {"level", level},
+		    {"leave", leave},   {"rare", rare},   {"sizes", sizes}, {"drip", drip},
+		    {"amount", amount}, {"stall", stall}, {"late", late}};
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
 			ways[i].run();
