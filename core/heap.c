@@ -117,8 +117,7 @@ static void charge_account(struct sharing *s, const struct account *a)
 			 : s->measure == MEASURE_ALLOCATIONS ? a->count
 							     : a->bytes;
 	double variance = is_held ? s->tracked.variance : 0;
-	/* Live blocks of which none was tracked add nothing to that, and may fill a stride or two.
-	 */
+	/* A stride or two of live blocks can go untracked, and then add nothing to that. */
 	if (s->measure == MEASURE_LIVE_BYTES)
 		variance += (double)a->heaviest * (double)a->heaviest;
 	if (s->measure == MEASURE_PEAK_BYTES)

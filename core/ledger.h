@@ -32,8 +32,7 @@ struct history {
 /* Each link is 1 + an index, or 0. */
 struct account {
 	uint64_t key, count, bytes;
-	uint64_t
-		heaviest; /* the most bytes that one of its samples has stood for, beyond its own */
+	uint64_t heaviest; /* the most that one of its samples has stood for, beyond itself */
 	site_id site;
 	context_id context;
 	uint32_t last_group, last_block; /* the block that it sampled last, if that is still held */

@@ -71,8 +71,7 @@ struct report {
 	bool *arc_counts;                /* by arc: whether it counts as a call of its callee */
 	VEC(struct source_file) sources; /* to annotate or embed */
 	struct cost all;
-	/* Of the heap: what any row's own figure or total may lack, by call paths with no sample.
-	 */
+	/* Of the heap: what any row's own figure or total may lack, through unsampled callers. */
 	double self_unseen, total_unseen;
 	struct cost missed;    /* in no function */
 	uint64_t zero_symbols; /* with neither time nor calls */
