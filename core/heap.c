@@ -14,7 +14,9 @@ struct share {
 	double own;      /* of its group */
 	double tracked;  /* the part of own that is from the very blocks that had this stack */
 	double stand_in; /* for groups like its own that happen to have no stack */
-	double variance;
+	double group;    /* the whole of its group */
+	/* Variances: its part of that of its group's whole, and that of the group's division. */
+	double of_group, of_division;
 };
 
 /* One account's samples, for one measure. */
@@ -24,7 +26,7 @@ struct sharing {
 	VEC(struct share) shares;
 	struct estimate tracked; /* of all its groups */
 	double own, stand_in;    /* of all the shares */
-	struct estimate sampled; /* what the stacks alone stand for */
+	double unplaced_squares; /* over the groups, of what none of their own stacks got */
 };
 
 static struct estimate estimate_of(const struct sharing *s, const struct history *h)
@@ -52,6 +54,14 @@ static double likeness(const struct ledger *l, const struct depth_group *g)
 	return bare_blocks > 0 && bytes > 0 ? MIN(bare_bytes / bare_blocks * blocks / bytes, 1) : 1;
 }
 
+/* The variance of a stack's part of a group whose whole is known, from that of its own samples.
+ * Even a group's only stack may have to share it with one that was missed, by about one sample. */
+static double variance_of_part(struct estimate all, double part, double variance)
+{
+	return square(1 - part) * variance + square(part) * (all.variance - variance) +
+	       part * square(all.variance / all.value);
+}
+
 static void add_group(struct sharing *s, const struct depth_group *g)
 {
 	struct estimate tracked = estimate_of(s, &g->tracked), sampled = {0};
@@ -66,7 +76,7 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 		sampled.tracked += e.tracked;
 		if (e.value > 0)
 			vec_push(s->shares, (struct share){path->stack, e.samples, e.value,
-							   e.tracked, .variance = e.variance});
+							   e.tracked, .of_division = e.variance});
 	}
 	/* The variance of a sum of samples, over the sum, is about the weight of one. So a group of
 	 * this size could expect so many stacks, and had that chance of getting any. */
@@ -81,18 +91,23 @@ static void add_group(struct sharing *s, const struct depth_group *g)
 	       bare = MAX(tracked.value - sampled.tracked, 0);
 	double stretch = meant > 0 ? MIN(bare / meant, MOST_STRETCH) : 0;
 	double placed = sampled.tracked + meant * stretch;
-	double kept = MIN(tracked.value,
-			  placed + MAX(tracked.value - placed, 0) * likeness(s->ledger, g));
+	double guessed = MAX(tracked.value - placed, 0) * likeness(s->ledger, g);
+	double kept = MIN(tracked.value, placed + guessed);
+	s->unplaced_squares += square(tracked.value - kept);
 	for (size_t i = first; i < s->shares.n; i++) {
 		struct share *share = &s->shares.at[i];
-		share->own = (share->tracked + (share->own - share->tracked) * stretch) * kept /
-			     MAX(placed, DBL_MIN);
+		double part = (share->tracked + (share->own - share->tracked) * stretch) /
+			      MAX(placed, DBL_MIN);
+		share->own = kept * part;
 		share->stand_in = share->own * (1 / chance - 1);
+		share->group = tracked.value;
+		share->of_group = tracked.variance * part;
+		share->of_division = square(kept / sampled.value) *
+					     variance_of_part(sampled, part, share->of_division) +
+				     square(guessed) * part;
 		s->own += share->own;
 		s->stand_in += share->stand_in;
 	}
-	s->sampled.value += sampled.value;
-	s->sampled.variance += sampled.variance;
 }
 
 static void charge(const struct sharing *s, stack_id stack, context_id context, struct cost cost)
@@ -119,7 +134,7 @@ static void charge_account(struct sharing *s, const struct account *a)
 	double variance = is_held ? s->tracked.variance : 0;
 	/* A stride or two of live blocks can go untracked, and then add nothing to that. */
 	if (s->measure == MEASURE_LIVE_BYTES)
-		variance += (double)a->heaviest * (double)a->heaviest;
+		variance += square((double)a->heaviest);
 	if (s->measure == MEASURE_PEAK_BYTES)
 		variance = peak_variance(&s->ledger->peak, a, s->tracked);
 	if (total && s->own <= 0) {
@@ -130,8 +145,9 @@ static void charge_account(struct sharing *s, const struct account *a)
 	if (s->own <= 0)
 		return;
 	double stackless = s->stand_in > 0 ? MAX(s->tracked.value - s->own, 0) : 0;
-	/* What the stacks fall short of the account's figure is as uncertain as it is large. */
-	double unseen = MAX((double)total - s->sampled.value, 0), so_far = 0;
+	/* What has no group, or no stack in its group, may belong to any of the stacks. */
+	double anywhere = square((double)total - s->tracked.value) + s->unplaced_squares,
+	       so_far = 0;
 	uint64_t given = 0;
 	vec_each (share, s->shares) {
 		double more = stackless > 0 ? stackless * share->stand_in / s->stand_in : 0;
@@ -139,11 +155,14 @@ static void charge_account(struct sharing *s, const struct account *a)
 		so_far += part;
 		bool is_last = share == s->shares.at + s->shares.n - 1;
 		uint64_t upto = is_last ? total : MIN(rounded((double)total * so_far), total);
-		/* A stack's variance has in it that of the choice of blocks to track. */
 		double of_tracking =
 			variance *
-			(s->sampled.variance > 0 ? share->variance / s->sampled.variance : part);
-		double of_stacks = MAX(share->variance - of_tracking, 0) + unseen * unseen * part;
+			(s->tracked.variance > 0 ? share->of_group / s->tracked.variance : part);
+		/* An exact total takes the noise out of a group as far as that group is all of it.
+		 */
+		double of_group =
+			is_held ? 0 : share->of_group * (1 - share->group / s->tracked.value);
+		double of_stacks = of_group + share->of_division + square(more) + anywhere * part;
 		charge(s, share->stack, a->context,
 		       (struct cost){upto - given, share->samples, (float)of_tracking,
 				     (float)of_stacks});

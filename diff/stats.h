@@ -2,6 +2,8 @@
 #ifndef DIFF_STATS_H
 #define DIFF_STATS_H
 
+#include "util/mem.h"
+
 enum { MAX_DF = 200 }; /* beyond this it is the normal distribution, near enough */
 
 /* The probability that Student's t with df degrees of freedom exceeds t in size. */
@@ -19,10 +21,5 @@ struct moments {
 struct moments moments_merge(struct moments a, struct moments b);
 /* With zeros added, up to n values in all. */
 struct moments moments_pad(struct moments m, double n);
-
-static inline double square(double x)
-{
-	return x * x;
-}
 
 #endif

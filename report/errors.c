@@ -22,7 +22,15 @@ float self_variance(const struct report *r, const struct tally *t)
 	return t->cost.variance + (adds ? t->cost.stack_variance : 0);
 }
 
-/* The variance of a sum of samples, over the sum, is about the stride between them. */
+/* About how much lay between one of a cost's samples and the next. That is their variance over
+ * their sum, or else their mean weight, unless the variance shows that they were all but certain.
+ */
+static double stride_of(const struct cost *c)
+{
+	double weight = MAX((double)c->weight, 1), variance = c->variance + c->stack_variance;
+	return MAX(variance / weight, MIN(weight / (double)MAX(c->samples, 1), sqrt(variance)));
+}
+
 static double unseen_weight(const struct report *r, bool of_self)
 {
 	double weight = 0, variance = 0, callerless = 0;
@@ -30,7 +38,7 @@ static double unseen_weight(const struct report *r, bool of_self)
 		if (of_self && !is_placed_by_stack(r, t))
 			continue;
 		weight += (double)t->cost.weight;
-		variance += t->cost.variance + t->cost.stack_variance;
+		variance += (double)t->cost.weight * stride_of(&t->cost);
 		callerless +=
 			stack_is_callerless(r->profile, t->stack) ? (double)t->cost.weight : 0;
 	}
@@ -43,13 +51,12 @@ void find_unseen(struct report *r)
 	r->total_unseen = unseen_weight(r, false);
 }
 
-/* The stacks' figures were scaled to a known whole, so a row that has nearly all of them is little
- * less certain than the whole is. */
+/* The stacks' figures add up to the whole, so a row is as sure as the whole and the other rows are.
+ */
 static double sampling_error(const struct report *r, double variance)
 {
-	double known = r->all.variance, all = known + r->all.stack_variance;
-	double part = all > 0 ? MIN(variance / all, 1) : 0;
-	return 2 * sqrt(MIN(variance, variance * (1 - part) + known));
+	double of_others = MAX(r->all.variance + r->all.stack_variance - variance, 0);
+	return 2 * sqrt(MIN(variance, of_others + r->all.variance));
 }
 
 double report_self_error(const struct report *r, const struct profrec *row)

@@ -15,6 +15,11 @@
 /* -1, 0 or 1, for qsort. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline double square(double x)
+{
+	return x * x;
+}
+
 /* The exit status for running out of memory; each command has its own. */
 extern int mem_exit_status;
 _Noreturn void mem_exhausted(void);
