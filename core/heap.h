@@ -21,8 +21,9 @@ struct tracked_block {
 
 /* How the blocks of one account and depth have behaved. */
 struct group_habit {
-	double turnover;  /* their bytes, over the most that they held at once; at least 1 */
-	uint64_t repeats; /* how many stacks they have had, if all were the same; else 0 */
+	double turnover;      /* their bytes, over the most that they held at once; at least 1 */
+	uint64_t repeats;     /* how many stacks they have had, if all were the same; else 0 */
+	bool may_leak_unseen; /* ever more of them are held, and few of those have a stack */
 };
 
 /* Borrows p. */

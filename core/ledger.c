@@ -60,8 +60,14 @@ static inline __attribute__((always_inline)) void hold(struct ledger *l, struct 
 	struct depth_group *g = &l->groups.at[b->group - 1];
 	move_gauge(l, &g->tracked.held, b, b->weight, sign);
 	g->most_bytes = MAX(g->most_bytes, g->tracked.held.now.value);
-	if (b->path)
+	if (g->tracked.held.now.samples > g->most_samples) {
+		g->most_samples = g->tracked.held.now.samples;
+		g->rose_at = g->tracked.allocated.bytes.samples;
+	}
+	if (b->path) {
 		move_gauge(l, &l->paths.at[b->path - 1].sampled.held, b, b->stack_weight, sign);
+		g->held_stacks += (uint64_t)sign;
+	}
 	l->live_bytes += b->size ? (uint64_t)sign * b->weight : 0;
 	if (b->size && b->weight > b->size)
 		peak_follow_runs(l, &l->accounts.at[g->account - 1], b, sign);
@@ -192,12 +198,22 @@ void ledger_add_stack(struct ledger *l, uint64_t address, stack_id stack, uint64
 	site_id site = l->accounts.at[g->account - 1].site;
 	b->path = path_of(l, b->group, stack_from(l->profile, stack, site));
 	b->stack_weight = weight;
+	g->held_stacks++;
 
 	struct history *sampled = &l->paths.at[b->path - 1].sampled;
 	add_sample(&sampled->allocated, b, weight);
 	move_gauge(l, &sampled->held, b, weight, 1);
 	if (peaks != l->peaks)
 		add_bytes(&sampled->held.at_peak, b, weight, 1);
+}
+
+/* Its blocks are still piling up if their last rise was at most a few usual steps ago. */
+static bool may_leak_unseen(const struct depth_group *g)
+{
+	enum { LEAST_BARE = 3, ENOUGH_STACKS = 16, STEPS = 4 };
+	uint64_t held = g->tracked.held.now.samples, all = g->tracked.allocated.bytes.samples;
+	return held >= g->held_stacks + LEAST_BARE && g->held_stacks < ENOUGH_STACKS &&
+	       all - g->rose_at < STEPS * all / g->most_samples;
 }
 
 struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t depth)
@@ -211,7 +227,8 @@ struct group_habit ledger_habit(const struct ledger *l, uint64_t key, uint32_t d
 	const struct path *only = g->last_path ? &l->paths.at[g->last_path - 1] : NULL;
 	return (struct group_habit){MAX(turnover, 1),
 				    only && !only->earlier ? only->sampled.allocated.bytes.samples
-							   : 0};
+							   : 0,
+				    may_leak_unseen(g)};
 }
 
 void ledger_release(struct ledger *l, uint64_t address, bool may_stay)

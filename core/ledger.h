@@ -43,7 +43,10 @@ struct depth_group {
 	uint64_t key; /* its account's */
 	uint32_t account, depth;
 	uint32_t earlier, last_path;
-	double most_bytes; /* that it has held */
+	double most_bytes;     /* that it has held */
+	uint64_t most_samples; /* likewise */
+	uint64_t rose_at;      /* how many samples it had had when it first held so many */
+	uint64_t held_stacks;  /* how many of those that it holds have one */
 	struct history tracked;
 };
 

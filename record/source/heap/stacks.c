@@ -44,7 +44,7 @@ void stacks_ask(struct heap_process *h)
 /* For a given number of stacks, the variance of what is held is least when each group's stride goes
  * as the square root of its turnover. A group whose stacks have all been the same needs fewer
  * still. If its blocks stay it gets only a little fewer, as a new caller may then add much to the
- * peak before it is noticed.
+ * peak before it is noticed. A group that may leak is not thinned until that has been explained.
  */
 static void thin_group(struct heap_process *h, uint32_t counter, uint16_t depth)
 {
@@ -56,7 +56,7 @@ static void thin_group(struct heap_process *h, uint32_t counter, uint16_t depth)
 	struct heap_log_note *log = h->log.note;
 	struct heap_thinning *t = &log->thinning[heap_group_slot(counter, depth)];
 	t->plain = (uint8_t)MIN(ilogb(sameness), SAFE_THINNING);
-	t->fine = (uint8_t)MIN(ilogb(fine), MOST_THINNING);
+	t->fine = habit.may_leak_unseen ? 0 : (uint8_t)MIN(ilogb(fine), MOST_THINNING);
 }
 
 /* ---- Copies ---- */
