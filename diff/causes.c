@@ -113,6 +113,10 @@ static struct change *cause_of(struct tracer *t, struct change *f, struct change
 		    singles_out(t, &t->through[caller->key], &t->through[cause->key]))
 			cause = caller;
 	}
+	/* Nothing tells a wrapper of malloc from a function that is at fault itself. */
+	const struct keyed *nearest = find_among(k, carriers, n, k->value != f->key);
+	if (t->comparison->heap && cause == f && nearest)
+		f->called_by = change_of(t->comparison, (uint32_t)nearest->value)->name;
 	return cause;
 }
 

@@ -28,6 +28,8 @@ static void take_own_verdicts(struct comparison *c, const struct comparison *own
 			f->impact = self->impact;
 			f->group = self->group;
 		}
+		if (self->called_by)
+			f->called_by = arena_string(&c->arena, self->called_by);
 		if (self->moved_to) {
 			f->moved_from = arena_string(&c->arena, self->moved_from);
 			f->moved_to = arena_string(&c->arena, self->moved_to);
@@ -78,6 +80,12 @@ static bool may_be_explained(const struct change *f, const struct change *self)
 	return by_time && f->verdict != MOVED && !self->regression && self->direction != f->leaning;
 }
 
+/* The deepest function to allocate is often a wrapper, so a caller that is a cause stays. */
+static bool is_cause(const struct comparison *own, uint32_t i)
+{
+	return own->heap && vec_find(f, own->changes, f->lead == i + 1);
+}
+
 void judge_inclusive(struct comparison *c, const struct comparison *own)
 {
 	take_own_verdicts(c, own);
@@ -90,7 +98,7 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 			end++;
 		const struct change *f = change_of(c, (uint32_t)by_caller[first].key);
 		uint32_t i = f ? (uint32_t)(f - c->changes.at) : 0;
-		if (f && may_be_explained(f, &own->changes.at[i]))
+		if (f && may_be_explained(f, &own->changes.at[i]) && !is_cause(own, i))
 			explain(c, shares, i, by_caller + first, end - first);
 	}
 	for (uint32_t i = 0; i < c->changes.n; i++) {

@@ -68,9 +68,10 @@ struct change {
 	uint32_t group;                    /* shared by the rows of that pair; or 0 */
 	const char *changed_neighbour;     /* a caller or callee whose code changed; or NULL */
 	const char *explained_by;          /* a callee that accounts for its inclusive change */
-	const char *cause;  /* the function under whose inclusive row it is listed; or NULL */
-	uint32_t lead;      /* shared by that row and those under it; or 0 */
-	double lead_impact; /* that row's impact; the function's own if it fails under none */
+	const char *cause;     /* the function under whose inclusive row it is listed; or NULL */
+	const char *called_by; /* with no cause: the caller that its heap grew through; or NULL */
+	uint32_t lead;         /* shared by that row and those under it; or 0 */
+	double lead_impact;    /* that row's impact; the function's own if it fails under none */
 };
 
 /* Who calls whom on either side, by the keys of names. */

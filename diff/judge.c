@@ -193,10 +193,10 @@ struct comparison judge(const struct comparison *checked, bool inclusive)
 	struct comparison own = apply_rules(checked, false), total = {0};
 	if (inclusive || own.graph.tree.n)
 		total = apply_rules(checked, true);
+	if (own.graph.tree.n && (!inclusive || own.heap))
+		name_causes(&own, &total);
 	if (inclusive)
 		judge_inclusive(&total, &own);
-	else if (own.graph.tree.n)
-		name_causes(&own, &total);
 	struct comparison c = inclusive ? total : own;
 	comparison_destroy(inclusive ? &own : &total);
 	rank_changes(&c);

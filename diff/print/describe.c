@@ -370,7 +370,10 @@ struct row_text change_row(struct comparison *c, const struct change *f)
 {
 	struct arena *a = &c->arena;
 	const struct series *s = f->side;
-	struct row_text row = {{verdict_text(c, f)}, full_name(c, f), "", .tone = tone_of(c, f)};
+	struct row_text row = {{verdict_text(c, f)},
+			       full_name(c, f),
+			       f->called_by ? shown_name(c, f->called_by) : "",
+			       .tone = tone_of(c, f)};
 	double base = s[BASE].amount;
 	if (c->unit) {
 		row.cells[CELL_KIND] = f->is_inclusive ? "inclusive" : "own";

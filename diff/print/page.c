@@ -97,6 +97,10 @@ static void put_row(struct page *p, const struct change *change)
 	put_name(p, row.name, "</a>");
 	if (*page_explanation(change->name))
 		fprintf(out, "<small>%s</small>", page_explanation(change->name));
+	if (*row.called_by) {
+		fputs("<small>called by ", out);
+		put_name(p, row.called_by, "</small>");
+	}
 	fputs("</td>", out);
 	for (int i = CELL_VERDICT + 1; i < CELLS; i++) {
 		if (!headings.cells[i])

@@ -160,6 +160,8 @@ static void change_fields(struct fields *f, const struct comparison *c, const st
 	add_text(f, "cause", change->cause ? change->cause : "");
 	add_text(f, "excuse", excuses[change->excuse]);
 	add_text(f, "former_name", change->former_name ? change->former_name : "");
+	if (c->heap)
+		add_text(f, "called_by", change->called_by ? change->called_by : "");
 }
 
 void print_tsv(FILE *out, struct comparison *c)

@@ -118,12 +118,14 @@ static bool is_period(const struct profile *p)
 	       (p->usage.at[0].of.pid == PROF_NONE || (p->clock && strcmp(p->clock, "perf") == 0));
 }
 
+/* A thread that only frees also decides when the peak comes. */
 static bool threads_share_a_heap(const struct profile *p)
 {
-	struct map threads = {0}; /* by process: 1 + the first that allocated */
+	struct map threads = {0}; /* by process: 1 + the first */
 	bool found = false;
-	vec_each (t, p->measures[MEASURE_ALLOCATIONS].tallies) {
-		const struct context *c = &p->contexts.at[t->context];
+	vec_each (c, p->contexts) {
+		if (c->tid == PROF_NONE)
+			continue;
 		uint32_t *first = map_slot(&threads, c->pid, 0), thread = (uint32_t)c->tid + 1;
 		*first = *first ? *first : thread;
 		found |= *first != thread;

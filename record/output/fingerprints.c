@@ -11,8 +11,9 @@ enum {
 	LEAST_SHARE = 2000, /* one part in so many of the time */
 	LEAST_SAMPLES = 2,
 	HOT_SHARE = 100,
-	MAX_NEIGHBOURS = 512, /* in a module, so that a large program is described quickly */
-	MAX_CALLERS = 32,     /* of a function with more callers, only those that matter are kept */
+	ALLOCATING_FRAMES = 4, /* enough to pass a program's wrappers of malloc */
+	MAX_NEIGHBOURS = 512,  /* in a module, so that a large program is described quickly */
+	MAX_CALLERS = 32, /* of a function with more callers, only those that matter are kept */
 	MAX_CODE_BYTES = 1 << 28,
 	/* A scan reads all of a module's names and code, about a byte of code in each nanosecond.
 	 * Past this size, it is made only if the run spent at least that long in the module. */
@@ -260,11 +261,38 @@ static void choose_functions(struct profile *p, struct strings *names, bool *mod
 	arena_destroy(&scratch.arena);
 }
 
+/* Likewise for the program's functions that lie a few calls from much of a heap measure. */
+static void choose_allocators(struct profile *p, const struct measure *m, struct strings *names,
+			      bool *modules)
+{
+	struct module_scan scratch = {0};
+	double *parts = mem_zero(p->sites.n, sizeof *parts);
+	vec_each (t, m->tallies) {
+		stack_id at = t->stack;
+		for (int own = 0; at && own < ALLOCATING_FRAMES; at = p->frames.at[at].caller) {
+			const struct site *s = stack_site(p, at);
+			if (!s->nl || !profile_is_user_program(p, s->module))
+				continue;
+			own++;
+			double *part = &parts[p->frames.at[at].site];
+			*part += (double)t->cost.weight;
+			if (*part * HOT_SHARE < (double)m->weight)
+				continue;
+			strings_add(names, stem_of(&scratch, s->nl));
+			modules[s->module->id] = true;
+		}
+	}
+	free(parts);
+	arena_destroy(&scratch.arena);
+}
+
 void fingerprints_add(struct profile *p)
 {
 	struct strings names = {0};
 	bool *chosen = mem_zero(p->catalog.modules.n + 1, sizeof *chosen);
 	choose_functions(p, &names, chosen);
+	for (enum measure_id id = FIRST_HEAP_MEASURE; id <= LAST_HEAP_MEASURE; id++)
+		choose_allocators(p, &p->measures[id], &names, chosen);
 	uint64_t *sums = mem_zero(names.all.n, sizeof *sums);
 	vec_each (m, p->catalog.modules)
 		if (chosen[(*m)->id])
