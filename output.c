@@ -344,10 +344,9 @@ static void choose_heap_columns(struct table_layout *l)
 		l->heading[SELF] = "Bytes";
 	if (bytes && l->heading[PER_CALL])
 		l->heading[PER_CALL] = "bytes/call";
-	if (!l->heading[CUMULATIVE])
-		return;
-	l->heading[PERCENT] = bytes ? "%Bytes" : "%Count";
-	l->heading[SELF_ERROR] = report_is_exact(r) ? NULL : "+/-";
+	if (l->heading[CUMULATIVE])
+		l->heading[PERCENT] = bytes ? "%Bytes" : "%Count";
+	l->heading[SELF_ERROR] = !l->heading[SELF] || report_is_exact(r) ? NULL : "+/-";
 	l->heading[TOTAL_ERROR] = l->heading[TOTAL] ? "+/-" : NULL;
 }
 
@@ -545,10 +544,9 @@ static void print_heading(FILE *out, const struct table_layout *l)
 	const struct view *v = l->report->view;
 	if (measure_is_heap(l->report->measure)) {
 		fprintf(out, "%s%s\n", l->report->measure->title,
-			!report_is_exact(l->report) || !l->heading[CUMULATIVE]
-				? ", estimated from samples"
-			: l->heading[TOTAL] ? "; the totals are estimated from samples"
-					    : "");
+			!report_is_exact(l->report) ? ", estimated from samples"
+			: l->heading[TOTAL]         ? "; the totals are estimated from samples"
+						    : "");
 	} else if (!report_is_time(l->report) && v->kind != VIEW_COUNTS) {
 		fputs("Counting ", out);
 		put_visible(out, l->report->measure->unit);

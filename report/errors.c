@@ -47,7 +47,7 @@ static double unseen_weight(const struct report *r, bool of_self)
 
 void find_unseen(struct report *r)
 {
-	r->self_unseen = unseen_weight(r, true);
+	r->self_unseen = unseen_weight(r, !view_splits_by_stack(r->view));
 	r->total_unseen = unseen_weight(r, false);
 }
 

@@ -71,8 +71,11 @@ static void collect_paths(struct report *r, const uint32_t *location_of)
 						    .function = r->function_of[f->site],
 						    .location = location_of[f->site]});
 	}
-	vec_each (t, r->measure->tallies)
-		r->paths.at[path_of[t->stack]].weight += t->cost.weight;
+	vec_each (t, r->measure->tallies) {
+		struct path *path = &r->paths.at[path_of[t->stack]];
+		path->weight += t->cost.weight;
+		path->variance += t->cost.variance + t->cost.stack_variance;
+	}
 	map_destroy(&index);
 }
 
@@ -92,20 +95,26 @@ static void time_edges(struct report *r, struct map *index, const bool *chosen)
 			continue;
 		struct edge *e = edge_between(r, index, caller->location, path->function);
 		e->self += path->weight;
+		e->self_variance += path->variance;
 		nodes[i].key = (uint32_t)(e - r->edges.at) + 1;
 	}
 	map_destroy(index);
 	bool *outermost = find_outermost(nodes, r->paths.n, r->edges.n + 1);
 	uint64_t *below = mem_zero(r->paths.n, sizeof *below);
+	float *variances = mem_zero(r->paths.n, sizeof *variances);
 	for (size_t i = r->paths.n; i--;) {
 		if (nodes[i].caller == NO_CALLER)
 			continue;
 		uint64_t total = below[i] + r->paths.at[i].weight;
+		float variance = variances[i] + r->paths.at[i].variance;
 		below[nodes[i].caller] += total;
-		if (nodes[i].key && outermost[i])
+		variances[nodes[i].caller] += variance;
+		if (nodes[i].key && outermost[i]) {
 			r->edges.at[nodes[i].key - 1].total += total;
+			r->edges.at[nodes[i].key - 1].total_variance += variance;
+		}
 	}
-	free_all(below, outermost, nodes);
+	free_all(below, variances, outermost, nodes);
 }
 
 static void collect_edges(struct report *r, const uint32_t *location_of, const bool *chosen)
@@ -157,6 +166,8 @@ bool collect_neighbours(struct report *r, struct error *error)
 		row->calls_known |= e->calls_known;
 		row->self.weight += e->self;
 		row->total += e->total;
+		row->self_variance += e->self_variance;
+		row->total_variance += e->total_variance;
 	}
 	free(chosen);
 	return true;

@@ -363,7 +363,8 @@ bool profrec_is_measured(const struct report *r, const struct profrec *row)
 bool report_is_exact(const struct report *r)
 {
 	if (measure_is_heap(r->measure))
-		return !r->measure->is_held && !view_has(r->view, OPT_MINE);
+		return !r->measure->is_held && !view_has(r->view, OPT_MINE) &&
+		       !view_splits_by_stack(r->view);
 	return !r->measure->period && !r->all.samples;
 }
 

@@ -28,6 +28,7 @@ struct edge {
 	bool calls_known;
 	uint64_t calls;
 	uint64_t self, total; /* of the callee, when called from the caller */
+	float self_variance, total_variance;
 };
 
 /* A call path, which is a node of the call tree. Its caller comes before it. Without stacks, all
@@ -35,6 +36,7 @@ struct edge {
 struct path {
 	uint32_t caller; /* index into report.paths, or NO_FUNCTION */
 	uint32_t function, location;
+	float variance;
 	uint64_t weight; /* of the stacks that end here */
 };
 

@@ -11,6 +11,7 @@
 
 struct branch {
 	uint64_t self, samples, total;
+	float self_variance, total_variance;
 	uint32_t function;
 	uint32_t parent, first_child, next_sibling; /* indexes; 0 for none */
 	bool is_recursive;
@@ -73,7 +74,14 @@ static void descend(struct tree *t, uint32_t function)
 static void add_self(struct tree *t, uint32_t branch, uint32_t path)
 {
 	t->branches.at[branch].self += t->report->paths.at[path].weight;
+	t->branches.at[branch].self_variance += t->report->paths.at[path].variance;
 	t->branches.at[branch].samples += t->samples[path];
+}
+
+static void add_total(struct branch *b, uint64_t weight, float variance)
+{
+	b->total += weight;
+	b->total_variance += variance;
 }
 
 /* A path is followed only once: a stack goes on from the branch that its callers have led to. */
@@ -94,7 +102,8 @@ static void add_downward(struct tree *t)
 			branch_of[path] = t->at + 1;
 		}
 		add_self(t, t->at, (uint32_t)(leaf - r->paths.at));
-		t->branches.at[t->at].total += t->at ? leaf->weight : 0;
+		if (t->at)
+			add_total(&t->branches.at[t->at], leaf->weight, leaf->variance);
 	}
 	free(branch_of);
 }
@@ -114,7 +123,7 @@ static void add_upward(struct tree *t)
 		move_to(t, 0);
 		for (uint32_t path = root; path != NO_FUNCTION; path = r->paths.at[path].caller)
 			descend(t, r->paths.at[path].function);
-		t->branches.at[t->at].total += leaf->weight;
+		add_total(&t->branches.at[t->at], leaf->weight, leaf->variance);
 		for (uint32_t at = t->at; at && leaf->function == r->paths.at[root].function;
 		     at = t->branches.at[at].parent)
 			add_self(t, at, i);
@@ -148,11 +157,16 @@ static void list_children(struct tree *t, uint32_t parent, uint16_t depth)
 		if ((double)b->total >= t->least) {
 			vec_push(t->report->rows,
 				 (struct profrec){f->name, f->module, f->nl, .self = self,
-						  .total = b->total, .function = b->function,
+						  .total = b->total,
+						  .self_variance = b->self_variance,
+						  .total_variance = b->total_variance,
+						  .function = b->function,
 						  .is_recursive = b->is_recursive, .depth = depth});
 			list_children(t, at, depth + 1);
 		} else {
 			small.total += b->total;
+			small.self_variance += b->self_variance;
+			small.total_variance += b->total_variance;
 			cost_add(&small.self, &self);
 		}
 	}
@@ -174,8 +188,8 @@ bool collect_tree(struct report *r, struct error *e)
 	vec_push(t.branches, (struct branch){0});
 	(r->view->kind == VIEW_CALLER_TREE ? add_upward : add_downward)(&t);
 	free(t.samples);
-	for (size_t i = t.branches.n - 1; i > 0; i--)
-		t.branches.at[t.branches.at[i].parent].total += t.branches.at[i].total;
+	for (const struct branch *b = &t.branches.at[t.branches.n - 1]; b > t.branches.at; b--)
+		add_total(&t.branches.at[b->parent], b->total, b->total_variance);
 	link_children(&t);
 	t.least = view_has(r->view, OPT_MIN_PERCENT)
 			  ? r->view->min_percent * (double)r->all.weight / 100

@@ -148,6 +148,12 @@ static inline bool view_is_tree(const struct view *v)
 	return v->kind == VIEW_TREE || v->kind == VIEW_CALLER_TREE;
 }
 
+/* Whether a row has only the part of a function's cost that came by certain calls. */
+static inline bool view_splits_by_stack(const struct view *v)
+{
+	return view_is_neighbours(v) || view_is_tree(v);
+}
+
 /* Whether the report's graph keeps a function's source lines apart. */
 static inline bool view_has_line_graph(const struct view *v)
 {

@@ -141,6 +141,12 @@ covers() {
 	within "$(prof --heap=count --mine='^seldom$' --format=tsv | column self_error strdup)" 1 1e6
 }
 
+@test "a caller that allocates apart from the others has a narrow error" {
+	prof-record --heap "$BIN/keepers" leave
+	covers total leaver5 500000000 --heap
+	within "$(column total_error leaver5 <report.tsv)" 1 15e6
+}
+
 @test "small blocks with no stack do not go to a caller that makes large ones" {
 	for _ in 1 2 3; do
 		prof-record --heap "$BIN/keepers" sizes
@@ -156,6 +162,22 @@ covers() {
 }
 
 # bats test_tags=plain-only
+@test "a leak is named among brief blocks that come through the same wrapper" {
+	for _ in 1 2 3 4 5 6; do
+		prof-record --heap "$BIN/keepers" seep
+		within "$(prof --heap=live --format=tsv | column total_count seeping)" 1e5 2e6
+	done
+}
+
+@test "the rows of callers and of a tree have errors" {
+	cp "$BIN/phases.out" mon.out
+	for view in --callers=wrapper --tree; do
+		near total churn 60000000 --heap $view
+		within "$(column total_error churn <report.tsv)" 1 1e9
+		has "$(prof --heap $view)" "+/-"
+	done
+}
+
 @test "threads that wait for the recorder, each with a tracked block, make no peak" {
 	prof-record --heap "$BIN/keepers" stall
 	within "$(own peak churn)" 0 1e6 # they hold 200 KB at most, but their samples stand for 20 MB
@@ -208,10 +230,29 @@ covers() {
 	refuses 2 "save with --format=tsv" prof-diff --heap saved.txt more.out
 }
 
+@test "the gate names the caller behind a wrapper" {
+	prof-record --heap -o base.out "$BIN/keepers" mixed
+	sed 's/wrapper(100); /wrapper(n == 7 ? 4000 : 100);/' "$PROGRAMS/heap/keepers.c" >more.c
+	cc -O2 -g -D_GNU_SOURCE -fno-builtin -pthread more.c -o keepers
+	prof-record --heap -o more.out ./keepers mixed
+	for total in "" --total; do
+		run -1 prof-diff --heap $total base.out more.out
+		has "$output" keeper7
+	done
+	# With the same code on both sides, only the way to the wrapper is known.
+	BYTES=1000 prof-record --heap -o small.out "$BIN/keepers" wrapped
+	BYTES=2000 prof-record --heap -o large.out "$BIN/keepers" wrapped
+	run -1 prof-diff --heap --format=tsv small.out large.out
+	same "$(column called_by wrapper <<<"$output")" wrapped
+	run -1 prof-diff --heap --format=html small.out large.out
+	has "$output" "called by wrapped"
+}
+
 @test "the gate takes no bytes at all for a figure" {
 	BYTES=0 prof-record --heap -o none.out "$BIN/keepers" amount
 	BYTES=5000 prof-record --heap -o some.out "$BIN/keepers" amount
 	prof --heap=live --format=tsv -m none.out >none.tsv
+	warns "none of the sampled blocks" prof --heap=live -m none.out
 	run -0 prof-diff --heap=live none.tsv none.out
 	for none in none.out none.tsv; do
 		run -0 prof-diff --heap=live some.out $none

@@ -54,9 +54,10 @@ static void warn_of_cut_stacks(const struct report *r)
 	uint64_t weight = profile_cut_weight(r->profile, r->measure);
 	double percent = report_percent(r, weight);
 	if (percent >= LEAST_CUT_PERCENT)
-		say("warning: %.1f%% of the profile has stacks that end too soon, so a caller's "
+		say("warning: %.1f%% of the profile has stacks that end too soon%s, so a caller's "
 		    "total may be short by up to %.*f %s",
-		    percent, report_is_time(r) ? 2 : 0, report_units(r, weight), r->measure->unit);
+		    percent, measure_is_heap(r->measure) ? " or were not sampled" : "",
+		    report_is_time(r) ? 2 : 0, report_units(r, weight), r->measure->unit);
 }
 
 static void warn_if_none_is_mine(const struct report *r)
@@ -65,9 +66,9 @@ static void warn_if_none_is_mine(const struct report *r)
 		return;
 	const struct module *program = r->profile->catalog.program;
 	if (r->view->mine)
-		say("warning: --mine fits no function's name or module, so no time was moved");
+		say("warning: --mine fits no function's name or module, so nothing was moved");
 	else if (r->all.weight)
-		say("warning: no function of %s is known to be yours, so no time was moved; "
+		say("warning: no function of %s is known to be yours, so nothing was moved; "
 		    "--mine=REGEX chooses by name or module",
 		    program ? program->path : "the program");
 }
@@ -107,8 +108,8 @@ static void advise_on_unowned_stacks(const struct report *r)
 void write_advice(const struct report *r)
 {
 	const struct view *v = r->view;
-	if (report_has_stacks(r) && (view_has(v, OPT_TOTAL | OPT_MINE) || view_is_tree(v) ||
-				     v->form != FORM_TEXT || view_is_neighbours(v)))
+	if (report_has_stacks(r) &&
+	    (view_has(v, OPT_TOTAL | OPT_MINE) || view_splits_by_stack(v) || v->form != FORM_TEXT))
 		warn_of_cut_stacks(r);
 	if (view_has(v, OPT_MINE))
 		warn_if_none_is_mine(r);
@@ -117,6 +118,8 @@ void write_advice(const struct report *r)
 		advise_on_unowned_stacks(r);
 	if (!text_is_rows(v) || !r->profile->dialect->extensions)
 		return;
+	if (r->measure->is_held && !r->all.weight)
+		say("none of the sampled blocks was held; among many blocks, a few can be missed");
 	advise_on_kernel_time(r);
 	if (v->by == BY_FUNCTION)
 		advise_on_unnamed(r);

@@ -50,7 +50,7 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 	const struct profile *p = r->profile;
 	const struct view *v = r->view;
 	bool time = report_is_time(r), stacks = report_has_stacks(r);
-	bool whole = !view_is_neighbours(v) && !view_is_tree(v),
+	bool whole = !view_splits_by_stack(v),
 	     weighed = v->kind != VIEW_COUNTS && (whole || stacks);
 	if (v->kind == VIEW_TIMELINE) {
 		timeline_fields(f, r, row);
@@ -74,8 +74,8 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 		add_text(f, "unit", r->measure->unit);
 	}
 	if (measure_is_heap(r->measure)) {
-		add_count(f, "self_error", whole, (uint64_t)report_self_error(r, row));
-		add_count(f, "total_error", whole, (uint64_t)report_total_error(r, row));
+		add_count(f, "self_error", true, (uint64_t)report_self_error(r, row));
+		add_count(f, "total_error", true, (uint64_t)report_total_error(r, row));
 	}
 	if ((p->flags & PROF_HAS_TRACE) && v->kind != VIEW_COUNTS) {
 		add_count(f, "instructions", whole, profrec_column(row, MEASURE_INSTRUCTIONS));

@@ -7,13 +7,16 @@
  * keepers rare: through strdup, one function makes 8 blocks before a million others and 16 after.
  * keepers sizes: at one depth, one function makes 20 large blocks and another 20,000 small ones.
  * keepers drip: keeps one block in 100,000, after keeping 1 MB.
- * keepers amount: keeps $BYTES, unless that is 0; with $THREAD, a second thread allocates too.
+ * keepers seep: at one depth, one function frees 5 million blocks and another keeps 10,000.
+ * keepers amount: keeps $BYTES, unless that is 0; with $THREAD, a second thread frees a block.
+ * keepers wrapped: keeps $BYTES, through the wrapper.
  * keepers stall: 200 threads each hold 1000 bytes at a time, while its parent is stopped.
  * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FN __attribute__((noinline))
@@ -147,20 +150,56 @@ FN void drip(void)
 	}
 }
 
-static void *visit(void *unused)
+FN void passing(void)
 {
-	free(malloc(1));
-	return unused;
+	wrapper(640);
+	free(last);
+}
+
+FN void seeping(void)
+{
+	wrapper(64);
+	last = NULL;
+}
+
+static void seep(void)
+{
+	for (int i = 1; i <= 5000000; i++) {
+		passing();
+		if (i % 500 == 0)
+			seeping();
+	}
+}
+
+/* It takes long enough to be sampled. */
+static void *visit(void *block)
+{
+	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;)
+		for (volatile int i = 0; i < 100000; i++) {
+		}
+	free(block);
+	return NULL;
+}
+
+static size_t asked_bytes(void)
+{
+	const char *text = getenv("BYTES");
+	return text ? strtoul(text, NULL, 10) : 0;
 }
 
 FN void amount(void)
 {
-	const char *text = getenv("BYTES");
-	size_t bytes = text ? strtoul(text, NULL, 10) : 0;
+	size_t bytes = asked_bytes();
 	pthread_t thread;
-	if (getenv("THREAD") && pthread_create(&thread, NULL, visit, NULL) == 0)
+	if (getenv("THREAD") && pthread_create(&thread, NULL, visit, malloc(1)) == 0)
 		pthread_join(thread, NULL);
 	last = bytes ? malloc(bytes) : NULL;
+}
+
+FN void wrapped(void)
+{
+	wrapper(asked_bytes());
+	last = NULL;
 }
 
 enum { THREADS = 200 };
@@ -218,9 +257,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = {{"mixed", mixed},   {"brief", brief}, {"rise", rise},   {"level", level},
-		    {"leave", leave},   {"rare", rare},   {"sizes", sizes}, {"drip", drip},
-		    {"amount", amount}, {"stall", stall}, {"late", late}};
+	} ways[] = {{"mixed", mixed}, {"brief", brief},   {"rise", rise},       {"level", level},
+		    {"leave", leave}, {"rare", rare},     {"sizes", sizes},     {"drip", drip},
+		    {"seep", seep},   {"amount", amount}, {"wrapped", wrapped}, {"stall", stall},
+		    {"late", late}};
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
 			ways[i].run();
