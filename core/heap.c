@@ -124,9 +124,25 @@ static uint64_t rounded(double value)
 	return (uint64_t)MIN(value + 0.5, (double)MOST_WEIGHT);
 }
 
+static stack_id unsampled_stack(struct profile *p, const struct account *a)
+{
+	return profile_push(p, profile_push(p, 0, profile_marker(p, MARKER_UNSAMPLED)), a->site);
+}
+
+/* Groups that were sure to get a stack say nothing of the callers of those that got none. */
+static void add_unplaced(struct sharing *s, const struct account *a)
+{
+	double rest = s->tracked.value - s->own;
+	if (s->stand_in > 0 || rest < 1)
+		return;
+	double variance = s->tracked.variance - vec_sum(double, share, s->shares, share->of_group);
+	vec_push(s->shares, (struct share){unsampled_stack(s->ledger->profile, a), .own = rest,
+					   .group = rest, .of_group = MAX(variance, 0)});
+	s->own += rest;
+}
+
 static void charge_account(struct sharing *s, const struct account *a)
 {
-	struct profile *p = s->ledger->profile;
 	bool is_held = empty_measures[s->measure].is_held;
 	uint64_t total = is_held                             ? rounded(s->tracked.value)
 			 : s->measure == MEASURE_ALLOCATIONS ? a->count
@@ -137,17 +153,18 @@ static void charge_account(struct sharing *s, const struct account *a)
 		variance += square((double)a->heaviest);
 	if (s->measure == MEASURE_PEAK_BYTES)
 		variance = peak_variance(&s->ledger->peak, a, s->tracked);
-	if (total && s->own <= 0) {
-		stack_id unknown = profile_push(p, 0, profile_marker(p, MARKER_UNSAMPLED));
-		charge(s, profile_push(p, unknown, a->site), a->context,
+	if (total && s->own <= 0)
+		charge(s, unsampled_stack(s->ledger->profile, a), a->context,
 		       (struct cost){total, .variance = (float)variance});
-	}
 	if (s->own <= 0)
 		return;
+	add_unplaced(s, a);
 	double stackless = s->stand_in > 0 ? MAX(s->tracked.value - s->own, 0) : 0;
 	/* What has no group, or no stack in its group, may belong to any of the stacks. */
 	double anywhere = square((double)total - s->tracked.value) + s->unplaced_squares,
 	       so_far = 0;
+	/* The shares also bear the variance of the groups that have none. */
+	double of_groups = vec_sum(double, share, s->shares, share->of_group);
 	uint64_t given = 0;
 	vec_each (share, s->shares) {
 		double more = stackless > 0 ? stackless * share->stand_in / s->stand_in : 0;
@@ -156,8 +173,7 @@ static void charge_account(struct sharing *s, const struct account *a)
 		bool is_last = share == s->shares.at + s->shares.n - 1;
 		uint64_t upto = is_last ? total : MIN(rounded((double)total * so_far), total);
 		double of_tracking =
-			variance *
-			(s->tracked.variance > 0 ? share->of_group / s->tracked.variance : part);
+			variance * (of_groups > 0 ? share->of_group / of_groups : part);
 		/* An exact total takes the noise out of a group as far as that group is all of it.
 		 */
 		double of_group =

@@ -94,6 +94,12 @@ static size_t list_carriers(const struct tracer *t, struct keyed *found)
 	return n;
 }
 
+static bool is_caller(const struct comparison *c, uint64_t caller, uint32_t callee)
+{
+	return caller != callee &&
+	       vec_find(call, c->graph.calls, call->caller == caller && call->callee == callee);
+}
+
 /* Climbs from a function that grew. A caller is the better cause if the one below is not the
  * user's, or if it alone among the callers asks for more, or if its code changed and that of the
  * one below did not. The climb ends at code that changed. */
@@ -114,8 +120,11 @@ static struct change *cause_of(struct tracer *t, struct change *f, struct change
 			cause = caller;
 	}
 	/* Nothing tells a wrapper of malloc from a function that is at fault itself. */
-	const struct keyed *nearest = find_among(k, carriers, n, k->value != f->key);
-	if (t->comparison->heap && cause == f && nearest)
+	const struct keyed *nearest =
+		t->comparison->heap && cause == f
+			? find_among(k, carriers, n, is_caller(t->comparison, k->value, f->key))
+			: NULL;
+	if (nearest)
 		f->called_by = change_of(t->comparison, (uint32_t)nearest->value)->name;
 	return cause;
 }

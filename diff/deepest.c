@@ -96,9 +96,9 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 	for (size_t first = 0, end = 0; first < g->calls.n; first = end) {
 		while (end < g->calls.n && by_caller[end].key == by_caller[first].key)
 			end++;
-		const struct change *f = change_of(c, (uint32_t)by_caller[first].key);
-		uint32_t i = f ? (uint32_t)(f - c->changes.at) : 0;
-		if (f && may_be_explained(f, &own->changes.at[i]) && !is_cause(own, i))
+		const struct change *self = change_of(own, (uint32_t)by_caller[first].key);
+		uint32_t i = self ? (uint32_t)(self - own->changes.at) : 0;
+		if (self && may_be_explained(&c->changes.at[i], self) && !is_cause(own, i))
 			explain(c, shares, i, by_caller + first, end - first);
 	}
 	for (uint32_t i = 0; i < c->changes.n; i++) {

@@ -162,6 +162,15 @@ covers() {
 }
 
 # bats test_tags=plain-only
+@test "live blocks with no stack keep their error, and do not go to a caller that is known exactly" {
+	for _ in 1 2 3 4 5 6 7 8; do
+		prof-record --heap "$BIN/keepers" apart
+		prof --heap=live --format=tsv >report.tsv
+		within "$(column self_error wrapper <report.tsv)" 5e4 1e7
+		same "$(column total_count table <report.tsv)" 500000
+	done
+}
+
 @test "a leak is named among brief blocks that come through the same wrapper" {
 	for _ in 1 2 3 4 5 6; do
 		prof-record --heap "$BIN/keepers" seep
@@ -226,19 +235,31 @@ covers() {
 	prof --heap=count --format=tsv -m again.out >saved.tsv
 	run -1 prof-diff --heap=count saved.tsv more.out
 	has "$output" "no sampling error"
+	prof --heap --format=tsv -m again.out >bytes.tsv
+	run -0 prof-diff --heap bytes.tsv again.out
+	refuses 2 "bytes.tsv: it was saved with another measure" prof-diff --heap=live bytes.tsv more.out
 	prof --heap -m again.out >saved.txt
 	refuses 2 "save with --format=tsv" prof-diff --heap saved.txt more.out
 }
 
+# edited SED_SCRIPT WAY: records an edited keepers in more.out.
+edited() {
+	sed "$1" "$PROGRAMS/heap/keepers.c" >more.c
+	cc -O2 -g -D_GNU_SOURCE -fno-builtin -pthread more.c -o keepers
+	prof-record --heap -o more.out ./keepers "$2"
+}
+
 @test "the gate names the caller behind a wrapper" {
 	prof-record --heap -o base.out "$BIN/keepers" mixed
-	sed 's/wrapper(100); /wrapper(n == 7 ? 4000 : 100);/' "$PROGRAMS/heap/keepers.c" >more.c
-	cc -O2 -g -D_GNU_SOURCE -fno-builtin -pthread more.c -o keepers
-	prof-record --heap -o more.out ./keepers mixed
+	edited 's/wrapper(100); /wrapper(n == 7 ? 4000 : 100);/' mixed
 	for total in "" --total; do
 		run -1 prof-diff --heap $total base.out more.out
 		has "$output" keeper7
 	done
+	prof-record --heap -o few.out "$BIN/keepers" spread
+	edited 's/wrapper(20000)/wrapper(40000)/' spread
+	run -1 prof-diff --heap --format=tsv few.out more.out
+	same "$(column cause wrapper <<<"$output")" spread
 	# With the same code on both sides, only the way to the wrapper is known.
 	BYTES=1000 prof-record --heap -o small.out "$BIN/keepers" wrapped
 	BYTES=2000 prof-record --heap -o large.out "$BIN/keepers" wrapped
@@ -246,6 +267,10 @@ covers() {
 	same "$(column called_by wrapper <<<"$output")" wrapped
 	run -1 prof-diff --heap --format=html small.out large.out
 	has "$output" "called by wrapped"
+	# If all its callers grow alike, no function further up is said to call it.
+	edited 's/wrapper(100); /wrapper(4000);/' mixed
+	run -1 prof-diff --heap base.out more.out
+	lacks "$output" "called by"
 }
 
 @test "the gate takes no bytes at all for a figure" {
@@ -261,6 +286,7 @@ covers() {
 		has "$output" "+5.0 KB to +5.0 KB  amount"
 	done
 	refuses 2 "none.tsv: a run has neither time nor calls" prof-diff none.tsv some.out
+	refuses 2 none.tsv prof-diff --heap some.out none.tsv
 }
 
 @test "the gate allows for the timing of threads in a peak" {

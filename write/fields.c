@@ -74,6 +74,7 @@ void row_fields(struct fields *f, const struct report *r, const struct profrec *
 		add_text(f, "unit", r->measure->unit);
 	}
 	if (measure_is_heap(r->measure)) {
+		add_text(f, "measure", r->measure->name);
 		add_count(f, "self_error", true, (uint64_t)report_self_error(r, row));
 		add_count(f, "total_error", true, (uint64_t)report_total_error(r, row));
 	}

@@ -209,6 +209,21 @@ static bool load_profile(struct diff_run *run, const char *path, const struct ru
 	return r || fail(e, lack.status, "%s: %s", path, lack.text);
 }
 
+/* A saved report names its measure only in its rows. Only what is live can well have none. */
+static bool check_saved_heap(struct diff_run *run, const char *path, enum measure_id id,
+			     struct error *e)
+{
+	const struct measure *asked = &empty_measures[id];
+	run->may_be_zero &= id == MEASURE_LIVE_BYTES;
+	if (run->may_be_zero && !run->entries.n)
+		run->unit = asked->unit;
+	return !measure_is_heap(asked) || !run->saved_measure ||
+	       strcmp(run->saved_measure, asked->name) == 0 ||
+	       fail(e, STATUS_CANNOT,
+		    "%s: it was saved with another measure of the heap; give prof and prof-diff the same --heap",
+		    path);
+}
+
 bool run_load(struct diff_run *run, const char *path, bool typed, const struct run_options *o,
 	      struct error *e)
 {
@@ -231,11 +246,8 @@ bool run_load(struct diff_run *run, const char *path, bool typed, const struct r
 			       path)
 		: run->is_text ? saved_read(&f, run, e)
 			       : load_profile(run, copy ? copy : path, o, e);
-	/* A saved report has its unit only in its rows. */
-	const struct measure *asked = &empty_measures[o->input.reading.choice.measure];
-	run->may_be_zero &= measure_is_heap(asked);
-	if (run->may_be_zero && !run->entries.n)
-		run->unit = asked->unit;
+	if (ok && run->is_text)
+		ok = check_saved_heap(run, path, o->input.reading.choice.measure, e);
 	if (!ok && copy && starts_with(e->text, copy)) {
 		struct error cause = *e;
 		*e = (struct error){0};

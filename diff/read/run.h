@@ -61,6 +61,7 @@ struct diff_run {
 	/* Of the heap: the variance of the whole, and the amount that a stack stands for. */
 	double variance, stack_period;
 	double self_unseen, total_unseen; /* as in struct report */
+	const char *saved_measure;        /* of a saved report of the heap, its name; or NULL */
 	bool missed_heap;
 	bool may_be_zero;    /* having no entries is a figure, and no sign of a failed recording */
 	bool has_timed_peak; /* it is the peak of several threads, which depends on their timing */

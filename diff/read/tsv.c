@@ -4,12 +4,26 @@
 
 #include "diff/read/saved.h"
 
-enum { NAME, MODULE, SECONDS, CALLS, COUNT, UNIT, SAMPLES, SOURCE, ADDRESS, CYCLES, ERROR, KNOWN };
+enum {
+	NAME,
+	MODULE,
+	SECONDS,
+	CALLS,
+	COUNT,
+	UNIT,
+	SAMPLES,
+	SOURCE,
+	ADDRESS,
+	CYCLES,
+	ERROR,
+	MEASURE,
+	KNOWN
+};
 enum { MAX_COLUMNS = 256 };
 
 static const char *const column_names[KNOWN] = {"name",       "module", "self_seconds", "calls",
 						"self_count", "unit",   "samples",      "source",
-						"address",    "cycles", "self_error"};
+						"address",    "cycles", "self_error",   "measure"};
 
 /* Without the blanks and quotes that a spreadsheet may have put around it. */
 static char *bare(char *field)
@@ -132,6 +146,8 @@ static const char *read_row(struct saved *s, struct tsv *t, char *line)
 	entry.source = t->has[SOURCE] ? read_text(s, t, fields[SOURCE]) : NULL;
 	if (*amount)
 		s->run->unit = *fields[COUNT] ? read_text(s, t, fields[UNIT]) : "seconds";
+	if (*fields[MEASURE])
+		s->run->saved_measure = read_text(s, t, fields[MEASURE]);
 	s->has_blank_time |= !*amount;
 	entry.variance = error * error / 4;
 	s->run->variance += entry.variance;

@@ -266,7 +266,8 @@ static void choose_allocators(struct profile *p, const struct measure *m, struct
 			      bool *modules)
 {
 	struct module_scan scratch = {0};
-	double *parts = mem_zero(p->sites.n, sizeof *parts);
+	struct map index = {0};
+	VEC(double) parts = {0};
 	vec_each (t, m->tallies) {
 		stack_id at = t->stack;
 		for (int own = 0; at && own < ALLOCATING_FRAMES; at = p->frames.at[at].caller) {
@@ -274,7 +275,7 @@ static void choose_allocators(struct profile *p, const struct measure *m, struct
 			if (!s->nl || !profile_is_user_program(p, s->module))
 				continue;
 			own++;
-			double *part = &parts[p->frames.at[at].site];
+			double *part = vec_item_for(parts, &index, s->nl->value, s->module->id, 0);
 			*part += (double)t->cost.weight;
 			if (*part * HOT_SHARE < (double)m->weight)
 				continue;
@@ -282,7 +283,8 @@ static void choose_allocators(struct profile *p, const struct measure *m, struct
 			modules[s->module->id] = true;
 		}
 	}
-	free(parts);
+	free(parts.at);
+	map_destroy(&index);
 	arena_destroy(&scratch.arena);
 }
 

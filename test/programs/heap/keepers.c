@@ -7,9 +7,11 @@
  * keepers rare: through strdup, one function makes 8 blocks before a million others and 16 after.
  * keepers sizes: at one depth, one function makes 20 large blocks and another 20,000 small ones.
  * keepers drip: keeps one block in 100,000, after keeping 1 MB.
+ * keepers spread: one function calls the wrapper from 256 places.
+ * keepers apart: one function keeps 500,000 bytes; at another depth, one keeps 100,000 of 2 GB.
  * keepers seep: at one depth, one function frees 5 million blocks and another keeps 10,000.
  * keepers amount: keeps $BYTES, unless that is 0; with $THREAD, a second thread frees a block.
- * keepers wrapped: keeps $BYTES, through the wrapper.
+ * keepers wrapped: keeps $BYTES and one, through the wrapper.
  * keepers stall: 200 threads each hold 1000 bytes at a time, while its parent is stopped.
  * keepers late: holds 10 MB for 0.2 s, while its parent is stopped. */
 #include <pthread.h>
@@ -150,6 +152,37 @@ FN void drip(void)
 	}
 }
 
+#define ONE_CALL(n) wrapper(20000);
+#define SIXTEEN_CALLS EACH(ONE_CALL)
+#define FOUR(calls) calls calls calls calls
+
+FN void spread(void)
+{
+	FOUR(FOUR(SIXTEEN_CALLS))
+	last = NULL;
+}
+
+FN void table(void)
+{
+	wrapper(500000);
+	last = NULL;
+}
+
+FN void item(int i)
+{
+	volatile char deep[256] = {0};
+	wrapper(1000 + (size_t)deep[0]);
+	if (i % 20000)
+		free(last);
+}
+
+static void apart(void)
+{
+	table();
+	for (int i = 1; i <= 2000000; i++)
+		item(i);
+}
+
 FN void passing(void)
 {
 	wrapper(640);
@@ -198,7 +231,7 @@ FN void amount(void)
 
 FN void wrapped(void)
 {
-	wrapper(asked_bytes());
+	wrapper(asked_bytes() + 1);
 	last = NULL;
 }
 
@@ -257,10 +290,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = {{"mixed", mixed}, {"brief", brief},   {"rise", rise},       {"level", level},
-		    {"leave", leave}, {"rare", rare},     {"sizes", sizes},     {"drip", drip},
-		    {"seep", seep},   {"amount", amount}, {"wrapped", wrapped}, {"stall", stall},
-		    {"late", late}};
+	} ways[] = {{"mixed", mixed},     {"brief", brief}, {"rise", rise},   {"level", level},
+		    {"leave", leave},     {"rare", rare},   {"sizes", sizes}, {"drip", drip},
+		    {"spread", spread},   {"apart", apart}, {"seep", seep},   {"amount", amount},
+		    {"wrapped", wrapped}, {"stall", stall}, {"late", late}};
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
 			ways[i].run();
