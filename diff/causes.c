@@ -11,7 +11,8 @@
 /* The part of some time that has a given function on its stack. */
 struct passage {
 	double amount[SIDES];
-	double depth;   /* summed, by the new amount */
+	double direct[SIDES]; /* the part of that in what it calls itself */
+	double depth;         /* summed, by the new amount */
 	size_t counted; /* 1 + the last node that was added, as a recursive function counts once */
 };
 
@@ -22,9 +23,9 @@ struct tracer {
 	struct passage all;
 };
 
-static double growth_of(const struct passage *p)
+static double growth_of(const double *amount)
 {
-	return p->amount[NEW] - p->amount[BASE];
+	return amount[NEW] - amount[BASE];
 }
 
 static void add_node(struct passage *p, const struct node *leaf, size_t number, uint32_t depth)
@@ -51,15 +52,22 @@ static void trace(struct tracer *t, uint32_t key)
 		    node->own[BASE] + node->own[NEW] == 0)
 			continue;
 		add_node(&t->all, node, leaf, 0);
+		for (int side = 0; node->caller && side < SIDES; side++)
+			t->through[tree[node->caller - 1].key].direct[side] += node->own[side];
 		for (size_t at = leaf; at; at = tree[at - 1].caller)
 			add_node(&t->through[tree[at - 1].key], node, leaf, tree[at - 1].depth);
 	}
 }
 
+static bool is_the_growth(const struct tracer *t, const double *amount)
+{
+	double growth = growth_of(t->all.amount);
+	return growth > 0 && fabs(growth_of(amount) - growth) <= MARGIN * growth;
+}
+
 static bool carries_growth(const struct tracer *t, uint32_t key)
 {
-	double growth = growth_of(&t->all);
-	return growth > 0 && fabs(growth_of(&t->through[key]) - growth) <= MARGIN * growth;
+	return is_the_growth(t, t->through[key].amount);
 }
 
 /* Whether the rest of the time in wider is proven not to have grown as the part in narrower did. */
@@ -78,15 +86,20 @@ static struct change *inclusive_of(const struct tracer *t, const struct change *
 	return &t->inclusive->changes.at[f - t->comparison->changes.at];
 }
 
-/* The user's functions that grew and carry the growth that was traced, deepest first. */
-static size_t list_carriers(const struct tracer *t, struct keyed *found)
+static bool has_grown(const struct tracer *t, const struct change *f)
+{
+	return inclusive_of(t, f)->leaning > 0;
+}
+
+/* The user's functions that carry the growth that was traced, deepest first. */
+static size_t list_carriers(const struct tracer *t, struct keyed *found, bool only_grown)
 {
 	const struct comparison *c = t->comparison;
 	size_t n = 0;
 	for (uint32_t key = 0; key < c->graph.keys; key++) {
 		const struct change *f = change_of(c, key);
 		const struct passage *p = &t->through[key];
-		if (f && f->is_mine && inclusive_of(t, f)->leaning > 0 && carries_growth(t, key))
+		if (f && f->is_mine && (!only_grown || has_grown(t, f)) && carries_growth(t, key))
 			found[n++] = (struct keyed){
 				~(uint64_t)(ldexp(p->depth / p->amount[NEW], 16)), key};
 	}
@@ -94,10 +107,24 @@ static size_t list_carriers(const struct tracer *t, struct keyed *found)
 	return n;
 }
 
-static bool is_caller(const struct comparison *c, uint64_t caller, uint32_t callee)
+/* The name of the one function whose own calls of the traced one carry its growth; or NULL. */
+static const char *growing_caller(const struct tracer *t, uint32_t key)
 {
-	return caller != callee &&
-	       vec_find(call, c->graph.calls, call->caller == caller && call->callee == callee);
+	const struct comparison *c = t->comparison;
+	const struct change *found = NULL;
+	size_t n = 0;
+	each_caller (call, &c->graph, key) {
+		if (call->caller != key && is_the_growth(t, t->through[call->caller].direct)) {
+			found = change_of(c, call->caller);
+			n++;
+		}
+	}
+	if (n != 1 || !found || !found->is_mine)
+		return NULL;
+	const double *direct = t->through[found->key].direct;
+	/* It was picked for how it grew, so mere growth proves too little. */
+	double least = direct[BASE] + MARGIN * growth_of(t->all.amount);
+	return is_beyond_sampling(c, least, direct[NEW]) ? found->name : NULL;
 }
 
 /* Climbs from a function that grew. A caller is the better cause if the one below is not the
@@ -110,22 +137,22 @@ static struct change *cause_of(struct tracer *t, struct change *f, struct change
 	struct change *cause = f;
 	/* The frames that led to hidden kernel time are not known, and the cause may be among them.
 	 */
-	size_t n = f->is_accounted ? 0 : list_carriers(t, carriers);
+	size_t n = f->is_accounted ? 0 : list_carriers(t, carriers, !t->comparison->heap);
 	for (size_t i = 0; i < n && !(cause->is_mine && cause->code == CODE_CHANGED); i++) {
 		struct change *caller = change_of(t->comparison, (uint32_t)carriers[i].value);
 		enum code code = t->comparison->graph.names[caller->key].code;
-		if (!cause->is_mine || (caller == of_whole && cause == f) ||
-		    (code == CODE_CHANGED && cause->code >= CODE_SAME) ||
-		    singles_out(t, &t->through[caller->key], &t->through[cause->key]))
-			cause = caller;
+		bool is_better = !cause->is_mine || (caller == of_whole && cause == f) ||
+				 (code == CODE_CHANGED && cause->code >= CODE_SAME) ||
+				 singles_out(t, &t->through[caller->key], &t->through[cause->key]);
+		/* Exact growth can be lost in the error of its cause's total. Those above are not
+		 * to blame. */
+		if (is_better && !has_grown(t, caller))
+			break;
+		cause = is_better ? caller : cause;
 	}
 	/* Nothing tells a wrapper of malloc from a function that is at fault itself. */
-	const struct keyed *nearest =
-		t->comparison->heap && cause == f
-			? find_among(k, carriers, n, is_caller(t->comparison, k->value, f->key))
-			: NULL;
-	if (nearest)
-		f->called_by = change_of(t->comparison, (uint32_t)nearest->value)->name;
+	if (t->comparison->heap && cause == f)
+		f->called_by = growing_caller(t, f->key);
 	return cause;
 }
 
@@ -135,7 +162,8 @@ static struct change *cause_of_whole(struct tracer *t, struct keyed *carriers)
 	if (t->comparison->whole.verdict != SLOWER)
 		return NULL;
 	trace(t, WHOLE);
-	if (!list_carriers(t, carriers) || !singles_out(t, &t->through[carriers->value], &t->all))
+	if (!list_carriers(t, carriers, true) ||
+	    !singles_out(t, &t->through[carriers->value], &t->all))
 		return NULL;
 	return change_of(t->comparison, (uint32_t)carriers->value);
 }

@@ -11,13 +11,14 @@ struct share {
 };
 
 /* A function that is new or took over work has callees that are no slower for that. */
-static void take_own_verdicts(struct comparison *c, const struct comparison *own)
+static void take_own_verdicts(struct comparison *c, const struct comparison *own,
+			      const bool *is_cause)
 {
 	for (size_t i = 0; i < c->changes.n; i++) {
 		struct change *f = &c->changes.at[i];
 		const struct change *self = &own->changes.at[i];
 		if (is_one_sided(f)) {
-			f->regression = self->regression;
+			f->regression = self->regression || is_cause[i];
 			f->runs_needed = self->runs_needed;
 		}
 		if (self->verdict == MOVED) {
@@ -80,15 +81,21 @@ static bool may_be_explained(const struct change *f, const struct change *self)
 	return by_time && f->verdict != MOVED && !self->regression && self->direction != f->leaning;
 }
 
-/* The deepest function to allocate is often a wrapper, so a caller that is a cause stays. */
-static bool is_cause(const struct comparison *own, uint32_t i)
+/* The deepest function to allocate is often a wrapper, so a caller that is a cause stays. Returns
+ * an array from malloc, by index. */
+static bool *find_causes(const struct comparison *own)
 {
-	return own->heap && vec_find(f, own->changes, f->lead == i + 1);
+	bool *is_cause = mem_zero(own->changes.n, sizeof *is_cause);
+	vec_each (f, own->changes)
+		if (own->heap && f->lead)
+			is_cause[f->lead - 1] = true;
+	return is_cause;
 }
 
 void judge_inclusive(struct comparison *c, const struct comparison *own)
 {
-	take_own_verdicts(c, own);
+	bool *is_cause = find_causes(own);
+	take_own_verdicts(c, own, is_cause);
 	const struct graph *g = &c->graph;
 	struct keyed *by_caller = vec_order(call, g->calls, call->caller);
 
@@ -98,7 +105,7 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 			end++;
 		const struct change *self = change_of(own, (uint32_t)by_caller[first].key);
 		uint32_t i = self ? (uint32_t)(self - own->changes.at) : 0;
-		if (self && may_be_explained(&c->changes.at[i], self) && !is_cause(own, i))
+		if (self && may_be_explained(&c->changes.at[i], self) && !is_cause[i])
 			explain(c, shares, i, by_caller + first, end - first);
 	}
 	for (uint32_t i = 0; i < c->changes.n; i++) {
@@ -110,5 +117,5 @@ void judge_inclusive(struct comparison *c, const struct comparison *own)
 		f->runs_needed = 0;
 		f->excuse = NO_EXCUSE;
 	}
-	free_all(shares, by_caller);
+	free_all(shares, by_caller, is_cause);
 }

@@ -204,6 +204,7 @@ covers() {
 	cp "$BIN/phases.out" mon.out
 	has "$(prof --heap --tree)" "  churn"
 	has "$(prof --heap --callers=wrapper)" hoard
+	warns "no sampled stack has such a call" prof --heap --callees=leak
 	has "$(prof --heap --annotate=leak 2>&1)" "3.0 MB"
 	has "$(prof --heap=count --by=line --match=leak)" allocator.c:
 	same "$(prof --heap --mine='^leak$' --format=tsv | column self_count leak)" 3000000
@@ -271,6 +272,20 @@ edited() {
 	edited 's/wrapper(100); /wrapper(4000);/' mixed
 	run -1 prof-diff --heap base.out more.out
 	lacks "$output" "called by"
+}
+
+@test "the gate does not blame a caller of the cause for a harmless edit, or under --total" {
+	for _ in 1 2 3; do
+		prof-record --heap -o base.out "$BIN/keepers" outer
+		edited 's/wrapper(1);/wrapper(40);/; s/^\t\tsibling();/& last = NULL;/' outer
+		run -1 prof-diff --heap base.out more.out
+		has "$output" inner
+		lacks "$output" outer
+	done
+	edited 's/^\t\tsibling();/& if (turn == 0) large();/' outer
+	run -1 prof-diff --heap --total base.out more.out
+	has "$output" "  large"
+	lacks "$output" outer
 }
 
 @test "the gate takes no bytes at all for a figure" {

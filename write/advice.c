@@ -120,6 +120,9 @@ void write_advice(const struct report *r)
 		return;
 	if (r->measure->is_held && !r->all.weight)
 		say("none of the sampled blocks was held; among many blocks, a few can be missed");
+	else if (measure_is_heap(r->measure) && view_splits_by_stack(v) && !r->rows.n)
+		say("no sampled stack has such a call; stacks end at the function that calls the "
+		    "allocator, so --heap alone lists those");
 	advise_on_kernel_time(r);
 	if (v->by == BY_FUNCTION)
 		advise_on_unnamed(r);

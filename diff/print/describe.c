@@ -178,7 +178,8 @@ static const char *describe_doubt(struct comparison *c)
 
 static bool has_estimates(const struct comparison *c)
 {
-	return vec_find(f, c->changes, f->side[BASE].variance + f->side[NEW].variance > 0);
+	return vec_find(f, c->changes,
+			f->called_by || f->side[BASE].variance + f->side[NEW].variance > 0);
 }
 
 static const char *describe_precision(struct comparison *c)

@@ -8,6 +8,7 @@
  * keepers sizes: at one depth, one function makes 20 large blocks and another 20,000 small ones.
  * keepers drip: keeps one block in 100,000, after keeping 1 MB.
  * keepers spread: one function calls the wrapper from 256 places.
+ * keepers outer: two functions in turn allocate much in a third, and one a little in the wrapper.
  * keepers apart: one function keeps 500,000 bytes; at another depth, one keeps 100,000 of 2 GB.
  * keepers seep: at one depth, one function frees 5 million blocks and another keeps 10,000.
  * keepers amount: keeps $BYTES, unless that is 0; with $THREAD, a second thread frees a block.
@@ -162,6 +163,33 @@ FN void spread(void)
 	last = NULL;
 }
 
+FN void filler(void)
+{
+	last = malloc(1000);
+	free(last);
+}
+
+FN void inner(void)
+{
+	filler();
+	wrapper(1);
+	free(last);
+}
+
+FN void sibling(void)
+{
+	filler();
+	last = NULL;
+}
+
+FN void outer(void)
+{
+	for (int turn = 0; turn < 200000; turn++) {
+		inner();
+		sibling();
+	}
+}
+
 FN void table(void)
 {
 	wrapper(500000);
@@ -290,10 +318,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = {{"mixed", mixed},     {"brief", brief}, {"rise", rise},   {"level", level},
-		    {"leave", leave},     {"rare", rare},   {"sizes", sizes}, {"drip", drip},
-		    {"spread", spread},   {"apart", apart}, {"seep", seep},   {"amount", amount},
-		    {"wrapped", wrapped}, {"stall", stall}, {"late", late}};
+	} ways[] = {{"mixed", mixed},   {"brief", brief},     {"rise", rise},   {"level", level},
+		    {"leave", leave},   {"rare", rare},       {"sizes", sizes}, {"drip", drip},
+		    {"spread", spread}, {"outer", outer},     {"apart", apart}, {"seep", seep},
+		    {"amount", amount}, {"wrapped", wrapped}, {"stall", stall}, {"late", late}};
 	for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++)
 		if (strcmp(argv[1], ways[i].name) == 0)
 			ways[i].run();
