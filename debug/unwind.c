@@ -206,7 +206,7 @@ static enum unwind_step walk(struct unwinder *u, const struct snapshot *snap,
 		    needs_frame_pointer(rule, mach))
 			recover_frame_pointer(u, rule, &f, mach, place);
 		f.cfa = 0;
-		bool is_found = large->callers && large->depth == n;
+		bool is_found = rule && large->callers && large->depth == n;
 		enum unwind_step step = is_found ? step_to_callers(&f, rule, large++, mach, &pc)
 					: rule   ? step_by_rule(&f, rule, mach, &pc)
 					: place.trampoline ? step_over_trampoline(&f, mach, &pc)
