@@ -161,7 +161,6 @@ covers() {
 	done
 }
 
-# bats test_tags=plain-only
 @test "live blocks with no stack keep their error, and do not go to a caller that is known exactly" {
 	for _ in 1 2 3 4 5 6 7 8; do
 		prof-record --heap "$BIN/keepers" apart
@@ -187,6 +186,7 @@ covers() {
 	done
 }
 
+# bats test_tags=plain-only
 @test "threads that wait for the recorder, each with a tracked block, make no peak" {
 	prof-record --heap "$BIN/keepers" stall
 	within "$(own peak churn)" 0 1e6 # they hold 200 KB at most, but their samples stand for 20 MB
