@@ -348,10 +348,11 @@ static bool run(struct options *o, struct error *e)
 		return false;
 	struct profile *p = profile_load(o->profiles.at, o->profiles.n, &o->input.places,
 					 &o->input.reading, view_detail(&o->view), e);
-	struct selection *s = p ? selection_create(p, &o->input.reading.choice, e) : NULL;
+	if (!p)
+		return false;
+	struct selection *s = selection_create(p, &o->input.reading.choice, e);
 	if (!s) {
-		for (size_t i = 0; p && i < p->warnings.n; i++)
-			say("warning: %s", p->warnings.at[i]);
+		warnings_say(&p->warnings);
 		profile_destroy(p);
 		return false;
 	}
@@ -359,8 +360,7 @@ static bool run(struct options *o, struct error *e)
 		selection_check_stacks(s);
 	if (o->view.kind == VIEW_TIMELINE)
 		selection_check_slices(s);
-	vec_each (warning, s->warnings)
-		say("warning: %s", *warning);
+	warnings_say(&s->warnings);
 	if (s->is_cut)
 		say("using the stretch from %.3f s to %.3f s, of %.3f s",
 		    (double)s->stretch.from_ns / 1e9, (double)s->stretch.to_ns / 1e9,

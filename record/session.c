@@ -94,8 +94,7 @@ static bool save_whole(struct session *s)
 	fingerprints_add(p);
 	accounting_warn(&s->rec);
 	if (!s->is_recording)
-		vec_each (warning, p->warnings)
-			say("warning: %s", *warning);
+		warnings_say(&p->warnings);
 	return destination_save(&s->destination, p, s->signals);
 }
 

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "util/error.h"
+
 enum { MAX_WARNINGS = 50 };
 
 void warnings_add(struct warnings *w, const char *format, ...)
@@ -19,6 +21,12 @@ void warnings_add(struct warnings *w, const char *format, ...)
 	strings_add(&w->texts, text);
 	w->at = w->texts.all.at;
 	w->n = w->texts.all.n;
+}
+
+void warnings_say(const struct warnings *w)
+{
+	vec_each (warning, *w)
+		say("warning: %s", *warning);
 }
 
 void warnings_destroy(struct warnings *w)

@@ -13,6 +13,7 @@ struct warnings {
 
 void warnings_add(struct warnings *w, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+void warnings_say(const struct warnings *w);
 void warnings_destroy(struct warnings *w);
 
 #endif

@@ -3,6 +3,8 @@
  * less its clone suffixes, so that its parts count as one. */
 #include "record/output/fingerprints.h"
 
+#include <math.h>
+
 #include "arch/x86_64/code.h"
 #include "debug/demangle.h"
 #include "debug/elffile.h"
@@ -281,6 +283,7 @@ static void choose_allocators(struct profile *p, const struct measure *m, struct
 				continue;
 			strings_add(names, stem_of(&scratch, s->nl));
 			modules[s->module->id] = true;
+			*part = -INFINITY; /* so that it is added once */
 		}
 	}
 	free(parts.at);
